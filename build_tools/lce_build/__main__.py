@@ -1,0 +1,5 @@
+import sys
+
+from lce_build.cli import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""Reads release.yaml and its companions once, into a frozen plan."""

@@ -1,0 +1,76 @@
+"""What to build and how to check it. A plan is resolved once, and never changes."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from lce_build.errors import UsageError, suggest
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    bazel_platform: str
+    wheel_platform: str
+    """One or more platform tags, joined by dots as in a wheel's name."""
+
+
+@dataclass(frozen=True)
+class Distribution:
+    name: str
+    version: str
+    metadata: bytes
+    """The wheel's METADATA file."""
+    entry_points: str
+    """The wheel's entry_points.txt; empty if it needs none."""
+    license_files: tuple[str, ...]
+
+    @property
+    def stem(self) -> str:
+        return f"{self.name.replace('-', '_')}-{self.version}"
+
+
+@dataclass(frozen=True)
+class Library:
+    label: str
+    folder: str
+
+
+@dataclass(frozen=True)
+class WheelPlan:
+    distribution: Distribution
+    sources: tuple[str, ...]
+    libraries: tuple[Library, ...]
+    scripts: tuple[str, ...]
+    also_build: tuple[str, ...]
+
+    @property
+    def packed_labels(self) -> tuple[str, ...]:
+        return (*(library.label for library in self.libraries), *self.scripts)
+
+    def file_name(self, target: Target) -> str:
+        return f"{self.distribution.stem}-py3-none-{target.wheel_platform}.whl"
+
+
+@dataclass(frozen=True)
+class VerifyPlan:
+    known_answers: str
+    threads: tuple[int, ...]
+    timeout_seconds: float
+    commands: tuple[tuple[str, ...], ...]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Paths within a plan are relative to `root`, with forward slashes."""
+
+    root: Path
+    targets: tuple[Target, ...]
+    wheel: WheelPlan | None
+    cmake_targets: tuple[str, ...]
+    verify: VerifyPlan
+
+    def target(self, name: str) -> Target:
+        by_name = {target.name: target for target in self.targets}
+        if name not in by_name:
+            raise UsageError(f"release.yaml has no target '{name}'. {suggest(name, by_name)}")
+        return by_name[name]

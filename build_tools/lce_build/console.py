@@ -1,0 +1,61 @@
+"""Messages and progress go to standard error, and results to standard output."""
+
+import re
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+_HEARTBEAT_SECONDS = 5
+
+_SECRETS = [
+    (re.compile(r"(?<=://)[^/\s]+@"), "***@"),  # user:password@
+    (re.compile(r"(://[^\s]*?/t/)[^/\s]+"), r"\1***"),  # A conda token.
+    (re.compile(r"(://[^\s?]*\?)[^\s)'\"]+"), r"\1***"),  # A signed query.
+]
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """`text` without the credentials in its URLs, and with nothing that a terminal would obey."""
+    for pattern, replacement in _SECRETS:
+        text = pattern.sub(replacement, text)
+    return _CONTROL_CHARACTERS.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def say(message: str) -> None:
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+def show(result: str) -> None:
+    """Prints a result, escaping any character that the terminal's encoding lacks."""
+    encoding = sys.stdout.encoding
+    print(printable(result).encode(encoding, "backslashreplace").decode(encoding), flush=True)
+
+
+@dataclass
+class Progress:
+    detail: str = "working"
+
+
+@contextmanager
+def step(title: str) -> Iterator[Progress]:
+    """Announces slow work, and repeats its latest detail for as long as it lasts."""
+    progress = Progress()
+    started = time.monotonic()
+    finished = threading.Event()
+
+    def heartbeat() -> None:
+        while not finished.wait(_HEARTBEAT_SECONDS):
+            say(f"    {progress.detail} ({time.monotonic() - started:.0f} s)")
+
+    say(f"==> {title}")
+    thread = threading.Thread(target=heartbeat, daemon=True)
+    thread.start()
+    try:
+        yield progress
+    finally:
+        finished.set()
+        thread.join()

@@ -1,0 +1,106 @@
+"""Builds labels with the pinned Bazel, compiler and headers."""
+
+import json
+import os
+import shlex
+import tempfile
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from lce_build.cache import cache_folder
+from lce_build.drivers import bazel_support
+from lce_build.errors import BuildError
+from lce_build.files import fingerprint, sha256_of, write_atomically
+from lce_build.process import run
+from lce_build.toolchains.lock import Lock
+from lce_build.toolchains.provision import provision
+
+_IDLE_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class Bazel:
+    workspace: Path
+    launcher: tuple[str | Path, ...]
+    """The program and its startup options."""
+    output_base: Path
+    environment: dict[str, str]
+
+    def build(
+        self, labels: Sequence[str], platform: str, also_build: Sequence[str] = ()
+    ) -> dict[str, Path]:
+        """Returns the one file that each of `labels` makes."""
+        with tempfile.TemporaryDirectory(dir=self.output_base.parent) as scratch:
+            events = Path(scratch, "events.json")
+            options = [f"--platforms={platform}", f"--build_event_json_file={events}"]
+            self._run("build", *options, "--", *also_build, *labels)
+            lines = events.read_bytes().splitlines() if events.exists() else []
+        return reported_outputs(lines, labels, self.output_base / "execroot" / "_main")
+
+    def shutdown(self) -> None:
+        self._run("shutdown")
+
+    def _run(self, *arguments: str) -> None:
+        run([*self.launcher, *arguments], cwd=self.workspace, env=self.environment)
+
+
+def prepare_bazel(workspace: Path, lock: Lock) -> Bazel:
+    """Installs the tools, and writes this machine's paths into an rc file of its own."""
+    bazel, zig, headers = (provision(lock.tool(name)) for name in ("bazel", "zig", "headers"))
+    bazel_support.postdate_installation(bazel.root)
+    zig_cache = zig.entry.with_name("cache")  # Where toolchains/zig.sh looks for it.
+    zig_cache.mkdir(exist_ok=True)
+    output_base = cache_folder("bazel") / f"output-{fingerprint(workspace)}"
+    settings = [
+        ("startup", f"--output_user_root={bazel_support.user_root(bazel.root)}"),
+        ("startup", f"--output_base={output_base}"),
+        ("startup", f"--server_javabase={bazel.root / 'lib' / 'jvm'}"),
+        ("startup", f"--max_idle_secs={_IDLE_SECONDS}"),
+        # The optimizing JIT costs a small build more than it saves.
+        ("startup", "--host_jvm_args=-XX:TieredStopAtLevel=1"),
+        *(
+            ("build", f"--override_module={module.name}={module}")
+            for module in bazel_support.offline_modules(bazel.root)
+        ),
+        ("build", f"--repo_env=LCE_TOOL_ZIG={zig.root}"),
+        ("build", f"--repo_env=LCE_TOOL_HEADERS={headers.root}"),
+        ("build", f"--sandbox_writable_path={zig_cache}"),
+    ]
+    rc_file = output_base.with_suffix(".bazelrc")
+    text = "".join(f"{command} {shlex.quote(option)}\n" for command, option in settings)
+    write_atomically(rc_file, os.fsencode(text))
+    return Bazel(
+        workspace=workspace,
+        # Another project's settings in ~/.bazelrc must not shape a release.
+        launcher=(bazel.entry, "--nosystem_rc", "--nohome_rc", f"--bazelrc={rc_file}"),
+        output_base=output_base,
+        environment={**os.environ, **bazel_support.locale_variables(workspace, output_base)},
+    )
+
+
+def reported_outputs(
+    events: Iterable[bytes], labels: Sequence[str], execution_root: Path
+) -> dict[str, Path]:
+    """Each label's file according to one build's events, provided it is still what was built."""
+    reported = {
+        event["id"]["targetCompleted"]["label"]: event["completed"].get("importantOutput", [])
+        for event in map(json.loads, events)
+        if event.get("completed", {}).get("success")
+    }
+    outputs = {}
+    for label in labels:
+        files = reported.get(label, [])
+        if len(files) != 1:
+            raise BuildError(
+                f"Bazel exited 0, but reported {len(files)} files for {label}. A label in "
+                "release.yaml must name a rule that makes exactly one."
+            )
+        path = execution_root.joinpath(*files[0].get("pathPrefix", []), files[0]["name"])
+        if not path.is_file() or sha256_of(path) != files[0].get("digest"):
+            raise BuildError(
+                f"Bazel exited 0, but {path} is missing or is not the file that it reported. "
+                "Delete it, and build again."
+            )
+        outputs[label] = path
+    return outputs

@@ -1,0 +1,12 @@
+"""Names this machine as release.yaml names targets."""
+
+import platform
+import sys
+
+
+def host_name() -> str:
+    """Such as "linux-x86_64" or "macos-arm64"."""
+    system = {"darwin": "macos", "win32": "windows"}.get(sys.platform, sys.platform)
+    machine = platform.machine().lower()
+    cpu = {"amd64": "x86_64", "armv7l": "armv7"}.get(machine, machine)
+    return f"{system}-{cpu}"

@@ -1,0 +1,106 @@
+"""Starts every child process. No command passes through a shell."""
+
+import os
+import shlex
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from lce_build.console import say
+from lce_build.errors import BuildError
+
+Command = Sequence[str | Path]
+
+_GRACE_SECONDS = 5
+_TAIL_LINES = 20
+
+
+@dataclass(frozen=True)
+class Outcome:
+    exit_code: int | None
+    """None if the process ran out of time, and negative if a signal ended it."""
+    stdout: str = ""
+    stderr: str = ""
+
+    @property
+    def succeeded(self) -> bool:
+        return self.exit_code == 0
+
+    @property
+    def ending(self) -> str:
+        if self.exit_code is None:
+            return "ran out of time"
+        if self.exit_code >= 0:
+            return f"exited with code {self.exit_code}"
+        names = {member.value: member.name for member in signal.Signals}
+        return f"was killed by {names.get(-self.exit_code, f'signal {-self.exit_code}')}"
+
+    @property
+    def tail(self) -> str:
+        """The end of what the process printed, indented to follow a sentence."""
+        lines = (self.stderr.strip() or self.stdout.strip()).splitlines()[-_TAIL_LINES:]
+        return "".join(f"\n    {line}" for line in lines)
+
+
+def run(command: Command, *, cwd: Path | None = None, env: Mapping[str, str] | None = None) -> None:
+    """Echoes a command and runs it on our own terminal. Raises BuildError if it fails."""
+    say(f"$ {shlex.join(map(str, command))}")
+    outcome = Outcome(call(command, cwd=cwd, env=env))
+    if not outcome.succeeded:
+        raise BuildError(f"{Path(command[0]).name} {outcome.ending}; its output is above.")
+
+
+def call(command: Command, *, cwd: Path | None = None, env: Mapping[str, str] | None = None) -> int:
+    """Runs a command on our own terminal, and returns its exit code."""
+    with subprocess.Popen(command, cwd=cwd, env=env) as child:
+        try:
+            return child.wait()
+        except KeyboardInterrupt:
+            # A terminal's interrupt has reached the child too, so let it tidy up first.
+            for stop in (child.terminate, child.kill):
+                with suppress(subprocess.TimeoutExpired):
+                    child.wait(_GRACE_SECONDS)
+                stop()
+            raise
+
+
+def capture(
+    command: Command,
+    *,
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+    timeout: float | None = None,
+) -> Outcome:
+    """Runs a command silently. A timeout or an interrupt ends its own children as well."""
+    with subprocess.Popen(
+        command,
+        cwd=cwd,
+        env=env,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        encoding="utf-8",
+        errors="replace",
+        start_new_session=True,
+    ) as child:
+        try:
+            stdout, stderr = child.communicate(timeout=timeout)
+        except subprocess.TimeoutExpired:
+            _kill_group(child)
+            return Outcome(None, *child.communicate())
+        except KeyboardInterrupt:
+            _kill_group(child)
+            raise
+        return Outcome(child.returncode, stdout, stderr)
+
+
+def _kill_group(child: subprocess.Popen[str]) -> None:
+    if sys.platform == "win32":
+        child.kill()
+    else:
+        with suppress(ProcessLookupError):
+            os.killpg(child.pid, signal.SIGKILL)

@@ -1,0 +1,1 @@
+"""Pins the build tools by version and SHA-256, and installs them into the per-user cache."""

@@ -1,0 +1,155 @@
+"""Tools from conda-forge. py-rattler does the work, so no conda need be installed."""
+
+import asyncio
+import os
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import rattler
+from rattler import package_streaming
+
+from lce_build.console import Progress
+from lce_build.errors import BuildError, UsageError, suggest
+from lce_build.toolchains.lock import ANY_HOST, Package
+
+_CHANNEL = "conda-forge"
+_MIRROR_VARIABLE = "CONDA_CHANNEL_ALIAS"
+_PARALLEL_DOWNLOADS = 6
+_STALL_SECONDS = 120
+
+# Each host's folder in the channel, and the oldest system that its packages must run on.
+_LINUX = {"__unix": "0", "__linux": "4.18", "__glibc": "2.28"}
+_MACOS = {"__unix": "0", "__osx": "13.0"}
+_HOSTS = {
+    "linux-aarch64": ("linux-aarch64", _LINUX),
+    "linux-x86_64": ("linux-64", _LINUX),
+    "macos-arm64": ("osx-arm64", _MACOS),
+    "macos-x86_64": ("osx-64", _MACOS),
+    "windows-x86_64": ("win-64", {"__win": "10"}),
+    ANY_HOST: ("linux-64", _LINUX),  # Headers are the same in every system's package.
+}
+
+
+def _channel_url() -> str:
+    if mirror := os.environ.get(_MIRROR_VARIABLE, "").strip():
+        return f"{mirror.rstrip('/')}/{_CHANNEL}"
+    return rattler.Channel(_CHANNEL).base_url.rstrip("/")
+
+
+def resolve_prefix(requires: Sequence[str], host: str) -> list[Package]:
+    """The packages that satisfy `requires` on `host`, with all their dependencies."""
+    if host not in _HOSTS:
+        raise UsageError(f"cannot pin conda packages for '{host}'. {suggest(host, _HOSTS)}")
+    subdir, system = _HOSTS[host]
+    virtual_packages = [
+        rattler.GenericVirtualPackage(
+            rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
+        )
+        for name, version in system.items()
+    ]
+    try:
+        with tempfile.TemporaryDirectory() as scratch:
+            solving = rattler.solve(
+                [_channel_url()],
+                requires,
+                gateway=rattler.Gateway(cache_dir=Path(scratch)),
+                platforms=[rattler.Subdir(subdir), rattler.Subdir("noarch")],
+                virtual_packages=virtual_packages,
+            )
+            records = asyncio.run(solving)
+    except Exception as error:  # py-rattler's errors share no narrower base.
+        raise BuildError(f"cannot resolve {', '.join(requires)} for {host}: {error}") from None
+    return sorted(map(_package_of, records), key=lambda package: package.name)
+
+
+def resolve_headers(requires: Sequence[str], host: str) -> list[Package]:
+    """Only the packages that `requires` names, since headers need no libraries."""
+    packages = resolve_prefix(requires, host)
+    names = {rattler.MatchSpec(spec).name.normalized for spec in requires}
+    return [package for package in packages if package.name in names]
+
+
+def _package_of(record: rattler.RepoDataRecord) -> Package:
+    if record.sha256 is None:
+        raise BuildError(
+            f"{_CHANNEL} gives no SHA-256 for {record.file_name}. Pin another version."
+        )
+    file = f"{record.subdir}/{record.file_name}"
+    return Package(record.name.normalized, str(record.version), file, record.sha256.hex())
+
+
+def install_prefix(
+    packages: Sequence[Package], downloads: Path, root: Path, progress: Progress
+) -> None:
+    async def link(archives: list[Path], unpacked: Path) -> None:
+        records = [await rattler.RepoDataRecord.from_package_archive(path) for path in archives]
+        await rattler.install(
+            records, root, cache_dir=unpacked, execute_link_scripts=False, show_progress=False
+        )
+
+    archives = asyncio.run(_download_all(packages, downloads, progress))
+    progress.detail = f"unpacking {len(archives)} packages"
+    with tempfile.TemporaryDirectory(dir=downloads, ignore_cleanup_errors=True) as scratch:
+        try:
+            asyncio.run(link(archives, Path(scratch)))
+        except Exception as error:
+            raise BuildError(f"cannot unpack into {root}: {error}\nCheck the free space.") from None
+
+
+def install_headers(
+    packages: Sequence[Package], downloads: Path, root: Path, progress: Progress
+) -> None:
+    archives = asyncio.run(_download_all(packages, downloads, progress))
+    for package, archive in zip(packages, archives, strict=True):
+        with tempfile.TemporaryDirectory(dir=downloads) as scratch:
+            try:
+                package_streaming.extract(archive, Path(scratch))
+            except Exception as error:
+                raise BuildError(f"cannot unpack {archive}: {error}\nCheck free space.") from None
+            kept = {"include": "include", "info/licenses": f"licenses/{package.name}"}
+            for source, destination in kept.items():
+                if Path(scratch, source).is_dir():
+                    shutil.copytree(Path(scratch, source), root / destination, dirs_exist_ok=True)
+
+
+async def _download_all(
+    packages: Sequence[Package], downloads: Path, progress: Progress
+) -> list[Path]:
+    client = rattler.Client.default_client()
+    slots = asyncio.Semaphore(_PARALLEL_DOWNLOADS)
+
+    async def download(package: Package) -> Path:
+        archive = downloads / package.file_name
+        if not archive.exists():
+            async with slots:
+                await _download(client, package, archive)
+        package.check(archive)
+        return archive
+
+    tasks = [asyncio.create_task(download(package)) for package in packages]
+    everything = asyncio.gather(*tasks)
+    received = idle_seconds = 0
+    while not everything.done():
+        await asyncio.wait([everything], timeout=1)
+        before, received = received, sum(path.stat().st_size for path in downloads.iterdir())
+        idle_seconds = idle_seconds + 1 if received == before else 0
+        if idle_seconds >= _STALL_SECONDS:
+            raise BuildError(f"{_channel_url()} sent nothing for {idle_seconds} s. Try again.")
+        finished = sum(task.done() for task in tasks)
+        progress.detail = f"downloaded {finished} of {len(tasks)} packages, {received >> 20} MiB"
+    return everything.result()
+
+
+async def _download(client: rattler.Client, package: Package, archive: Path) -> None:
+    url = f"{_channel_url()}/{package.file}"
+    draft = archive.with_name(f"{archive.name}.partial")
+    try:
+        await package_streaming.download_to_path(client, url, draft)
+    except Exception as error:
+        raise BuildError(
+            f"cannot download {url}\n    {error}\nA tool's first use needs the network. Check it, "
+            f"or set {_MIRROR_VARIABLE} to a mirror that serves {_CHANNEL}."
+        ) from None
+    draft.replace(archive)

@@ -1,0 +1,59 @@
+"""Installs a pinned tool on first use. After that it needs no network."""
+
+import os
+import shutil
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from lce_build.cache import cache_folder, fill_once
+from lce_build.console import step
+from lce_build.errors import BuildError
+from lce_build.files import fingerprint
+from lce_build.host import host_name
+from lce_build.toolchains import conda, pypi
+from lce_build.toolchains.lock import Tool, read_lock
+
+_INSTALLERS = {
+    "conda": conda.install_prefix,
+    "conda-headers": conda.install_headers,
+    "pypi": pypi.install,
+}
+
+
+@dataclass(frozen=True)
+class Installed:
+    root: Path
+    entry: Path
+    """The tool's program, or its folder of headers."""
+
+
+def provision(tool: Tool) -> Installed:
+    packages = tool.packages_for(host_name())
+    name = f"{tool.name}-{fingerprint(tool.source, *sorted(each.sha256 for each in packages))}"
+    root = cache_folder("tools") / name
+    is_windows_program = sys.platform == "win32" and tool.source != "conda-headers"
+    entry = root / (f"{tool.entry}.exe" if is_windows_program else tool.entry)
+
+    def install(folder: Path) -> None:
+        # Kept until the tool is complete, so that an interrupted run's downloads are not lost.
+        downloads = cache_folder(f"downloads/{name}")
+        with step(f"Installing {tool.name} ({', '.join(tool.requires)})") as progress:
+            _INSTALLERS[tool.source](packages, downloads, folder, progress)
+        if not entry.exists():
+            raise BuildError(
+                f"the packages of {tool.name} hold no {tool.entry}. Correct its entry in "
+                "toolchains/tools.toml, and run `nox -s lock`."
+            )
+        shutil.rmtree(downloads)
+
+    return Installed(fill_once(root, install, proof=entry), entry)
+
+
+def print_paths(project: Path, names: Sequence[str]) -> None:
+    """Installs the named tools, or all of them, and prints the entry of each on a line."""
+    lock = read_lock(project)
+    for tool in [lock.tool(name.lower()) for name in names] or lock.tools:
+        sys.stdout.buffer.write(os.fsencode(provision(tool).entry) + b"\n")
+        sys.stdout.buffer.flush()

@@ -1,0 +1,90 @@
+"""Tools that come as wheels. pip fetches them, so its index, proxy and certificates apply."""
+
+import json
+import re
+import sys
+import tempfile
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from lce_build.console import Progress
+from lce_build.environments import PIP_OPTIONS
+from lce_build.errors import BuildError, UsageError, suggest
+from lce_build.process import Outcome, capture
+from lce_build.toolchains.lock import Package
+
+_WHEEL_PLATFORMS = {
+    "linux-aarch64": "manylinux2014_aarch64",
+    "linux-x86_64": "manylinux2014_x86_64",
+    "macos-arm64": "macosx_13_0_arm64",
+    "macos-x86_64": "macosx_13_0_x86_64",
+    "windows-x86_64": "win_amd64",
+}
+
+
+def pip(command: str, *arguments: str | Path) -> Outcome:
+    options = [*PIP_OPTIONS, "--only-binary=:all:"]
+    return capture([sys.executable, "-m", "pip", command, *options, *arguments])
+
+
+def resolve(requires: Sequence[str], host: str) -> list[Package]:
+    """The wheels that pip would choose on `host`."""
+    if host not in _WHEEL_PLATFORMS:
+        raise UsageError(f"cannot pin wheels for '{host}'. {suggest(host, _WHEEL_PLATFORMS)}")
+    with tempfile.TemporaryDirectory() as scratch:
+        report = Path(scratch, "report.json")
+        options = ["--dry-run", "--no-deps", "--ignore-installed", f"--report={report}"]
+        foreign = [f"--platform={_WHEEL_PLATFORMS[host]}", f"--target={scratch}"]
+        outcome = pip("install", *options, *foreign, *requires)
+        if not outcome.succeeded:
+            raise BuildError(f"pip found no {', '.join(requires)} for {host}:{outcome.tail}")
+        return [
+            Package(
+                name=item["metadata"]["name"],
+                version=item["metadata"]["version"],
+                file=unquote(urlsplit(item["download_info"]["url"]).path.rpartition("/")[2]),
+                sha256=item["download_info"]["archive_info"]["hashes"]["sha256"],
+            )
+            for item in json.loads(report.read_bytes())["install"]
+        ]
+
+
+def install(packages: Sequence[Package], downloads: Path, root: Path, progress: Progress) -> None:
+    for package in packages:
+        progress.detail = f"downloading {package.file_name}"
+        wheel = _download(package, downloads)
+        package.check(wheel)
+        _unpack(wheel, root, progress)
+
+
+def _download(package: Package, downloads: Path) -> Path:
+    wheel = downloads / package.file_name
+    if wheel.exists():
+        return wheel
+    with tempfile.TemporaryDirectory(dir=downloads) as scratch:
+        pin = Path(scratch, "pin.txt")
+        pin.write_text(f"{package.name}=={package.version} --hash=sha256:{package.sha256}\n")
+        outcome = pip("download", "--no-deps", "--require-hashes", "-r", pin, "--dest", scratch)
+        if mismatch := re.search(r"Got\s+([0-9a-f]{64})", outcome.stderr):
+            raise package.checksum_error(mismatch[1])
+        fetched = next(Path(scratch).glob("*.whl"), None)
+        if not outcome.succeeded or fetched is None:
+            raise BuildError(
+                f"pip could not download {package.file_name}:{outcome.tail}\n"
+                "A tool's first use needs the network. Check it, and pip's index settings."
+            )
+        return fetched.replace(wheel)
+
+
+def _unpack(wheel: Path, root: Path, progress: Progress) -> None:
+    """Unzips rather than installs, so the tool depends on no Python environment."""
+    with zipfile.ZipFile(wheel) as archive:
+        members = archive.infolist()
+        for count, member in enumerate(members):
+            progress.detail = f"unpacked {count} of {len(members)} files"
+            member.filename, is_script = re.subn(r"^[^/]+\.data/scripts/", "bin/", member.filename)
+            path = Path(archive.extract(member, root))
+            if is_script or (member.external_attr >> 16) & 0o100:
+                path.chmod(0o755)

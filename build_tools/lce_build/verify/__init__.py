@@ -1,0 +1,1 @@
+"""Decides whether a wheel may be released: inspects it, then installs and runs it."""

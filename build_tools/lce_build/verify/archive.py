@@ -1,0 +1,93 @@
+"""Checks a wheel as a file: its name, its zip, its RECORD and its metadata."""
+
+import zipfile
+import zlib
+from collections import Counter
+from email.parser import BytesHeaderParser
+from pathlib import Path, PureWindowsPath
+
+from installer.exceptions import InstallerError
+from installer.sources import WheelFile
+from packaging.metadata import ExceptionGroup, Metadata
+from packaging.tags import parse_tag
+from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
+
+from lce_build.verify.report import Rejected
+
+MAX_UNPACKED_BYTES = 4 << 30
+
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError)
+
+
+def platforms_of(wheel: Path) -> list[str]:
+    return sorted({tag.platform for tag in parse_wheel_filename(wheel.name)[3]})
+
+
+def check_archive(wheel: Path) -> str:
+    try:
+        parse_wheel_filename(wheel.name)
+        with zipfile.ZipFile(wheel) as archive:
+            _check_members(archive.infolist())
+            if damaged := archive.testzip():
+                raise zipfile.BadZipFile(f"{damaged} fails its CRC")
+            return f"{len(archive.infolist())} files, all readable"
+    except InvalidWheelFilename as error:
+        raise Rejected(f"{error}. Installers go by the name, so restore the original.") from None
+    except _ZIP_ERRORS as error:
+        raise Rejected(f"truncated or damaged ({error}). Build or download it again.") from None
+
+
+def _check_members(members: list[zipfile.ZipInfo]) -> None:
+    if (size := sum(member.file_size for member in members)) > MAX_UNPACKED_BYTES:
+        raise Rejected(f"unpacks to {size:,} bytes; the limit is {MAX_UNPACKED_BYTES >> 30} GiB")
+    for name, count in Counter(member.filename for member in members).items():
+        path = PureWindowsPath(name)  # Stricter: it knows drives and both kinds of slash.
+        if path.anchor or ".." in path.parts:
+            raise Rejected(f"{name} would be installed outside the environment")
+        if count > 1:
+            raise Rejected(f"{name} is in the archive {count} times")
+
+
+def check_record(wheel: Path) -> str:
+    try:
+        with WheelFile.open(wheel) as source:
+            source.validate_record()
+    except WheelFile.validation_error as error:
+        raise Rejected("\n".join(error.issues).replace(f"In {wheel}, ", "")) from None
+    except (InstallerError, ValueError) as error:
+        raise Rejected(f"cannot read RECORD: {error}") from None
+    return "every file has its recorded size and hash"
+
+
+def read_metadata(wheel: Path) -> Metadata:
+    try:
+        return Metadata.from_email(_read_dist_info(wheel, "METADATA"))
+    except ExceptionGroup as group:
+        raise Rejected(f"invalid METADATA: {'; '.join(map(str, group.exceptions))}") from None
+
+
+def check_metadata(wheel: Path) -> str:
+    name, version, _, tags = parse_wheel_filename(wheel.name)
+    metadata = read_metadata(wheel)
+    stated = f"{metadata.name} {metadata.version}"
+    if (canonicalize_name(metadata.name), metadata.version) != (name, version):
+        raise Rejected(f"METADATA says {stated}, but the file name says {name} {version}")
+    for license_file in metadata.license_files or []:
+        _read_dist_info(wheel, f"licenses/{license_file}")
+
+    written = BytesHeaderParser().parsebytes(_read_dist_info(wheel, "WHEEL")).get_all("Tag", [])
+    try:
+        agree = tags == {tag for text in written for tag in parse_tag(str(text).strip())}
+    except ValueError:
+        agree = False
+    if not agree:
+        raise Rejected(f"WHEEL has the tags {written}, unlike the file name. Was it renamed?")
+    return stated
+
+
+def _read_dist_info(wheel: Path, name: str) -> bytes:
+    with zipfile.ZipFile(wheel) as archive:
+        member = f"{WheelFile(archive).dist_info_dir}/{name}"
+        if member not in archive.NameToInfo:
+            raise Rejected(f"{member} is missing")
+        return archive.read(member)

@@ -1,0 +1,61 @@
+"""The results of verification, as text and as JSON."""
+
+import textwrap
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from lce_build.console import printable
+
+_FORMAT_VERSION = 1
+
+
+class Rejected(Exception):
+    """A check failed. The message says why."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    """How close one model came to its known answer."""
+
+    kernel_path: str
+    threads: int
+    model: str
+    error: float | None
+    """None if it is not a finite number."""
+    passed: bool
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    passed: bool
+    detail: str
+
+
+@dataclass(frozen=True)
+class Report:
+    file: str
+    sha256: str
+    size: int
+    checks: tuple[Check, ...]
+    answers: tuple[Answer, ...]
+
+    @property
+    def passed(self) -> bool:
+        return all(check.passed for check in self.checks)
+
+    def as_text(self) -> str:
+        width = max(len(check.name) for check in self.checks)
+        lines = [f"{self.file} ({self.size:,} bytes, SHA-256 {self.sha256})"]
+        for check in self.checks:
+            label = f"  {'ok' if check.passed else 'FAILED':6}  {check.name:{width}}  "
+            lines.append(label + textwrap.indent(check.detail, " " * len(label)).lstrip())
+        return "\n".join(lines)
+
+
+def reports_as_json(reports: Sequence[Report]) -> dict[str, Any]:
+    files = [{**asdict(report), "passed": report.passed} for report in reports]
+    for check in (check for file in files for check in file["checks"]):
+        check["detail"] = printable(check["detail"])
+    return {"version": _FORMAT_VERSION, "passed": all(f["passed"] for f in files), "files": files}
