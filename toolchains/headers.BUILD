@@ -1,0 +1,9 @@
+cc_library(
+    name = "headers",
+    hdrs = glob([
+        "include/flatbuffers/**",
+        "include/hwy/**",
+    ]),
+    includes = ["include"],
+    visibility = ["//visibility:public"],
+)

@@ -1,0 +1,14 @@
+#!/bin/sh
+# Runs zig for one Bazel action. zig_toolchain.bzl sets ZIG and ZIG_COMMAND.
+set -eu
+
+# Relative, because Bazel rejects absolute header paths in dependency files.
+export ZIG_LIB_DIR="${ZIG%/*}/lib"
+
+# One cache for all actions, or each link would compile libc++ again. It is found through the
+# sandbox's link to the real zig, which keeps its path out of Bazel's action keys.
+installed=$(readlink -f "$ZIG")
+export ZIG_GLOBAL_CACHE_DIR="${installed%/*}/cache"
+export ZIG_LOCAL_CACHE_DIR="$ZIG_GLOBAL_CACHE_DIR"
+
+exec "$ZIG" "$ZIG_COMMAND" "$@"

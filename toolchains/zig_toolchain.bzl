@@ -1,0 +1,124 @@
+"""A Bazel platform and a C++ toolchain for one target, with zig as compiler and linker."""
+
+load("@bazel_tools//tools/build_defs/cc:action_names.bzl", "ACTION_NAMES")
+load(
+    "@bazel_tools//tools/cpp:cc_toolchain_config_lib.bzl",
+    "env_entry",
+    "env_set",
+    "feature",
+    "flag_group",
+    "flag_set",
+    "tool_path",
+)
+
+_ZIG = "@zig//:ziglang/zig"
+
+_COMPILE = [ACTION_NAMES.c_compile, ACTION_NAMES.cpp_compile]
+_LINK = [
+    ACTION_NAMES.cpp_link_executable,
+    ACTION_NAMES.cpp_link_dynamic_library,
+    ACTION_NAMES.cpp_link_nodeps_dynamic_library,
+]
+
+_COMPILE_FLAGS = [
+    "-O3",
+    "-DNDEBUG",
+    # Debug information, which zig adds unasked, would record the sandbox's path.
+    "-g0",
+    "-fno-sanitize=undefined",
+    "-no-canonical-prefixes",
+    # Always, so that libraries and programs share their objects.
+    "-fPIC",
+    "-ffunction-sections",
+    "-fdata-sections",
+    "-Werror=date-time",
+]
+
+# At link time, -O3 selects how zig compiles its runtimes.
+_LINK_FLAGS = ["-O3", "-s", "-Wl,--gc-sections"]
+
+def _flags(actions, flags):
+    return flag_set(actions = actions, flag_groups = [flag_group(flags = flags)])
+
+def _zig_command(ctx, actions, command):
+    return env_set(
+        actions = actions,
+        env_entries = [env_entry("ZIG", ctx.file._zig.path), env_entry("ZIG_COMMAND", command)],
+    )
+
+def _zig_config_impl(ctx):
+    zig = feature(
+        name = "default_compile_flags",  # Bazel puts this feature ahead of a rule's own flags.
+        enabled = True,
+        env_sets = [
+            _zig_command(ctx, [ACTION_NAMES.c_compile], "cc"),
+            _zig_command(ctx, [ACTION_NAMES.cpp_compile] + _LINK, "c++"),
+            _zig_command(ctx, [ACTION_NAMES.cpp_link_static_library], "ar"),
+        ],
+        flag_sets = [
+            _flags(_COMPILE + _LINK, ["-target", ctx.attr.triple, "-mcpu=baseline"]),
+            _flags(_COMPILE, _COMPILE_FLAGS),
+            _flags([ACTION_NAMES.cpp_compile], ["-std=c++17"]),
+            _flags(_LINK, _LINK_FLAGS),
+        ],
+    )
+
+    # Bazel wants a path for each of these, though no action here runs them.
+    unused = ["cpp", "ld", "nm", "objdump", "strip"]
+    return cc_common.create_cc_toolchain_config_info(
+        ctx = ctx,
+        toolchain_identifier = ctx.attr.triple,
+        target_system_name = ctx.attr.triple,
+        target_cpu = ctx.attr.cpu,
+        target_libc = "zig",
+        compiler = "clang",
+        features = [zig],
+        tool_paths = [tool_path("gcc", "zig.sh"), tool_path("ar", "zig.sh")] +
+                     [tool_path(name, "/bin/false") for name in unused],
+    )
+
+_zig_config = rule(
+    implementation = _zig_config_impl,
+    attrs = {
+        "cpu": attr.string(mandatory = True),
+        "triple": attr.string(mandatory = True),
+        "_zig": attr.label(default = _ZIG, allow_single_file = True),
+    },
+    provides = [CcToolchainConfigInfo],
+)
+
+def zig_toolchain(name, target):
+    """Declares the platform `name` and the toolchain that builds for it.
+
+    Args:
+      name: A key of TARGETS.
+      target: Its value.
+    """
+    constraints = ["@platforms//os:" + target.os, "@platforms//cpu:" + target.cpu]
+    native.platform(name = name, constraint_values = constraints)
+
+    driver, compiler, linker, empty = [name + "_" + n for n in ("driver", "cc", "ld", "empty")]
+    native.filegroup(name = empty)
+    native.filegroup(name = driver, srcs = ["zig.sh", _ZIG])
+    native.filegroup(name = compiler, srcs = [driver, "@zig//:%s_headers" % name])
+    native.filegroup(name = linker, srcs = [compiler, "@zig//:runtime_sources"])
+
+    _zig_config(name = name + "_config", cpu = target.cpu, triple = target.triple)
+    native.cc_toolchain(
+        name = name + "_zig",
+        toolchain_config = name + "_config",
+        all_files = linker,
+        ar_files = driver,
+        compiler_files = compiler,
+        linker_files = linker,
+        dwp_files = empty,
+        objcopy_files = empty,
+        strip_files = empty,
+        supports_param_files = False,
+    )
+    native.toolchain(
+        name = name + "_toolchain",
+        target_compatible_with = constraints,
+        toolchain = name + "_zig",
+        toolchain_type = "@bazel_tools//tools/cpp:toolchain_type",
+    )
