@@ -1,0 +1,104 @@
+cmake_minimum_required(VERSION 3.21...4.4)
+
+set(LCE_NATIVE_DIR "${CMAKE_CURRENT_SOURCE_DIR}/larq_compute_engine/native")
+include(cmake/LceSharedFacts.cmake)
+lce_read_version("${LCE_NATIVE_DIR}/include/lce.h" lce_version)
+
+project(lce VERSION ${lce_version} LANGUAGES C CXX)
+
+option(LCE_BUILD_TESTS "Build the engine's C++ tests" OFF)
+set(LCE_HEADERS_DIR "" CACHE PATH
+    "Folder that holds flatbuffers/, hwy/ and doctest/. Empty: install the pinned ones.")
+
+get_property(is_multi_config GLOBAL PROPERTY GENERATOR_IS_MULTI_CONFIG)
+if(PROJECT_IS_TOP_LEVEL AND NOT is_multi_config AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)
+endif()
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+
+include(GNUInstallDirs)
+include(cmake/LceHeaders.cmake)
+lce_find_headers(lce_headers)
+find_package(Threads REQUIRED)
+
+lce_read_list("${LCE_NATIVE_DIR}/sources.bzl" ENGINE_SOURCES engine_sources)
+lce_read_list("${LCE_NATIVE_DIR}/sources.bzl" BENCHMARK_SOURCES benchmark_sources)
+lce_read_list("${PROJECT_SOURCE_DIR}/toolchains/flags.bzl" ENGINE_FLAGS engine_flags)
+list(TRANSFORM engine_sources PREPEND "${LCE_NATIVE_DIR}/")
+list(TRANSFORM benchmark_sources PREPEND "${LCE_NATIVE_DIR}/")
+
+# What code inside the engine compiles with. The C++ tests use it too.
+add_library(lce_internal INTERFACE)
+target_compile_features(lce_internal INTERFACE cxx_std_17)
+target_include_directories(lce_internal INTERFACE "${LCE_NATIVE_DIR}" "${LCE_NATIVE_DIR}/include")
+target_include_directories(lce_internal SYSTEM INTERFACE "${lce_headers}")
+target_link_libraries(lce_internal INTERFACE Threads::Threads)
+if(MSVC)
+  message(FATAL_ERROR "The engine needs GCC or Clang. On Windows, use MinGW or zig.")
+endif()
+target_compile_options(lce_internal INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:${engine_flags}>")
+
+function(lce_add_objects name)
+  add_library(${name} OBJECT ${engine_sources})
+  target_link_libraries(${name} PRIVATE lce_internal)
+  set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+endfunction()
+
+lce_add_objects(lce_objects)
+target_compile_definitions(lce_objects PRIVATE LCE_BUILDING_SHARED)
+set(static_objects lce_objects)
+if(WIN32)
+  # There, objects marked for export would make every program that links them export the API.
+  set(static_objects lce_static_objects)
+  lce_add_objects(lce_static_objects)
+endif()
+
+add_library(lce SHARED $<TARGET_OBJECTS:lce_objects>)
+add_library(lce_static STATIC $<TARGET_OBJECTS:${static_objects}>)
+foreach(library lce lce_static)
+  add_library(lce::${library} ALIAS ${library})
+  target_link_libraries(${library} PRIVATE Threads::Threads)
+  target_include_directories(${library} INTERFACE
+    "$<BUILD_INTERFACE:${LCE_NATIVE_DIR}/include>"
+    "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
+endforeach()
+
+# A project without C++ links with the C compiler, which leaves out the C++ runtime.
+set(cxx_runtime ${CMAKE_CXX_IMPLICIT_LINK_LIBRARIES})
+list(REMOVE_ITEM cxx_runtime ${CMAKE_C_IMPLICIT_LINK_LIBRARIES} "")
+foreach(library IN LISTS cxx_runtime)
+  target_link_libraries(lce_static INTERFACE "$<$<LINK_LANGUAGE:C>:${library}>")
+endforeach()
+
+if(WIN32)
+  set_target_properties(lce PROPERTIES PREFIX "")
+else()
+  set_target_properties(lce_static PROPERTIES OUTPUT_NAME lce)
+  if(APPLE)
+    target_link_options(lce PRIVATE "LINKER:-exported_symbol,_lce_*")
+  else()
+    set(export_map "${PROJECT_SOURCE_DIR}/cmake/exports.map")
+    target_link_options(lce PRIVATE "LINKER:--version-script=${export_map}")
+    set_target_properties(lce PROPERTIES LINK_DEPENDS "${export_map}")
+  endif()
+endif()
+
+add_executable(lce_benchmark_model ${benchmark_sources})
+target_link_libraries(lce_benchmark_model PRIVATE lce_static lce_internal)
+
+add_executable(run_model examples/c/run_model.c)
+target_link_libraries(run_model PRIVATE lce)
+
+if(NOT APPLE)
+  foreach(released lce lce_benchmark_model)
+    target_link_options(${released} PRIVATE "$<$<CONFIG:Release>:-s>")
+  endforeach()
+endif()
+
+if(LCE_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests/native)
+endif()
+
+include(cmake/LceInstall.cmake)

@@ -1,0 +1,23 @@
+# What gets installed: a wheel's binaries under pip, and otherwise a package for find_package.
+
+if(SKBUILD)
+  install(TARGETS lce
+          LIBRARY DESTINATION larq_compute_engine/lib
+          RUNTIME DESTINATION larq_compute_engine/lib)
+  install(TARGETS lce_benchmark_model RUNTIME DESTINATION "${SKBUILD_SCRIPTS_DIR}")
+  return()
+endif()
+
+include(CMakePackageConfigHelpers)
+set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/lce")
+
+install(TARGETS lce lce_static EXPORT lceTargets)
+install(TARGETS lce_benchmark_model)
+install(FILES "${LCE_NATIVE_DIR}/include/lce.h" TYPE INCLUDE)
+install(FILES LICENSE licenses/flatbuffers.txt licenses/highway.txt TYPE DOC)
+install(EXPORT lceTargets NAMESPACE lce:: DESTINATION "${package_dir}")
+
+write_basic_package_version_file("${PROJECT_BINARY_DIR}/lceConfigVersion.cmake"
+                                 COMPATIBILITY SameMajorVersion)
+install(FILES cmake/lceConfig.cmake "${PROJECT_BINARY_DIR}/lceConfigVersion.cmake"
+        DESTINATION "${package_dir}")

@@ -1,0 +1,28 @@
+# Reads the facts that are stated once, for both Bazel and CMake.
+
+function(_lce_read file result)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${file}")
+  file(READ "${file}" text)
+  set(${result} "${text}" PARENT_SCOPE)
+endfunction()
+
+# The numeric part of LCE_VERSION, since CMake takes no suffix such as ".dev1".
+function(lce_read_version header result)
+  _lce_read("${header}" text)
+  if(NOT text MATCHES "#define LCE_VERSION \"([0-9]+(\\.[0-9]+)*)")
+    message(FATAL_ERROR "${header} needs a line such as: #define LCE_VERSION \"1.2.3\"")
+  endif()
+  set(${result} "${CMAKE_MATCH_1}" PARENT_SCOPE)
+endfunction()
+
+# The strings of `name = ["a", "b"]` in a .bzl file.
+function(lce_read_list file name result)
+  _lce_read("${file}" text)
+  string(REGEX REPLACE "#[^\n]*" "" text "${text}")
+  if(NOT text MATCHES "(^|[^A-Za-z0-9_])${name} *= *\\[([^]]*)\\]")
+    message(FATAL_ERROR "${file} needs a plain list of quoted strings named ${name}.")
+  endif()
+  string(REGEX MATCHALL "\"[^\"]+\"" items "${CMAKE_MATCH_2}")
+  string(REPLACE "\"" "" items "${items}")
+  set(${result} "${items}" PARENT_SCOPE)
+endfunction()
