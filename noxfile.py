@@ -1,0 +1,93 @@
+"""The project's commands. `python3 bootstrap.py --list` shows them, with or without nox."""
+
+import os
+import sys
+from pathlib import Path
+
+import nox
+
+ROOT = Path(__file__).resolve().parent
+sys.path.insert(0, str(ROOT / "build_tools"))
+
+from lce_build.environments import pinned_python  # noqa: E402
+from lce_build.errors import BuildError, exit_code_of  # noqa: E402
+from lce_build.process import call  # noqa: E402
+
+nox.needs_version = ">=2024.3.2"
+nox.options.sessions = ["lint", "tests"]
+# Sessions share the hash-pinned environments of the per-user cache, which also work offline.
+nox.options.default_venv_backend = "none"
+
+C_FOLDERS = ("benchmarks", "examples", "larq_compute_engine", "tests", "toolchains")
+TYPED_SOURCES = ("benchmarks", "bootstrap.py", "build_tools", "larq_compute_engine", "noxfile.py")
+
+
+def run(session: nox.Session, requirements: str, program: str, *arguments: str) -> None:
+    """Runs a program of the environment that requirements/`requirements`.txt pins."""
+
+    def start() -> int:
+        programs = pinned_python(ROOT / "requirements" / f"{requirements}.txt").parent
+        search_path = os.pathsep.join([str(ROOT), str(ROOT / "build_tools")])
+        return call([programs / program, *arguments], env={**os.environ, "PYTHONPATH": search_path})
+
+    exit_code = exit_code_of(start)
+    if exit_code == BuildError.exit_code:
+        session.error(f"{program} failed")
+    if exit_code:
+        sys.exit(exit_code)  # nox itself would turn every code into 1.
+
+
+def run_pipeline(session: nox.Session, requirements: str = "build") -> None:
+    run(session, requirements, "python", "-m", "lce_build.sessions", session.name, *session.posargs)
+
+
+@nox.session
+def build_wheel(session: nox.Session) -> None:
+    """Build a wheel with Bazel, verify it, and put it in dist/. [-- --target T]"""
+    run_pipeline(session)
+
+
+@nox.session
+def build_cmake(session: nox.Session) -> None:
+    """Build the libraries and programs with this machine's compiler, in build/cmake/host/."""
+    run_pipeline(session)
+
+
+@nox.session
+def provision(session: nox.Session) -> None:
+    """Install pinned tools ahead of a build, and print their paths. [-- TOOL...]"""
+    run_pipeline(session)
+
+
+@nox.session
+def lock(session: nox.Session) -> None:
+    """Refresh toolchains/lock.json and requirements/."""
+    run_pipeline(session)
+    for group in ("build", "dev"):
+        # A universal lock serves every supported Python and system.
+        options = ["--universal", "--python-version=3.10", "--generate-hashes", "--upgrade"]
+        sources = ["build_tools/pyproject.toml", f"--group={group}"]
+        output = [f"--output-file=requirements/{group}.txt", "--quiet", "--no-annotate"]
+        header = "--custom-compile-command=nox -s lock"
+        run(session, "dev", "uv", "pip", "compile", *sources, *options, *output, header)
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Check the style of the Python, C and C++, and the Python's types."""
+    c_files = [
+        str(path)
+        for folder in C_FOLDERS
+        for path in sorted(Path(folder).rglob("*"))
+        if path.suffix in {".c", ".cc", ".h"}
+    ]
+    run(session, "dev", "ruff", "check")
+    run(session, "dev", "ruff", "format", "--check")
+    run(session, "dev", "clang-format", "--dry-run", "--Werror", *c_files)
+    run(session, "dev", "mypy", *TYPED_SOURCES)
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """Run the tests. [-- PYTEST ARGUMENTS, such as -m "not slow"]"""
+    run(session, "dev", "python", "-m", "pytest", *session.posargs)

@@ -1,0 +1,47 @@
+"""Fixtures for every test: the pinned tools, and a build of the engine."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from lce_build.builds import build_cmake
+from lce_build.config.release_file import read_plan
+from lce_build.toolchains.lock import read_lock
+from lce_build.toolchains.provision import provision
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+@pytest.fixture(scope="session")
+def require():
+    """`require(available, what)` skips a test that lacks something, but fails it under CI."""
+
+    def check(available, what):
+        if not available:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+    return check
+
+
+class PinnedTools:
+    """Each attribute is the path of a tool in toolchains/lock.json, installed on first use."""
+
+    def __getattr__(self, name):
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return provision(read_lock(ROOT).tool(name)).entry
+
+
+@pytest.fixture(scope="session")
+def build_tools():
+    """Has the programs `.cmake`, `.ninja` and `.zig`, and the include folder `.headers`."""
+    return PinnedTools()
+
+
+@pytest.fixture(scope="session")
+def engine_build():
+    """The folder that holds liblce.so and lce_benchmark_model, built for this machine."""
+    if chosen := os.environ.get("LCE_TEST_BUILD"):
+        return Path(chosen).resolve()
+    return build_cmake(read_plan(ROOT / "release.yaml"))
