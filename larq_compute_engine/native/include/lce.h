@@ -43,12 +43,11 @@ typedef enum lce_type { LCE_FLOAT32 = 0, LCE_INT32 = 2, LCE_BOOL = 6, LCE_INT8 =
 typedef struct lce_options {
   size_t struct_size;      /* sizeof(lce_options), so that later releases can append fields. */
   int32_t num_threads;     /* Including the caller's; at most 256. Default: 1. */
-  int32_t use_reference;   /* Nonzero runs the plain, slow form of every op. */
-  const char* kernel_path; /* Default: $LCE_ISA, or else the fastest that this CPU has. */
+  const char* kernel_path; /* See lce_kernel_path. Default: $LCE_ISA, or else the fastest. */
   uint64_t memory_limit;   /* Bytes of tensors, weights and scratch space. Default: 4 GiB. */
 } lce_options;
 
-#define LCE_OPTIONS_INIT {sizeof(lce_options), 0, 0, NULL, 0}
+#define LCE_OPTIONS_INIT {sizeof(lce_options), 0, NULL, 0}
 
 /* An input or output. It belongs to its interpreter, and is valid for as long as that is. */
 typedef struct lce_tensor {
@@ -89,7 +88,8 @@ LCE_API lce_status lce_create_from_file(const char* path, const lce_options* opt
 /* Accepts NULL. */
 LCE_API void lce_destroy(lce_interpreter* interpreter);
 
-/* The kernel path in use: "portable", "avx2", "avx512", "neon" or "reference". */
+/* The kernel path in use: "portable", "avx2", "avx512" or "neon"; or, only on request,
+ * "reference", the plain and slow form of every op. */
 LCE_API const char* lce_kernel_path(const lce_interpreter* interpreter);
 
 /* The accessors by index return NULL when it is out of range. */

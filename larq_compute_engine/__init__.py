@@ -1,0 +1,15 @@
+"""An independent engine for binarized neural networks, compatible with Larq Compute Engine."""
+
+import sys
+
+from larq_compute_engine._library import kernel_paths
+from larq_compute_engine._library import version as _version
+from larq_compute_engine.tflite.python import interpreter as testing
+from larq_compute_engine.tflite.python.interpreter import Interpreter
+
+__all__ = ["Interpreter", "__version__", "kernel_paths", "testing"]
+
+__version__: str = _version()
+
+# Upstream has `testing` as an attribute only; this lets it be imported from as well.
+sys.modules[f"{__name__}.testing"] = testing

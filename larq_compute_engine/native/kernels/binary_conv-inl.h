@@ -1,0 +1,158 @@
+// LceBconv2d, in one shape for every path: gather a tile of patches; then, for each slab of output
+// channels and each quad of pixels, count differing bits and finish those pixels while their
+// distances are hot. Only the counter differs between paths. Included by all_kernels-inl.h.
+
+// Enough pixels that a block of filters is fetched rarely, and few enough to stay in cache.
+constexpr size_t kTileQuads = 14;
+
+// Where a tile's patches, and the counter's encoding of them, lie in scratch space.
+class TileLayout {
+ public:
+  explicit TileLayout(const BinaryConvArgs& args)
+      : patch_bytes_(kQuad * args.patch_words * sizeof(uint32_t)),
+        encoded_bytes_(EncodedQuadBytes(args.patch_words)),
+        encoded_start_(RoundUp(kTileQuads * patch_bytes_, 64) + 64),
+        group_bytes_(encoded_start_ + kTileQuads * encoded_bytes_) {}
+
+  size_t group_bytes() const { return group_bytes_; }
+  uint32_t* Patches(void* scratch, size_t group, size_t quad) const {
+    return reinterpret_cast<uint32_t*>(Start(scratch, group) + quad * patch_bytes_);
+  }
+  void* Encoded(void* scratch, size_t group, size_t quad) const {
+    return Start(scratch, group) + encoded_start_ + quad * encoded_bytes_;
+  }
+
+ private:
+  char* Start(void* scratch, size_t group) const {
+    return static_cast<char*>(scratch) + group * group_bytes_;
+  }
+
+  size_t patch_bytes_;
+  size_t encoded_bytes_;
+  size_t encoded_start_;
+  size_t group_bytes_;
+};
+
+uint64_t BinaryConvScratch(const BinaryConvArgs& args) {
+  return uint64_t{args.groups} * TileLayout(args).group_bytes();
+}
+
+// Takes back what the taps outside the image contributed.
+HWY_NOINLINE void RemovePadding(const BinaryConvArgs& args, const WindowCursor& cursor, size_t slab,
+                                int32_t* distances) {
+  const Window& window = args.window;
+  const int32_t* sums = args.tap_sums + slab * window.taps_y * window.taps_x * kSlabChannels;
+  for (size_t y = 0; y < window.taps_y; ++y) {
+    for (size_t x = 0; x < window.taps_x; ++x, sums += kSlabChannels) {
+      if (cursor.row().Contains(y) && cursor.column().Contains(x)) continue;
+      for (size_t i = 0; i < kSlabChannels; i += kLanes) {
+        const Ints sum = hn::Add(hn::Load(kI32, distances + i), hn::Load(kI32, sums + i));
+        hn::Store(sum, kI32, distances + i);
+      }
+    }
+  }
+}
+
+// Turns the distances of some pixels, in one slab, into output.
+template <Type kOutput, bool kResidual = false>
+HWY_NOINLINE void FinishPixels(const BinaryConvArgs& args, Range pixels, size_t slab,
+                               const int32_t* distances) {
+  const size_t first = slab * kSlabChannels;
+  const size_t channels = args.channels;
+  const size_t count = std::min(kSlabChannels, channels - first);
+  const float* slopes = args.slopes;
+  const float* intercepts = args.intercepts;
+  const int32_t* thresholds = args.thresholds;
+  const float* residual = args.residual;
+  void* output = args.output;
+  uint32_t* signs = kOutput == Type::kInt32 ? static_cast<uint32_t*>(output) : args.signs;
+  const Clamp activate(args.distance_bounds);
+  const Clamp activate_sum(args.residual_activation);
+
+  for (size_t pixel = pixels.begin; pixel < pixels.end; ++pixel, distances += kDistanceStride) {
+    const size_t offset = pixel * channels + first;
+    uint64_t bits = 0;
+    const auto finish = [&](size_t i, auto lanes) LCE_LAMBDA {
+      const Ints distance = hn::Load(kI32, distances + i);
+      if constexpr (kOutput == Type::kInt32) {
+        bits |= hn::BitsFromMask(kI32, hn::Gt(distance, hn::Load(kI32, thresholds + first + i)))
+                << i;
+        return;
+      }
+      // Not fused, so that every path rounds alike.
+      Floats value = hn::Add(
+          hn::Mul(activate(hn::ConvertTo(kF32, distance)), hn::Load(kF32, slopes + first + i)),
+          hn::Load(kF32, intercepts + first + i));
+      if constexpr (kOutput == Type::kInt8) {
+        lanes.Store(RoundToInt8(value, 0), kNarrowI8, static_cast<int8_t*>(output) + offset + i);
+        return;
+      }
+      if constexpr (kResidual) {
+        value = activate_sum(hn::Add(value, lanes.Load(kF32, residual + offset + i)));
+      }
+      lanes.Store(value, kF32, static_cast<float*>(output) + offset + i);
+      bits |= NegativeLanes(value) << i;
+    };
+    if (count == kSlabChannels) {
+      LCE_UNROLL for (size_t i = 0; i < kSlabChannels; i += kLanes) finish(i, Whole());
+    } else {
+      ForEachVector({0, count}, finish);
+    }
+    if (signs != nullptr) {
+      StoreBits(bits, count, signs + pixel * PackedWords(channels) + first / kBitsPerWord);
+    }
+  }
+}
+
+// Float tensors rarely fit in cache, and counting takes long enough to hide the fetch.
+HWY_INLINE void PrefetchSlab(const float* tensor, size_t channels, Range pixels, size_t slab) {
+  const size_t end = std::min(channels, (slab + 1) * kSlabChannels);
+  for (size_t pixel = pixels.begin; pixel < pixels.end; ++pixel) {
+    for (size_t i = slab * kSlabChannels; i < end; i += 64 / sizeof(float)) {
+      __builtin_prefetch(tensor + pixel * channels + i);
+    }
+  }
+}
+
+void BinaryConv(const BinaryConvArgs& args, Range pixels, Range slabs, void* scratch) {
+  const TileLayout layout(args);
+  const auto finish = args.output_type == Type::kInt32  ? FinishPixels<Type::kInt32>
+                      : args.output_type == Type::kInt8 ? FinishPixels<Type::kInt8>
+                      : args.residual != nullptr        ? FinishPixels<Type::kFloat32, true>
+                                                        : FinishPixels<Type::kFloat32>;
+  const size_t first_group = args.blocks[args.slab_starts[slabs.begin]].group;
+  const size_t last_group = args.blocks[args.slab_starts[slabs.end] - 1].group;
+  alignas(64) int32_t distances[kQuad * kDistanceStride];
+
+  for (size_t begin = pixels.begin; begin < pixels.end; begin += kTileQuads * kQuad) {
+    const Range tile = {begin, std::min(pixels.end, begin + kTileQuads * kQuad)};
+    const size_t quads = CeilDiv(tile.size(), kQuad);
+    for (size_t group = first_group; group <= last_group; ++group) {
+      GatherPatches(args.window, args.input + group * args.group_words, args.group_words, tile,
+                    layout.Patches(scratch, group, 0));
+      for (size_t quad = 0; quad < quads; ++quad) {
+        EncodeQuad(layout.Patches(scratch, group, quad), args.patch_words,
+                   layout.Encoded(scratch, group, quad));
+      }
+    }
+    for (size_t slab = slabs.begin; slab < slabs.end; ++slab) {
+      WindowCursor cursor(args.window, tile.begin);
+      for (size_t quad = 0; quad < quads; ++quad) {
+        const size_t first = tile.begin + quad * kQuad;
+        const Range part = {first, std::min(tile.end, first + kQuad)};
+        if (args.residual != nullptr) PrefetchSlab(args.residual, args.channels, part, slab);
+        for (size_t b = args.slab_starts[slab]; b < args.slab_starts[slab + 1]; ++b) {
+          const FilterBlock& block = args.blocks[b];
+          CountQuad(layout.Patches(scratch, block.group, quad),
+                    layout.Encoded(scratch, block.group, quad), part.size(), args.patch_words,
+                    block.weights, distances + block.first_lane);
+        }
+        for (size_t p = 0; args.tap_sums != nullptr && p < part.size(); ++p, cursor.Advance()) {
+          if (!cursor.IsInterior())
+            RemovePadding(args, cursor, slab, distances + p * kDistanceStride);
+        }
+        finish(args, part, slab, distances);
+      }
+    }
+  }
+}

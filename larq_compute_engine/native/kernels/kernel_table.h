@@ -1,0 +1,149 @@
+// What the runtime hands to the vector kernels, and the table through which it calls them.
+//
+// A kernel reads and writes only its tensors' own bytes. Arrays that the runtime prepares for it
+// (packed weights, per-channel values) are padded to whole blocks.
+#ifndef LCE_KERNELS_KERNEL_TABLE_H_
+#define LCE_KERNELS_KERNEL_TABLE_H_
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "base/integers.h"
+#include "kernels/window.h"
+#include "model/encoding.h"
+#include "model/graph.h"
+
+namespace lce {
+
+// A binary convolution makes its output in slabs of this many channels.
+constexpr size_t kSlabChannels = 64;
+
+// The filters of one slab that read the same group of input channels. Without groups, a slab is
+// one block.
+struct FilterBlock {
+  const uint8_t* weights;
+  size_t group;
+  size_t first_lane;  // Within the slab.
+};
+
+struct BinaryConvArgs {
+  Window window;
+  const uint32_t* input;
+  size_t groups;
+  size_t group_words;  // In one pixel.
+  size_t patch_words;  // In one filter.
+  size_t channels;     // Of the output.
+  const FilterBlock* blocks;
+  const size_t* slab_starts;  // Slab s is blocks [slab_starts[s], slab_starts[s + 1]).
+  // Patches are gathered with +1 outside the image. With zero padding, this is what each tap
+  // must then give back: [slab][tap][lane]. Null otherwise.
+  const int32_t* tap_sums;
+
+  Type output_type;
+  void* output;
+  const int32_t* thresholds;  // Packed output: a bit is set where the distance is greater.
+  Bounds distance_bounds;
+  const float* slopes;
+  const float* intercepts;
+  const float* residual;  // Optional; float output only, like the two below.
+  Bounds residual_activation;
+  uint32_t* signs;
+};
+
+struct FloatConvArgs {
+  Window window;
+  const float* input;
+  size_t groups;
+  size_t group_depth;     // Input channels to a group.
+  size_t group_channels;  // Output channels to a group.
+  size_t patch_size;
+  bool pointwise;  // Each input pixel is its own patch.
+  // For each block of KernelTable::float_block channels of each group: the biases, then the
+  // weights as [patch_size][float_block].
+  const float* blocks;
+  Bounds activation;
+  float* output;
+};
+
+// Depthwise convolution and the pools: each channel is reduced over its own window.
+struct ChannelwiseArgs {
+  OpKind kind;
+  Window window;
+  const void* input;
+  const float* weights;  // [tap][channel]
+  const float* biases;
+  Bounds activation;
+  void* output;
+};
+
+struct UnaryArgs {
+  OpKind kind;
+  Bounds bounds;
+  float coefficient;
+  const float* input;
+  float* output;
+};
+
+// A broadcast over merged axes, the last of which has steps of 0 or 1.
+struct ArithmeticArgs {
+  OpKind kind;
+  Bounds activation;
+  size_t rank;
+  std::array<size_t, kMaxRank> sizes;
+  std::array<size_t, kMaxRank> a_steps;
+  std::array<size_t, kMaxRank> b_steps;
+  const float* a;
+  const float* b;
+  float* output;
+};
+
+// LceQuantize and LceDequantize; `type` is that of the unpacked side.
+struct PackingArgs {
+  Type type;
+  size_t channels;
+  int32_t zero_point;
+  SignBytes sign_bytes;
+  const void* input;
+  void* output;
+};
+
+// QUANTIZE from float, and DEQUANTIZE with one scale.
+struct AffineArgs {
+  float scale;
+  int32_t zero_point;
+  const void* input;
+  void* output;
+};
+
+struct KernelTable {
+  size_t (*filter_block_bytes)(size_t patch_words);
+  // Packs `count` consecutive filters into a zeroed block.
+  void (*pack_filter_block)(const uint32_t* filters, size_t count, size_t patch_words,
+                            uint8_t* block);
+  uint64_t (*binary_conv_scratch)(const BinaryConvArgs& args);
+  void (*binary_conv)(const BinaryConvArgs& args, Range pixels, Range slabs, void* scratch);
+
+  size_t float_block;
+  uint64_t (*float_conv_scratch)(const FloatConvArgs& args);
+  void (*float_conv)(const FloatConvArgs& args, Range pixels, Range blocks, void* scratch);
+
+  void (*channelwise)(const ChannelwiseArgs& args, Range pixels);
+  void (*unary)(const UnaryArgs& args, Range elements);
+  void (*arithmetic)(const ArithmeticArgs& args, Range elements);
+  void (*softmax)(const UnaryArgs& args, size_t depth, Range rows);
+  void (*pack_signs)(const PackingArgs& args, Range rows);
+  void (*unpack_signs)(const PackingArgs& args, Range rows);
+  void (*quantize)(const AffineArgs& args, Range elements);
+  void (*dequantize)(const AffineArgs& args, Range elements);
+};
+
+// Null where the path is not compiled in. Whether the CPU can run it is for dispatch.h to say.
+const KernelTable* PortableKernels();
+const KernelTable* Avx2Kernels();
+const KernelTable* Avx512Kernels();
+const KernelTable* NeonKernels();
+
+}  // namespace lce
+
+#endif  // LCE_KERNELS_KERNEL_TABLE_H_

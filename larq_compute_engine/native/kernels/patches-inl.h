@@ -1,0 +1,54 @@
+// Gathers the inputs of a few output pixels into rows, which makes any convolution a small matrix
+// product that stays in cache. Included by all_kernels-inl.h.
+
+// Runs are short, so a call to memcpy would cost more than the copy. Pieces may overlap.
+template <size_t kPiece, typename T>
+HWY_INLINE void CopyRun(const T* HWY_RESTRICT from, size_t count, T* HWY_RESTRICT to) {
+  if constexpr (kPiece > 1) {
+    if (count < kPiece) return CopyRun<kPiece / 2>(from, count, to);
+  }
+  std::memcpy(to, from, kPiece * sizeof(T));
+  std::memcpy(to + count - kPiece, from + count - kPiece, kPiece * sizeof(T));
+  if constexpr (kPiece == 8) {
+    for (size_t i = kPiece; i + kPiece < count; i += kPiece) {
+      std::memcpy(to + i, from + i, kPiece * sizeof(T));
+      __asm__ volatile("");  // Keeps the compiler from turning the loop back into that call.
+    }
+  }
+}
+
+// Each patch is [tap_y][tap_x][depth], with zeros outside the image.
+template <typename T>
+HWY_NOINLINE void GatherPatches(const Window& shared_window, const T* input, size_t depth,
+                                Range pixels, T* patches) {
+  const Window window = shared_window;  // A copy that the stores below cannot alias.
+  const size_t row_size = window.taps_x * depth;
+  const size_t patch_size = window.taps_y * row_size;
+  const bool rows_are_runs = window.tap_x_step == depth;
+  WindowCursor cursor(window, pixels.begin);
+  for (size_t left = pixels.size(); left > 0; --left, cursor.Advance(), patches += patch_size) {
+    const Span row = cursor.row();
+    const Span column = cursor.column();
+    if (!cursor.IsInterior()) {
+      std::memset(patches, 0, patch_size * sizeof(T));
+      if (column.taps == 0) continue;
+    }
+    const T* from = input + cursor.InputOffset();
+    T* to = patches + row.first_tap * row_size + column.first_tap * depth;
+    for (size_t y = 0; y < row.taps; ++y) {
+      if (rows_are_runs) {
+        CopyRun<8>(from + y * window.tap_y_step, column.taps * depth, to + y * row_size);
+        continue;
+      }
+      for (size_t x = 0; x < column.taps; ++x) {
+        CopyRun<8>(from + y * window.tap_y_step + x * window.tap_x_step, depth,
+                   to + y * row_size + x * depth);
+      }
+    }
+  }
+}
+
+// A binary convolution counts this many pixels against one block of filters at a time.
+constexpr size_t kQuad = 4;
+// Twice a slab, since a block that starts within a slab still writes all of its lanes.
+constexpr size_t kDistanceStride = 2 * kSlabChannels;

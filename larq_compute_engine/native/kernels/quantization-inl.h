@@ -1,0 +1,87 @@
+// To and from packed signs, and to and from int8. Included by all_kernels-inl.h.
+
+// negative_lanes(offset, lanes) gives a bit for each lane.
+template <class Test>
+HWY_INLINE void PackRows(const PackingArgs& args, Range rows, const Test& negative_lanes) {
+  const size_t channels = args.channels;
+  uint32_t* words = static_cast<uint32_t*>(args.output) + rows.begin * PackedWords(channels);
+  for (size_t row = rows.begin; row < rows.end; ++row) {
+    size_t offset = row * channels;
+    const size_t end = offset + channels;
+    for (; offset + kBitsPerWord <= end; offset += kBitsPerWord) {
+      uint64_t bits = 0;
+      LCE_UNROLL for (size_t i = 0; i < kBitsPerWord; i += kLanes) {
+        bits |= negative_lanes(offset + i, Whole()) << i;
+      }
+      *words++ = static_cast<uint32_t>(bits);
+    }
+    if (offset == end) continue;
+    uint64_t bits = 0;
+    ForEachVector({offset, end}, [&](size_t i, auto lanes) LCE_LAMBDA {
+      bits |= negative_lanes(i, lanes) << (i - offset);
+    });
+    StoreBits(bits, end - offset, words++);
+  }
+}
+
+void PackSigns(const PackingArgs& args, Range rows) {
+  if (args.type == Type::kFloat32) {
+    const auto* input = static_cast<const float*>(args.input);
+    return PackRows(args, rows, [&](size_t i, auto lanes) LCE_LAMBDA {
+      return NegativeLanes(lanes.Load(kF32, input + i));
+    });
+  }
+  const auto* input = static_cast<const int8_t*>(args.input);
+  const bool boolean = args.type == Type::kBool;
+  const Ints zero = hn::Set(kI32, boolean ? 0 : args.zero_point);
+  PackRows(args, rows, [&](size_t i, auto lanes) LCE_LAMBDA {
+    const Ints value = hn::PromoteTo(kI32, lanes.Load(kNarrowI8, input + i));
+    return hn::BitsFromMask(kI32, boolean ? hn::Eq(value, zero) : hn::Lt(value, zero));
+  });
+}
+
+template <class D>
+HWY_INLINE void UnpackRows(const PackingArgs& args, Range rows, D d, hn::Vec<D> plus,
+                           hn::Vec<D> minus) {
+  const size_t channels = args.channels;
+  for (size_t row = rows.begin; row < rows.end; ++row) {
+    const uint32_t* words = static_cast<const uint32_t*>(args.input) + row * PackedWords(channels);
+    auto* output = static_cast<hn::TFromD<D>*>(args.output) + row * channels;
+    ForEachVector({0, channels}, [&](size_t i, auto lanes) LCE_LAMBDA {
+      const uint64_t bits = words[i / kBitsPerWord] >> i % kBitsPerWord;
+      const auto negative = hn::LoadMaskBits(d, reinterpret_cast<const uint8_t*>(&bits));
+      lanes.Store(hn::IfThenElse(negative, minus, plus), d, output + i);
+    });
+  }
+}
+
+void UnpackSigns(const PackingArgs& args, Range rows) {
+  if (args.type == Type::kFloat32) {
+    UnpackRows(args, rows, kF32, hn::Set(kF32, 1), hn::Set(kF32, -1));
+  } else {
+    UnpackRows(args, rows, kNarrowI8, hn::Set(kNarrowI8, args.sign_bytes.plus),
+               hn::Set(kNarrowI8, args.sign_bytes.minus));
+  }
+}
+
+void Quantize(const AffineArgs& args, Range elements) {
+  const auto* input = static_cast<const float*>(args.input);
+  auto* output = static_cast<int8_t*>(args.output);
+  const Floats scale = hn::Set(kF32, args.scale);
+  const int32_t zero_point = args.zero_point;
+  ForEachVector(elements, [&](size_t i, auto lanes) LCE_LAMBDA {
+    const Floats steps = hn::Div(lanes.Load(kF32, input + i), scale);
+    lanes.Store(RoundToInt8(steps, zero_point), kNarrowI8, output + i);
+  });
+}
+
+void Dequantize(const AffineArgs& args, Range elements) {
+  const auto* input = static_cast<const int8_t*>(args.input);
+  auto* output = static_cast<float*>(args.output);
+  const Floats scale = hn::Set(kF32, args.scale);
+  const Ints zero_point = hn::Set(kI32, args.zero_point);
+  ForEachVector(elements, [&](size_t i, auto lanes) LCE_LAMBDA {
+    const Ints steps = hn::Sub(hn::PromoteTo(kI32, lanes.Load(kNarrowI8, input + i)), zero_point);
+    lanes.Store(hn::Mul(hn::ConvertTo(kF32, steps), scale), kF32, output + i);
+  });
+}

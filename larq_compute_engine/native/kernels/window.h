@@ -1,0 +1,70 @@
+#ifndef LCE_KERNELS_WINDOW_H_
+#define LCE_KERNELS_WINDOW_H_
+
+#include <cstddef>
+#include <cstdint>
+
+namespace lce {
+
+// The taps of one output row or column that fall inside the image. There may be none.
+struct Span {
+  uint32_t first_input;
+  uint32_t first_tap;
+  uint32_t taps;
+
+  bool Contains(size_t tap) const { return tap - first_tap < taps; }
+};
+
+// A window sliding over an NHWC input, with its borders worked out at load. Steps are in elements.
+struct Window {
+  size_t output_height;
+  size_t output_width;
+  size_t taps_y;
+  size_t taps_x;
+  size_t image_step;
+  size_t row_step;
+  size_t pixel_step;
+  size_t tap_y_step;
+  size_t tap_x_step;
+  const Span* rows;
+  const Span* columns;
+};
+
+// Walks output pixels in order, without dividing at each.
+class WindowCursor {
+ public:
+  WindowCursor(const Window& window, size_t pixel)
+      : window_(window),
+        x_(pixel % window.output_width),
+        y_(pixel / window.output_width % window.output_height),
+        image_(pixel / window.output_width / window.output_height * window.image_step) {}
+
+  const Span& row() const { return window_.rows[y_]; }
+  const Span& column() const { return window_.columns[x_]; }
+  bool IsInterior() const {
+    return row().taps == window_.taps_y && column().taps == window_.taps_x;
+  }
+  // Where the first tap inside the image is.
+  size_t InputOffset() const {
+    return image_ + row().first_input * window_.row_step +
+           column().first_input * window_.pixel_step;
+  }
+
+  void Advance() {
+    if (++x_ < window_.output_width) return;
+    x_ = 0;
+    if (++y_ < window_.output_height) return;
+    y_ = 0;
+    image_ += window_.image_step;
+  }
+
+ private:
+  const Window& window_;
+  size_t x_;
+  size_t y_;
+  size_t image_;
+};
+
+}  // namespace lce
+
+#endif  // LCE_KERNELS_WINDOW_H_

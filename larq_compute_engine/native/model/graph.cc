@@ -1,0 +1,39 @@
+#include "model/graph.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "base/error.h"
+
+namespace lce {
+
+std::string TypeName(Type type) {
+  static constexpr const char* kNames[] = {
+      "FLOAT32", "FLOAT16",   "INT32",  "UINT8",   "INT64",      "STRING", "BOOL",
+      "INT16",   "COMPLEX64", "INT8",   "FLOAT64", "COMPLEX128", "UINT64", "RESOURCE",
+      "VARIANT", "UINT32",    "UINT16", "INT4",    "BFLOAT16"};
+  const auto number = static_cast<uint8_t>(type);
+  return number < std::size(kNames) ? kNames[number] : Concat("type ", int{number});
+}
+
+size_t TypeSize(Type type) {
+  switch (type) {
+    case Type::kInt64:
+      return 8;
+    case Type::kFloat32:
+    case Type::kInt32:
+      return 4;
+    case Type::kBool:
+    case Type::kInt8:
+      return 1;
+  }
+  return 0;
+}
+
+size_t ElementCount(const Shape& shape, size_t begin, size_t end) {
+  size_t count = 1;
+  for (size_t axis = begin; axis < std::min(end, shape.size()); ++axis) count *= shape[axis];
+  return count;
+}
+
+}  // namespace lce

@@ -1,0 +1,78 @@
+#include "runtime/interpreter.h"
+
+#include <algorithm>
+#include <chrono>
+
+#include "model/op_names.h"
+#include "model/validate.h"
+#include "runtime/fusion.h"
+
+namespace lce {
+namespace {
+
+const char* StepName(const Op& op) {
+  if (op.kind != OpKind::kLceBconv2d) return OpName(op.kind);
+  if (op.outputs.size() == 1) return op.HasInput(kResidual) ? "LceBconv2d+ADD" : "LceBconv2d";
+  return op.HasInput(kResidual) ? "LceBconv2d+ADD+LceQuantize" : "LceBconv2d+LceQuantize";
+}
+
+lce_tensor Describe(const Tensor& tensor, void* data) {
+  return {tensor.name.c_str(),
+          static_cast<lce_type>(tensor.type),
+          static_cast<int32_t>(tensor.shape.size()),
+          tensor.shape.data(),
+          data,
+          static_cast<size_t>(tensor.bytes()),
+          static_cast<int32_t>(tensor.scales.size()),
+          tensor.scales.data(),
+          tensor.zero_points.data()};
+}
+
+}  // namespace
+
+Interpreter::Interpreter(Graph graph, const InterpreterOptions& options)
+    : options_(options), graph_(std::move(graph)), memory_(options.memory_limit) {
+  Validate(graph_);
+  // The reference shares neither optimization, so that comparing with it tests both.
+  const bool optimize = options.path.kernels != nullptr;
+  if (optimize) FuseResidualBlocks(graph_);
+  TensorStorage storage(graph_, optimize, memory_);
+
+  uint64_t scratch_bytes = 0;
+  for (const Op& op : graph_.ops) {
+    steps_.push_back(
+        MakeStep({graph_, op, options.path.kernels, options.threads, storage, memory_}));
+    step_labels_.push_back({StepName(op), graph_.tensors[op.outputs[0]].name.c_str()});
+    scratch_bytes = std::max(scratch_bytes, steps_.back().scratch_bytes);
+  }
+  for (const int i : graph_.inputs) inputs_.push_back(Describe(graph_.tensors[i], storage.Data(i)));
+  for (const int i : graph_.outputs) {
+    outputs_.push_back(Describe(graph_.tensors[i], storage.Data(i)));
+  }
+  for (Tensor& tensor : graph_.tensors) tensor.constant = nullptr;
+  while (scratch_.size() < options.threads) {
+    scratch_.push_back(memory_.Allocate<char>(scratch_bytes));
+  }
+  pool_ = std::make_unique<ThreadPool>(options.threads);
+}
+
+Interpreter::~Interpreter() { AbandonLostThreads(); }
+
+// Joining threads that a fork left behind would hang, so their pool is leaked.
+void Interpreter::AbandonLostThreads() {
+  if (pool_ != nullptr && pool_->LostItsThreads()) static_cast<void>(pool_.release());
+}
+
+void Interpreter::Invoke(double* seconds) {
+  using Clock = std::chrono::steady_clock;
+  AbandonLostThreads();
+  if (pool_ == nullptr) pool_ = std::make_unique<ThreadPool>(options_.threads);
+  for (const Step& step : steps_) {
+    const Clock::time_point start = seconds != nullptr ? Clock::now() : Clock::time_point();
+    pool_->Run(step.tasks, [&](size_t task, size_t thread) { step.run(task, scratch_[thread]); });
+    if (seconds != nullptr)
+      *seconds++ = std::chrono::duration<double>(Clock::now() - start).count();
+  }
+}
+
+}  // namespace lce

@@ -1,0 +1,44 @@
+#include <cstring>
+
+#include "runtime/arena_plan.h"
+#include "runtime/step.h"
+
+#if defined(__has_feature)
+#if __has_feature(address_sanitizer)
+#define LCE_ADDRESS_SANITIZER
+#endif
+#endif
+#if defined(__SANITIZE_ADDRESS__) || defined(LCE_ADDRESS_SANITIZER)
+#include <sanitizer/asan_interface.h>
+// Poisoned gaps let the sanitizer see a kernel stray from one tensor towards the next.
+constexpr uint64_t kGapBytes = 256;
+#else
+#define ASAN_POISON_MEMORY_REGION(start, size)
+#define ASAN_UNPOISON_MEMORY_REGION(start, size)
+constexpr uint64_t kGapBytes = 0;
+#endif
+
+namespace lce {
+
+TensorStorage::TensorStorage(const Graph& graph, bool reuse_space, MemoryPool& memory)
+    : graph_(graph), memory_(memory), data_(graph.tensors.size()) {
+  const ArenaPlan plan = PlanArena(graph, reuse_space, kGapBytes);
+  char* arena = memory.Allocate<char>(plan.bytes);
+  ASAN_POISON_MEMORY_REGION(arena, plan.bytes);
+  for (size_t index = 0; index < data_.size(); ++index) {
+    if (!plan.offsets[index]) continue;
+    data_[index] = arena + *plan.offsets[index];
+    ASAN_UNPOISON_MEMORY_REGION(data_[index], graph.tensors[index].bytes());
+  }
+}
+
+void* TensorStorage::Data(int index) {
+  const Tensor& tensor = graph_.tensors[index];
+  if (data_[index] == nullptr && tensor.constant != nullptr) {
+    data_[index] = memory_.Allocate<char>(tensor.constant_bytes);
+    std::memcpy(data_[index], tensor.constant, tensor.constant_bytes);
+  }
+  return data_[index];
+}
+
+}  // namespace lce

@@ -1,0 +1,62 @@
+#ifndef LCE_RUNTIME_THREAD_POOL_H_
+#define LCE_RUNTIME_THREAD_POOL_H_
+
+#include <atomic>
+#include <condition_variable>
+#include <cstddef>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace lce {
+
+// Runs one batch of tasks at a time, on the caller's thread and `threads - 1` others. Workers spin
+// for a moment after a batch, since the next layer is microseconds away, and then sleep.
+class ThreadPool {
+ public:
+  explicit ThreadPool(size_t threads);
+  ~ThreadPool();
+
+  // Calls function(task, thread) for each task, and returns when all are done. Allocates nothing.
+  template <typename Function>
+  void Run(size_t tasks, const Function& function) {
+    if (tasks == 1 || workers_.empty()) {
+      for (size_t task = 0; task < tasks; ++task) function(task, size_t{0});
+      return;
+    }
+    const auto call = [](const void* context, size_t task, size_t thread) {
+      (*static_cast<const Function*>(context))(task, thread);
+    };
+    RunBatch({call, &function, tasks});
+  }
+
+  // True in a child of fork(), which inherits the pool but none of its threads.
+  bool LostItsThreads() const;
+
+ private:
+  struct Batch {
+    void (*call)(const void* context, size_t task, size_t thread);
+    const void* context;
+    size_t tasks;
+  };
+
+  void RunBatch(const Batch& batch);
+  void RunUnclaimedTasks(size_t thread);
+  bool WaitForTasks();
+  void Stop();
+
+  // Read only by the holder of a claimed task, and so never while it changes.
+  Batch batch_ = {};
+  alignas(64) std::atomic<size_t> unclaimed_{0};
+  alignas(64) std::atomic<size_t> unfinished_{0};
+  std::atomic<size_t> sleepers_{0};
+  std::atomic<bool> stopping_{false};
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  std::vector<std::thread> workers_;
+  long process_;
+};
+
+}  // namespace lce
+
+#endif  // LCE_RUNTIME_THREAD_POOL_H_

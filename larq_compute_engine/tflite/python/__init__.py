@@ -1,0 +1,1 @@
+"""Holds the interpreter at the import path that upstream gives it."""
