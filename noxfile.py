@@ -18,7 +18,7 @@ nox.options.sessions = ["lint", "tests"]
 # Sessions share the hash-pinned environments of the per-user cache, which also work offline.
 nox.options.default_venv_backend = "none"
 
-C_FOLDERS = ("benchmarks", "examples", "larq_compute_engine", "tests", "toolchains")
+C_FOLDERS = ("benchmarks", "examples", "larq_compute_engine", "tests")
 TYPED_SOURCES = ("benchmarks", "bootstrap.py", "build_tools", "larq_compute_engine", "noxfile.py")
 
 

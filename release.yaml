@@ -16,8 +16,6 @@ wheel:
       folder: larq_compute_engine/lib
   scripts:
     - //larq_compute_engine/native:lce_benchmark_model
-  also_build:
-    - //toolchains:compile_libcxx_once
 
 cmake:
   targets: [lce, lce_static, lce_benchmark_model, run_model]

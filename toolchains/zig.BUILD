@@ -12,7 +12,7 @@ exports_files(["ziglang/zig"])
             "ziglang/lib/libcxx/include/**",
             "ziglang/lib/libcxxabi/include/**",
             "ziglang/lib/libunwind/include/**",
-        ] + ["ziglang/lib/libc/include/%s/**" % folder for folder in target.libc_headers]),
+        ] + ["ziglang/lib/libc/include/%s/**" % folder for folder in target["libc_headers"]]),
     )
     for name, target in TARGETS.items()
 ]

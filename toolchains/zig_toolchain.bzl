@@ -34,7 +34,7 @@ _COMPILE_FLAGS = [
     "-Werror=date-time",
 ]
 
-# At link time, -O3 selects how zig compiles its runtimes.
+# -O3 and -s select how zig compiles its runtimes. lce_build/toolchains/zig.py starts that early.
 _LINK_FLAGS = ["-O3", "-s", "-Wl,--gc-sections"]
 
 def _flags(actions, flags):
@@ -94,7 +94,7 @@ def zig_toolchain(name, target):
       name: A key of TARGETS.
       target: Its value.
     """
-    constraints = ["@platforms//os:" + target.os, "@platforms//cpu:" + target.cpu]
+    constraints = ["@platforms//os:" + target["os"], "@platforms//cpu:" + target["cpu"]]
     native.platform(name = name, constraint_values = constraints)
 
     driver, compiler, linker, empty = [name + "_" + n for n in ("driver", "cc", "ld", "empty")]
@@ -103,7 +103,7 @@ def zig_toolchain(name, target):
     native.filegroup(name = compiler, srcs = [driver, "@zig//:%s_headers" % name])
     native.filegroup(name = linker, srcs = [compiler, "@zig//:runtime_sources"])
 
-    _zig_config(name = name + "_config", cpu = target.cpu, triple = target.triple)
+    _zig_config(name = name + "_config", cpu = target["cpu"], triple = target["triple"])
     native.cc_toolchain(
         name = name + "_zig",
         toolchain_config = name + "_config",

@@ -10,6 +10,7 @@ from lce_build.errors import BuildError, UsageError
 from lce_build.files import exclusive, write_atomically
 from lce_build.packing import pack_wheel
 from lce_build.toolchains.refresh import read_current_lock
+from lce_build.toolchains.zig import compiling_runtime
 from lce_build.verify.wheel import verify_wheel
 
 
@@ -18,10 +19,11 @@ def build_wheel(plan: Plan, target_name: str) -> Path:
     if plan.wheel is None:
         raise UsageError("release.yaml describes no wheel. Add a `wheel` section.")
     target = plan.target(target_name)
-    bazel = prepare_bazel(plan.root, read_current_lock(plan.root))
+    lock = read_current_lock(plan.root)
     candidate = plan.root / "build" / "wheel" / target.name / plan.wheel.file_name(target)
     with exclusive(candidate.parent):
-        built = bazel.build(plan.wheel.packed_labels, target.bazel_platform, plan.wheel.also_build)
+        with compiling_runtime(plan.root, target.name, lock):
+            built = prepare_bazel(plan.root, lock).build(plan.wheel.labels, target.bazel_platform)
         write_atomically(candidate, pack_wheel(plan.root, plan.wheel, target, built))
         return deliver(candidate, plan)
 

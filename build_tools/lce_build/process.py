@@ -5,13 +5,14 @@ import shlex
 import signal
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from lce_build.console import say
-from lce_build.errors import BuildError
+from lce_build.errors import INTERRUPTED, BuildError
 
 Command = Sequence[str | Path]
 
@@ -65,6 +66,8 @@ def call(command: Command, *, cwd: Path | None = None, env: Mapping[str, str] | 
                 with suppress(subprocess.TimeoutExpired):
                     child.wait(_GRACE_SECONDS)
                 stop()
+            if child.returncode == INTERRUPTED:
+                sys.exit(INTERRUPTED)  # It has said so already.
             raise
 
 
@@ -98,7 +101,21 @@ def capture(
         return Outcome(child.returncode, stdout, stderr)
 
 
-def _kill_group(child: subprocess.Popen[str]) -> None:
+@contextmanager
+def background(command: Command, *, env: Mapping[str, str]) -> Iterator[subprocess.Popen[bytes]]:
+    """Runs a command silently, for no longer than the block lasts."""
+    silent = subprocess.DEVNULL
+    with subprocess.Popen(
+        command, env=env, stdin=silent, stdout=silent, stderr=silent, start_new_session=True
+    ) as child:
+        try:
+            yield child
+        finally:
+            if child.poll() is None:
+                _kill_group(child)
+
+
+def _kill_group(child: subprocess.Popen[Any]) -> None:
     if sys.platform == "win32":
         child.kill()
     else:

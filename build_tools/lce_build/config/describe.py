@@ -24,7 +24,6 @@ def plan_as_json(plan: Plan, lock: Lock) -> dict[str, Any]:
             "sources": wheel.sources,
             "libraries": [asdict(library) for library in wheel.libraries],
             "scripts": wheel.scripts,
-            "also_build": wheel.also_build,
         },
         "cmake": {"targets": plan.cmake_targets},
         "verify": asdict(plan.verify),

@@ -41,10 +41,9 @@ class WheelPlan:
     sources: tuple[str, ...]
     libraries: tuple[Library, ...]
     scripts: tuple[str, ...]
-    also_build: tuple[str, ...]
 
     @property
-    def packed_labels(self) -> tuple[str, ...]:
+    def labels(self) -> tuple[str, ...]:
         return (*(library.label for library in self.libraries), *self.scripts)
 
     def file_name(self, target: Target) -> str:

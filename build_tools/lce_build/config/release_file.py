@@ -63,14 +63,13 @@ def _target(name: str, value: Value) -> Target:
 
 
 def _wheel(value: Value, root: Path) -> WheelPlan:
-    fields = value.fields(["sources", "libraries"], ["scripts", "also_build"])
+    fields = value.fields(["sources", "libraries"], ["scripts"])
     libraries = [item.fields(["label", "folder"]) for item in fields["libraries"].items()]
     sources = {file for item in fields["sources"].items() for file in _files(item, root)}
     return WheelPlan(
         sources=tuple(sorted(sources)),
         libraries=tuple(Library(_label(it["label"]), _path(it["folder"])) for it in libraries),
         scripts=tuple(map(_label, fields.items_of("scripts"))),
-        also_build=tuple(map(_label, fields.items_of("also_build"))),
         distribution=read_distribution(root),
     )
 

@@ -15,6 +15,7 @@ from lce_build.files import fingerprint, sha256_of, write_atomically
 from lce_build.process import run
 from lce_build.toolchains.lock import Lock
 from lce_build.toolchains.provision import provision
+from lce_build.toolchains.zig import zig_cache
 
 _IDLE_SECONDS = 3600
 
@@ -27,14 +28,12 @@ class Bazel:
     output_base: Path
     environment: dict[str, str]
 
-    def build(
-        self, labels: Sequence[str], platform: str, also_build: Sequence[str] = ()
-    ) -> dict[str, Path]:
+    def build(self, labels: Sequence[str], platform: str) -> dict[str, Path]:
         """Returns the one file that each of `labels` makes."""
         with tempfile.TemporaryDirectory(dir=self.output_base.parent) as scratch:
             events = Path(scratch, "events.json")
             options = [f"--platforms={platform}", f"--build_event_json_file={events}"]
-            self._run("build", *options, "--", *also_build, *labels)
+            self._run("build", *options, "--", *labels)
             lines = events.read_bytes().splitlines() if events.exists() else []
         return reported_outputs(lines, labels, self.output_base / "execroot" / "_main")
 
@@ -49,8 +48,6 @@ def prepare_bazel(workspace: Path, lock: Lock) -> Bazel:
     """Installs the tools, and writes this machine's paths into an rc file of its own."""
     bazel, zig, headers = (provision(lock.tool(name)) for name in ("bazel", "zig", "headers"))
     bazel_support.postdate_installation(bazel.root)
-    zig_cache = zig.entry.with_name("cache")  # Where toolchains/zig.sh looks for it.
-    zig_cache.mkdir(exist_ok=True)
     output_base = cache_folder("bazel") / f"output-{fingerprint(workspace)}"
     settings = [
         ("startup", f"--output_user_root={bazel_support.user_root(bazel.root)}"),
@@ -65,7 +62,7 @@ def prepare_bazel(workspace: Path, lock: Lock) -> Bazel:
         ),
         ("build", f"--repo_env=LCE_TOOL_ZIG={zig.root}"),
         ("build", f"--repo_env=LCE_TOOL_HEADERS={headers.root}"),
-        ("build", f"--sandbox_writable_path={zig_cache}"),
+        ("build", f"--sandbox_writable_path={zig_cache(zig)}"),
     ]
     rc_file = output_base.with_suffix(".bazelrc")
     text = "".join(f"{command} {shlex.quote(option)}\n" for command, option in settings)

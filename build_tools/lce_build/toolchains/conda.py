@@ -129,17 +129,29 @@ async def _download_all(
         return archive
 
     tasks = [asyncio.create_task(download(package)) for package in packages]
-    everything = asyncio.gather(*tasks)
+    try:
+        await _watch(tasks, downloads, progress)
+        return [task.result() for task in tasks]
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def _watch(tasks: list[asyncio.Task[Path]], downloads: Path, progress: Progress) -> None:
+    """Waits for all the downloads, or for the first failure or a stall."""
     received = idle_seconds = 0
-    while not everything.done():
-        await asyncio.wait([everything], timeout=1)
+    while True:
+        done, pending = await asyncio.wait(tasks, timeout=1, return_when=asyncio.FIRST_EXCEPTION)
+        for task in done:
+            task.result()
+        if not pending:
+            return
         before, received = received, sum(path.stat().st_size for path in downloads.iterdir())
         idle_seconds = idle_seconds + 1 if received == before else 0
         if idle_seconds >= _STALL_SECONDS:
             raise BuildError(f"{_channel_url()} sent nothing for {idle_seconds} s. Try again.")
-        finished = sum(task.done() for task in tasks)
-        progress.detail = f"downloaded {finished} of {len(tasks)} packages, {received >> 20} MiB"
-    return everything.result()
+        progress.detail = f"downloaded {len(done)} of {len(tasks)} packages, {received >> 20} MiB"
 
 
 async def _download(client: rattler.Client, package: Package, archive: Path) -> None:

@@ -7,6 +7,7 @@ from email.parser import BytesHeaderParser
 from pathlib import Path, PureWindowsPath
 
 from installer.exceptions import InstallerError
+from installer.records import InvalidRecordEntry, parse_record_file
 from installer.sources import WheelFile
 from packaging.metadata import ExceptionGroup, Metadata
 from packaging.tags import parse_tag
@@ -50,12 +51,17 @@ def _check_members(members: list[zipfile.ZipInfo]) -> None:
 
 def check_record(wheel: Path) -> str:
     try:
-        with WheelFile.open(wheel) as source:
+        with zipfile.ZipFile(wheel) as archive:
+            source = WheelFile(archive)
             source.validate_record()
+            rows = parse_record_file(source.read_dist_info("RECORD").splitlines())
+            missing = [name for name, _, _ in rows if name not in archive.NameToInfo]
     except WheelFile.validation_error as error:
         raise Rejected("\n".join(error.issues).replace(f"In {wheel}, ", "")) from None
-    except (InstallerError, ValueError) as error:
+    except (InstallerError, InvalidRecordEntry, ValueError) as error:
         raise Rejected(f"cannot read RECORD: {error}") from None
+    if missing:
+        raise Rejected(f"RECORD lists files that the wheel lacks: {', '.join(missing)}")
     return "every file has its recorded size and hash"
 
 
