@@ -1,0 +1,52 @@
+"""A build tool that exits 0 is not taken at its word."""
+
+import json
+import shutil
+import time
+from pathlib import Path
+
+import pytest
+
+from lce_build.drivers.bazel import Bazel, reported_outputs
+from lce_build.drivers.bazel_support import postdate_installation
+from lce_build.drivers.cmake import check_up_to_date
+from lce_build.errors import BuildError
+from lce_build.files import sha256_of
+
+
+def test_bazel_that_does_nothing_fails(tmp_path):
+    idle = Bazel(tmp_path, (shutil.which("true"),), tmp_path / "output", {})
+    with pytest.raises(BuildError, match="exited 0, but reported 0 files for //:library"):
+        idle.build(["//:library"], "//:platform")
+
+
+@pytest.mark.parametrize("spoil", [Path.unlink, lambda path: path.write_text("an older build")])
+def test_bazel_output_must_be_the_one_it_reported(tmp_path, spoil):
+    library = tmp_path / "library.so"
+    library.write_text("fresh")
+    files = [{"name": library.name, "digest": sha256_of(library)}]
+    event = {
+        "id": {"targetCompleted": {"label": "//:library"}},
+        "completed": {"success": True, "importantOutput": files},
+    }
+    events = [json.dumps(event).encode()]
+    assert reported_outputs(events, ["//:library"], tmp_path) == {"//:library": library}
+    spoil(library)
+    with pytest.raises(BuildError, match="is missing or is not the file"):
+        reported_outputs(events, ["//:library"], tmp_path)
+
+
+def test_cmake_build_that_leaves_nothing_fails(tmp_path):
+    with pytest.raises(BuildError, match=r"exited 0, but left no .*liblce\.so"):
+        check_up_to_date(Path("ninja"), tmp_path, [tmp_path / "liblce.so"])
+
+
+def test_aged_bazel_installation_is_postdated(tmp_path):
+    base = tmp_path / "share/bazel/install/key"
+    base.mkdir(parents=True)
+    files = [base / "A-server.jar", base / "linux-sandbox"]
+    for file in files:
+        file.touch()
+    postdate_installation(tmp_path)
+    nine_years_on = time.time() + 9 * 366 * 24 * 3600
+    assert all(file.stat().st_mtime > nine_years_on for file in files)

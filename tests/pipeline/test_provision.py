@@ -1,0 +1,163 @@
+"""The lock and the provisioner, with real pip and py-rattler against a mirror on loopback."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from lce_build.host import host_name
+from lce_build.sessions import main
+from lce_build.toolchains.lock import read_lock
+
+from .packages import publish_conda, publish_wheel
+from .support import ROOT, edit
+
+PROGRAM = "#!/bin/sh\necho hello\n"
+TOOLS = """
+version = 1
+[tools.hammer]
+source = "{source}"
+requires = ["hammer==1.0"]
+entry = "{entry}"
+hosts = ["linux-x86_64"]
+"""
+
+
+@pytest.fixture(params=["pypi", "conda"])
+def package(request, project, mirror, require):
+    """The served file of the one tool in the project's freshly resolved lock."""
+    require(host_name() == "linux-x86_64", "x86-64 Linux")
+    if request.param == "pypi":
+        file = publish_wheel(mirror, "hammer", {"hammer-1.0.data/scripts/hammer": PROGRAM})
+    else:
+        file = publish_conda(mirror, "hammer", {"bin/hammer": PROGRAM})
+    lock_tools(project, request.param, "bin/hammer")
+    mirror.requests.clear()
+    mirror.requested.clear()
+    return file
+
+
+def lock_tools(project, source, entry):
+    (project / "toolchains/tools.toml").write_text(TOOLS.format(source=source, entry=entry))
+    assert main(["lock"]) == 0
+
+
+def provisioned(capfd):
+    assert main(["provision"]) == 0
+    return capfd.readouterr().out.strip()
+
+
+def start_provisioning():
+    return subprocess.Popen(
+        [sys.executable, "-m", "lce_build.toolchains", ".", "hammer"],
+        env={**os.environ, "PYTHONPATH": str(ROOT / "build_tools")},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+
+
+def says_hello(program):
+    return subprocess.check_output([program], text=True) == "hello\n"
+
+
+def test_tool_is_installed_once_and_then_needs_no_server(package, project, mirror, capfd):
+    assert "127.0.0.1" not in (project / "toolchains/lock.json").read_text()
+    program = provisioned(capfd)
+    assert says_hello(program)
+    mirror.requests.clear()
+    assert provisioned(capfd) == program
+    assert mirror.requests == []
+
+
+def test_deleted_program_is_installed_again(package, capfd):
+    Path(provisioned(capfd)).unlink()
+    assert says_hello(provisioned(capfd))
+
+
+def test_wrong_hash_installs_nothing(package, cache, capfd):
+    pinned = package.read_bytes()
+    package.write_bytes(pinned + b"\0")
+    assert main(["provision"]) == 1
+    assert f"checksum mismatch for {package.name}" in capfd.readouterr().err
+    assert not [path for path in (cache / "tools").iterdir() if path.is_dir()]
+    package.write_bytes(pinned)
+    assert says_hello(provisioned(capfd))
+
+
+def test_failed_download_gives_a_remedy_and_no_password(package, capfd):
+    package.unlink()
+    assert main(["provision"]) == 1
+    error = capfd.readouterr().err
+    assert "first use needs the network" in error
+    assert "s3cret" not in error
+
+
+@pytest.mark.parametrize("package", ["conda"], indirect=True)
+def test_silent_server_is_given_up_on(package, mirror, monkeypatch, capfd):
+    monkeypatch.setattr("lce_build.toolchains.conda._STALL_SECONDS", 1)
+    mirror.open.clear()
+    assert main(["provision"]) == 1
+    assert "sent nothing for 1 s" in capfd.readouterr().err
+
+
+def test_concurrent_runs_download_once(package, mirror):
+    mirror.open.clear()
+    with start_provisioning() as first:
+        assert mirror.requested.wait(120)
+        with start_provisioning() as second:
+            waiting = second.stderr.readline()
+            mirror.open.set()
+            programs = {child.communicate()[0].strip() for child in (first, second)}
+    assert "Waiting for another lce-build" in waiting
+    assert len(programs) == 1
+    assert says_hello(programs.pop())
+    assert sum(path.endswith(package.name) for path in mirror.requests) == 1
+
+
+@pytest.mark.parametrize(("stop", "exit_code"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
+def test_interrupted_run_is_finished_by_the_next(package, mirror, capfd, stop, exit_code):
+    mirror.open.clear()
+    with start_provisioning() as child:
+        assert mirror.requested.wait(120)
+        child.send_signal(stop)
+        assert "Traceback" not in child.communicate()[1]
+    assert child.returncode == exit_code
+    mirror.open.set()
+    assert says_hello(provisioned(capfd))
+
+
+def test_failed_refresh_keeps_the_old_lock(package, project, capfd):
+    before = (project / "toolchains/lock.json").read_bytes()
+    edit(project / "toolchains/tools.toml", "1.0", "2.0")
+    assert main(["lock"]) == 1
+    assert "hammer==2.0" in capfd.readouterr().err
+    assert (project / "toolchains/lock.json").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("source", "pinned"), [("conda", ["hammer", "nail"]), ("conda-headers", ["hammer"])]
+)
+def test_only_whole_prefixes_take_dependencies(project, mirror, source, pinned):
+    publish_conda(mirror, "nail", {"lib/nail": ""})
+    publish_conda(mirror, "hammer", {"include/hammer.h": ""}, depends=["nail"])
+    lock_tools(project, source, "include")
+    assert [each.name for each in read_lock(project).tools[0].hosts["linux-x86_64"]] == pinned
+
+
+def test_unknown_tool_and_unpinned_host_are_explained(project, capfd):
+    assert main(["provision", "bazle"]) == 2
+    assert "Did you mean 'bazel'?" in capfd.readouterr().err
+    edit(project / "toolchains/lock.json", host_name(), "plan9-mips")
+    assert main(["provision", "zig"]) == 2
+    assert f"this machine is {host_name()}" in capfd.readouterr().err
+
+
+def test_unusable_cache_names_its_variable(project, cache, capfd):
+    shutil.copy(project / "LICENSE", cache)
+    assert main(["provision", "headers"]) == 2
+    assert "Set LCE_BUILD_CACHE to a writable folder" in capfd.readouterr().err
