@@ -1,6 +1,7 @@
 """Fixtures for every test: the pinned tools, and a build of the engine."""
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -40,8 +41,14 @@ def build_tools():
 
 
 @pytest.fixture(scope="session")
-def engine_build():
+def host_compiler(require):
+    require(os.environ.get("CXX") or shutil.which("c++"), "a C++ compiler")
+
+
+@pytest.fixture(scope="session")
+def engine_build(request):
     """The folder that holds liblce.so and lce_benchmark_model, built for this machine."""
     if chosen := os.environ.get("LCE_TEST_BUILD"):
         return Path(chosen).resolve()
+    request.getfixturevalue("host_compiler")
     return build_cmake(read_plan(ROOT / "release.yaml"))

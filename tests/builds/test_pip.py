@@ -1,0 +1,82 @@
+"""Both distributions install with pip from outside the checkout."""
+
+import json
+import shutil
+import sys
+import zipfile
+
+import pytest
+from packaging.metadata import parse_email
+
+from lce_build.config.release_file import read_plan
+from lce_build.environments import create_empty
+from lce_build.verify.wheel import verify_wheel
+
+from .support import ROOT, miniature_project, pip, run
+
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("host_compiler")]
+
+
+def build_sdist(source, folder):
+    run(sys.executable, "-m", "build", "--installer=uv", "--sdist", "--outdir", folder, source)
+    (sdist,) = folder.glob("*.tar.gz")
+    return sdist
+
+
+@pytest.fixture(scope="module")
+def pip_wheel(tmp_path_factory):
+    """The real engine, from its sdist, with an empty cache of tools."""
+    folder = tmp_path_factory.mktemp("sdist")
+    sdist = build_sdist(ROOT, folder)
+    options = ["--no-deps", "--no-cache-dir", "--wheel-dir", folder]
+    pip("wheel", *options, sdist, cwd=folder, LCE_BUILD_CACHE=str(folder / "cache"))
+    (wheel,) = folder.glob("*.whl")
+    return wheel
+
+
+@pytest.fixture(scope="module")
+def git_url(tmp_path_factory, require):
+    require(shutil.which("git"), "git")
+    project = miniature_project(tmp_path_factory.mktemp("git") / "project")
+    git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
+    for arguments in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Start"]):
+        run(*git, *arguments, cwd=project)
+    return f"git+{project.as_uri()}"
+
+
+def test_wheel_from_the_sdist_passes_verification(pip_wheel):
+    report = verify_wheel(pip_wheel, read_plan(ROOT / "release.yaml"))
+    assert report.passed, report.as_text()
+
+
+def test_pip_and_bazel_give_the_same_files_and_metadata(pip_wheel, release_wheel):
+    def contents(wheel):
+        with zipfile.ZipFile(wheel) as archive:
+            names = {name for name in archive.namelist() if not name.endswith("/")}
+            (metadata,) = (name for name in names if name.endswith("/METADATA"))
+            fields, _ = parse_email(archive.read(metadata))
+        return names, {**fields, "license_files": sorted(fields["license_files"])}
+
+    assert "-py3-none-" in pip_wheel.name
+    assert contents(pip_wheel) == contents(release_wheel)
+
+
+def test_engine_installs_from_a_git_url(git_url, tmp_path):
+    python = create_empty(tmp_path / "environment")
+    pip("--python", python, "install", "--no-deps", git_url, cwd=tmp_path)
+    code = "import larq_compute_engine as e; print(e.library.lce_version().decode())"
+    assert run(python, "-c", code, cwd=tmp_path).stdout == "right\n"
+    run(python.with_name("lce_benchmark_model"))
+
+
+def test_lce_build_installs_from_its_sdist_and_from_a_git_url(git_url, tmp_path):
+    python = create_empty(tmp_path / "environment")
+    install = ["--python", python, "install", "--no-compile"]
+    plan = [python.with_name("lce-build"), "plan", "--json", "--config", ROOT / "release.yaml"]
+
+    pip(*install, build_sdist(ROOT / "build_tools", tmp_path), cwd=tmp_path)
+    assert json.loads(run(*plan, cwd=tmp_path).stdout)["wheel"]["name"] == "lce-engine"
+
+    pip("--python", python, "uninstall", "--yes", "lce-build")
+    pip(*install, f"{git_url}#subdirectory=build_tools", cwd=tmp_path)
+    assert json.loads(run(*plan, cwd=tmp_path).stdout)["wheel"]["name"] == "lce-engine"
