@@ -81,6 +81,7 @@ def test_yaml_traps_stay_text(project):
         ("//:program", "--run_under=rm", 11, "expected a Bazel label"),
         ("manylinux_2_17_x86_64", "2.17", 5, "expected platform tags"),
         ("  threads", "\tthreads", 14, "Use spaces in place of tabs"),
+        ("timeout: ", "timeout:\N{NO-BREAK SPACE}", 16, "Line 15 holds a no-break space"),
         ("verify:", "---\nverify:", 13, "a second document"),
         ("check.py", "check\x00.py", 13, "control character"),
     ],

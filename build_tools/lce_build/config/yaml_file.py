@@ -138,4 +138,7 @@ def _syntax_error(path: Path, text: str, error: yaml.MarkedYAMLError) -> UsageEr
         problem = f"{error.problem}, {error.context} from line {error.context_mark.line + 1}."
     if "\t" in "".join(text.splitlines()[line : line + 1]):
         problem += " Use spaces in place of tabs."
+    if (position := text.find("\N{NO-BREAK SPACE}")) >= 0:
+        pasted_line = text.count("\n", 0, position) + 1
+        problem += f" Line {pasted_line} holds a no-break space; retype it as a plain one."
     return UsageError(f"{path}:{line + 1}: not valid YAML: {problem}")
