@@ -6,6 +6,7 @@ import os
 import sys
 from ctypes import POINTER, c_char_p, c_float, c_int, c_int32, c_size_t, c_uint64, c_void_p
 from importlib import resources
+from pathlib import Path
 from typing import Any
 
 _FILE_NAME = {"win32": "lce.dll", "darwin": "liblce.dylib"}.get(sys.platform, "liblce.so")
@@ -56,7 +57,7 @@ def library() -> ctypes.CDLL:
     packaged = resources.files("larq_compute_engine") / "lib" / _FILE_NAME
     path = os.environ.get("LCE_LIBRARY") or str(packaged)
     try:
-        loaded = ctypes.CDLL(os.path.abspath(path))
+        loaded = ctypes.CDLL(str(Path(path).absolute()))
         for name, (result, *arguments) in _FUNCTIONS.items():
             function = getattr(loaded, name)
             function.restype = result

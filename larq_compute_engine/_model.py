@@ -6,6 +6,7 @@ import threading
 import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NoReturn
 
 import numpy as np
@@ -31,7 +32,7 @@ class Port:
     @classmethod
     def of(cls, tensor: _library.Tensor) -> "Port":
         memory = (ctypes.c_char * tensor.bytes).from_address(tensor.data)
-        values = np.frombuffer(memoryview(memory), _DTYPES[tensor.type])
+        values: Array = np.frombuffer(memoryview(memory), _DTYPES[tensor.type])
         scales = tensor.scales[: tensor.num_scales]
         return cls(
             name=_library.text(tensor.name),
@@ -48,12 +49,12 @@ def _create(source: ModelSource, options: _library.Options) -> ctypes.c_void_p:
         contents = bytes(source)
         _library.check(engine.lce_create(contents, len(contents), options, handle))
     elif isinstance(source, str | os.PathLike):
-        path = os.path.expanduser(source)
-        os.stat(path)  # A missing file raises FileNotFoundError, as elsewhere in Python.
+        path = Path(source).expanduser()
+        path.stat()  # A missing file raises FileNotFoundError, as elsewhere in Python.
         _library.check(engine.lce_create_from_file(os.fsencode(path), options, handle))
     else:
         raise TypeError(
-            f"the model must be the bytes or the path of a .tflite file, not {type(source).__name__}"
+            f"pass the bytes or the path of a .tflite file, not {type(source).__name__}"
         )
     return handle
 

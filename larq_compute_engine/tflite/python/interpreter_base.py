@@ -1,6 +1,7 @@
 """Upstream's properties and `predict`, over a loaded model."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -34,9 +35,9 @@ class InterpreterBase:
         self._model = model
 
     @property
-    def input_types(self) -> list[type[np.generic]]:
-        """NumPy types. A bit-packed tensor is int32."""
-        return [port.values.dtype.type for port in self._model.inputs]
+    def input_types(self) -> list[np.dtype[Any]]:
+        """NumPy dtypes. A bit-packed tensor is int32."""
+        return [port.values.dtype for port in self._model.inputs]
 
     @property
     def input_shapes(self) -> list[tuple[int, ...]]:
@@ -54,9 +55,9 @@ class InterpreterBase:
         return [port.zero_point for port in self._model.inputs]
 
     @property
-    def output_types(self) -> list[type[np.generic]]:
+    def output_types(self) -> list[np.dtype[Any]]:
         """As `input_types`."""
-        return [port.values.dtype.type for port in self._model.outputs]
+        return [port.values.dtype for port in self._model.outputs]
 
     @property
     def output_shapes(self) -> list[tuple[int, ...]]:

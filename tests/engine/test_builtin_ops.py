@@ -1,0 +1,115 @@
+"""Each builtin op, from file to result, against LiteRT's reference kernels."""
+
+import numpy as np
+import pytest
+
+from .oracles import run_litert
+from .tflite_files import ModelWriter, options
+
+IMAGE = (1, 9, 11, 6)
+SAME, VALID = 0, 1
+# Height and width differ throughout, so that swapping two fields shows.
+STRIDED = {"strideH": 2, "strideW": 3}
+DILATED = {"strideH": 1, "strideW": 1, "dilationHFactor": 2, "dilationWFactor": 3}
+POOL = {**STRIDED, "filterHeight": 3, "filterWidth": 4}
+
+
+def weights(*shape):
+    return np.random.default_rng(shape).normal(size=shape).astype(np.float32)
+
+
+def relu(code):
+    return {"fusedActivationFunction": code}
+
+
+# An operand is a shape for an input of the model, or an array for a constant.
+FLOAT_CASES = [
+    ("CONV_2D", [IMAGE, weights(5, 3, 2, 6), weights(5)], options("Conv2D", **STRIDED, **relu(1))),
+    ("CONV_2D", [IMAGE, weights(5, 3, 2, 6), weights(5)], options("Conv2D", **DILATED, padding=1)),
+    ("CONV_2D", [IMAGE, weights(9, 2, 2, 2), weights(9)], options("Conv2D", **DILATED)),
+    ("CONV_2D", [IMAGE, (1, 1, 1, 6), weights(1)], options("Conv2D", **STRIDED)),
+    (
+        "DEPTHWISE_CONV_2D",
+        [IMAGE, weights(1, 3, 2, 6), weights(6)],
+        options("DepthwiseConv2D", **DILATED, **relu(3), depthMultiplier=1),
+    ),
+    (
+        "DEPTHWISE_CONV_2D",
+        [IMAGE, weights(1, 2, 3, 12), weights(12)],
+        options("DepthwiseConv2D", **STRIDED, padding=VALID, depthMultiplier=2),
+    ),
+    ("FULLY_CONNECTED", [IMAGE, weights(7, 594), weights(7)], options("FullyConnected", **relu(2))),
+    ("FULLY_CONNECTED", [IMAGE, weights(7, 6)], options("FullyConnected", keepNumDims=True)),
+    ("MAX_POOL_2D", [IMAGE], options("Pool2D", **POOL, **relu(2))),
+    ("MAX_POOL_2D", [IMAGE], options("Pool2D", **POOL, padding=VALID)),
+    ("AVERAGE_POOL_2D", [IMAGE], options("Pool2D", **POOL, padding=SAME)),
+    ("MEAN", [IMAGE, np.int32([1, 2])], options("Reducer")),
+    ("MEAN", [IMAGE, np.int32([-1, 1, 1])], options("Reducer", keepDims=True)),
+    ("ADD", [IMAGE, IMAGE], options("Add", **relu(1))),
+    ("SUB", [weights(6), IMAGE], options("Sub", **relu(2))),
+    ("MUL", [(1, 9, 1, 6), (1, 1, 11, 1)], options("Mul", **relu(3))),
+    ("ADD", [IMAGE, weights()], options("Add")),
+    ("PRELU", [IMAGE, weights(1, 1, 6)], None),
+    ("LEAKY_RELU", [IMAGE], options("LeakyRelu", alpha=0.3)),
+    *[
+        (name, [IMAGE], None)
+        for name in ("RELU", "RELU6", "RELU_N1_TO_1", "RELU_0_TO_1", "ABS", "LOGISTIC", "TANH")
+    ],
+    ("SOFTMAX", [IMAGE], options("Softmax", beta=0.7)),
+    ("CONCATENATION", [IMAGE, (1, 9, 2, 6), IMAGE], options("Concatenation", axis=-2)),
+    ("SPLIT", [np.int32(3), IMAGE], options("Split", numSplits=3)),
+    ("PAD", [IMAGE, np.int32([[0, 0], [1, 2], [3, 0], [0, 1]])], None),
+    ("PADV2", [IMAGE, np.int64([[0, 0], [1, 2], [3, 0], [0, 1]]), np.float32(1)], None),
+    ("RESHAPE", [IMAGE, np.int32([1, -1, 3])], None),
+    ("RESHAPE", [IMAGE], options("Reshape", newShape=[1, 99, 6])),
+    ("TRANSPOSE", [IMAGE, np.int32([0, 3, 1, 2])], None),
+]
+
+
+@pytest.mark.parametrize(("name", "operands", "settings"), FLOAT_CASES)
+def test_float_op(on_every_path, name, operands, settings):
+    writer = ModelWriter()
+    inputs = [writer.input(o) if isinstance(o, tuple) else writer.constant(o) for o in operands]
+    outputs = [writer.output() for _ in range(getattr(settings, "numSplits", 1))]
+    model = writer.op(name, inputs, outputs, settings).bytes()
+    rng = np.random.default_rng(0)
+    x = [rng.normal(0, 3, o).astype(np.float32) for o in operands if isinstance(o, tuple)]
+    expected = np.squeeze(run_litert(model, x), 0 if len(outputs) == 1 else ())
+    for interpreter in on_every_path(model):
+        # Float32 sums of several hundred products, whose partial sums reach about 100.
+        np.testing.assert_allclose(interpreter.predict(x), expected, 1e-5, 1e-4, strict=True)
+
+
+# LiteRT rescales int8 in fixed point, so there it may be a step from the exact answer.
+@pytest.mark.parametrize(
+    ("name", "source", "result", "constants", "settings", "allowed"),
+    [
+        ("QUANTIZE", None, (0.05, -3), [], None, 0),
+        ("QUANTIZE", (0.1, 5), (0.07, -20), [], None, 1),
+        ("DEQUANTIZE", (0.125, 5), None, [], None, 0),
+        ("MEAN", (0.1, 5), (0.02, -20), [np.int32([1, 2])], options("Reducer"), 1),
+        ("PAD", (0.1, 5), (0.1, 5), [np.int32([[0, 0], [1, 1], [0, 2], [0, 0]])], None, 0),
+    ],
+)
+def test_int8_op(on_every_path, name, source, result, constants, settings, allowed):
+    rng = np.random.default_rng(0)
+    x = rng.integers(-128, 128, IMAGE, np.int8) if source else weights(*IMAGE) * 4
+    writer = ModelWriter()
+    inputs = [writer.input(IMAGE, x.dtype, source), *map(writer.constant, constants)]
+    output = writer.output(None, np.int8 if result else np.float32, result)
+    model = writer.op(name, inputs, [output], settings).bytes()
+    (expected,) = run_litert(model, [x])
+    for interpreter in on_every_path(model):
+        np.testing.assert_allclose(interpreter.predict(x), expected, 0, allowed, strict=True)
+
+
+def test_convolution_with_weights_quantized_by_channel(on_every_path):
+    writer = ModelWriter()
+    stored = np.random.default_rng(0).integers(-127, 128, (3, 1, 1, 6), np.int8)
+    filters = writer.tensor(stored.shape)
+    writer.op("DEQUANTIZE", [writer.constant(stored, ([0.5, 0.25, 2], [0, 0, 0]))], [filters])
+    inputs = [writer.input(IMAGE), filters, writer.constant(weights(3))]
+    model = writer.op("CONV_2D", inputs, [writer.output()], options("Conv2D", **STRIDED)).bytes()
+    x = weights(*IMAGE).round()
+    for interpreter in on_every_path(model):
+        np.testing.assert_allclose(interpreter.predict(x), run_litert(model, [x])[0], 1e-6)

@@ -1,0 +1,106 @@
+#include <cmath>
+
+#include "differential.h"
+#include "doctest/doctest.h"
+
+namespace lce::test {
+namespace {
+
+void RandomBinaryConv(RandomGraph& random, Type output) {
+  Op op = MakeOp(OpKind::kLceBconv2d);
+  op.groups = random.OneOf({1, 1, 1, 2, 3, 5});
+  op.channels_in = op.groups == 1 ? random.Channels() : op.groups * random.OneOf({32, 32, 64});
+  op.pad_with_ones = random.Flip();
+  op.activation = random.Activation();
+  const Shape shape = random.SlidingWindow(op, true, PackedWords(op.channels_in));
+  const int input = random.Input(Type::kInt32, shape, random.PackedValues(shape, op.channels_in));
+  const int32_t channels =
+      op.groups == 1 ? random.Channels() : op.groups * random.OneOf({1, 5, 24, 32, 70});
+  random.BinaryConv(op, input, channels, output);
+}
+
+TEST_SUITE_BEGIN("kernels");
+
+TEST_CASE("LceBconv2d to float") {
+  CheckManyAgainstReference([](RandomGraph& random) { RandomBinaryConv(random, Type::kFloat32); });
+}
+
+TEST_CASE("LceBconv2d to int8") {
+  CheckManyAgainstReference([](RandomGraph& random) { RandomBinaryConv(random, Type::kInt8); });
+}
+
+TEST_CASE("LceBconv2d to packed bits") {
+  CheckManyAgainstReference([](RandomGraph& random) { RandomBinaryConv(random, Type::kInt32); });
+}
+
+// Random bits differ half of the time, and so never come near overflowing a narrow counter.
+TEST_CASE("LceBconv2d when every bit differs, or none") {
+  for (const int32_t words : {7, 8, 31, 32, 63, 1008, 1009, 2100}) {
+    INFO(words, " words");
+    RandomGraph random(words);
+    const auto rows = [&](std::initializer_list<uint8_t> fills) {
+      Bytes bytes;
+      for (const uint8_t fill : fills) bytes.insert(bytes.end(), words * sizeof(uint32_t), fill);
+      return bytes;
+    };
+    Op op = MakeOp(OpKind::kLceBconv2d);
+    op.channels_in = words * kBitsPerWord;
+    const int input =
+        random.Input(Type::kInt32, {1, 1, 7, words}, rows({0, 0, 255, 255, 0, 255, 0}));
+    // Channels 16 apart share a 16-bit lane on AVX2; these pair up in every way.
+    const int filter =
+        random.Constant(Type::kInt32, {20, 1, 1, words},
+                        rows({0, 0, 255, 255, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 255, 0, 255}));
+    const int ones = random.Constant(Type::kFloat32, {20}, random.AsBytes(std::vector(20, 1.0f)));
+    random.Apply(op, {input, filter, ones, ones, kNoTensor}, Type::kFloat32);
+    CheckAgainstReference(random);
+  }
+}
+
+TEST_CASE("LceQuantize") {
+  CheckManyAgainstReference([](RandomGraph& random) {
+    const Type type = random.OneOf({Type::kFloat32, Type::kInt8, Type::kBool});
+    const int input = random.Input(type, random.AnyShape(1, 5));
+    if (type == Type::kInt8 && random.Flip()) {
+      random.graph.tensors[input].zero_points = {random.OneOf({-300, -129, 128, 300})};
+    }
+    random.Apply(MakeOp(OpKind::kLceQuantize), {input}, Type::kInt32);
+  });
+}
+
+TEST_CASE("LceQuantize on zeros, NaNs and infinities") {
+  RandomGraph random(0);
+  std::vector<float> values(3 * 131);
+  for (float& v : values) v = random.OneOf({0.0f, -0.0f, NAN, -NAN, INFINITY, -INFINITY, -1e-45f});
+  const int input = random.Input(Type::kFloat32, {3, 131}, random.AsBytes(values));
+  random.Apply(MakeOp(OpKind::kLceQuantize), {input}, Type::kInt32);
+  CheckAgainstReference(random);
+}
+
+TEST_CASE("LceDequantize") {
+  CheckManyAgainstReference([](RandomGraph& random) {
+    const Shape shape = random.AnyShape(1, 5);
+    Shape packed = shape;
+    packed.back() = PackedWords(shape.back());
+    const int input = random.Input(Type::kInt32, packed);
+    const Type type = random.OneOf({Type::kFloat32, Type::kInt8, Type::kBool});
+    random.Apply(MakeOp(OpKind::kLceDequantize), {input}, type, shape);
+  });
+}
+
+TEST_CASE("LceBMaxPool2d") {
+  CheckManyAgainstReference([](RandomGraph& random) {
+    Op op = MakeOp(OpKind::kLceBMaxPool2d);
+    const Shape shape = random.SlidingWindow(op, false, random.Channels());
+    // Mostly set bits, or a large window would always give 0.
+    Bytes values = random.Values(Type::kInt32, shape);
+    for (size_t i = 2; i < values.size(); ++i) values[i - 2] |= values[i - 1] | values[i];
+    const int input = random.Input(Type::kInt32, shape, values);
+    random.Apply(op, {input}, Type::kInt32);
+  });
+}
+
+TEST_SUITE_END();
+
+}  // namespace
+}  // namespace lce::test

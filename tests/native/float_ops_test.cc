@@ -1,0 +1,152 @@
+#include <cfloat>
+#include <cmath>
+
+#include "differential.h"
+#include "doctest/doctest.h"
+
+namespace lce::test {
+namespace {
+
+constexpr Type kFloat = Type::kFloat32;
+// Highway documents Exp to 1 unit in the last place and Tanh to 4; a sum and a division add to it.
+constexpr Tolerance kTranscendental = {8 * FLT_EPSILON, FLT_MIN};
+
+void ApplyWithWeights(RandomGraph& random, Op op, const Shape& input, const Shape& filter,
+                      int32_t channels) {
+  op.activation = random.Activation();
+  std::vector<int> inputs = {random.Input(kFloat, input)};
+  inputs.push_back(random.Between(0, 15) == 0 ? random.Input(kFloat, filter)
+                                              : random.Constant(kFloat, filter));
+  if (random.Between(0, 3) > 0) {
+    inputs.push_back(random.Between(0, 3) > 0 ? random.Constant(kFloat, {channels}) : kNoTensor);
+  }
+  random.Apply(op, inputs, kFloat);
+}
+
+int AwkwardInput(RandomGraph& random, const Shape& shape) {
+  std::vector<float> values(ElementCount(shape));
+  for (float& value : values) {
+    value = random.Between(0, 5) > 0
+                ? static_cast<float>(random.Between(-9999, 9999)) / 1000
+                : random.OneOf({0.0f, -0.0f, NAN, INFINITY, -INFINITY, 1e-30f, 1e30f, -1e30f, 87.0f,
+                                -87.0f, -200.0f, 0.49999997f, 0.5f, -0.5f, 1.5f, 2.5f});
+  }
+  return random.Input(kFloat, shape, random.AsBytes(values));
+}
+
+TEST_SUITE_BEGIN("kernels");
+
+TEST_CASE("CONV_2D") {
+  CheckManyAgainstReference([](RandomGraph& random) {
+    Op op = MakeOp(OpKind::kConv2d);
+    const int32_t groups = random.OneOf({1, 1, 1, 2, 3});
+    const int32_t depth = random.OneOf({1, 2, 3, 5, 8, 17});
+    const int32_t channels = groups * random.OneOf({1, 3, 8, 15, 16, 17, 32, 35});
+    const Shape input = random.SlidingWindow(op, true, groups * depth);
+    ApplyWithWeights(random, op, input, {channels, op.rows.taps, op.columns.taps, depth}, channels);
+  });
+}
+
+TEST_CASE("DEPTHWISE_CONV_2D") {
+  CheckManyAgainstReference([](RandomGraph& random) {
+    Op op = MakeOp(OpKind::kDepthwiseConv2d);
+    const Shape input = random.SlidingWindow(op, true, random.Channels());
+    const int32_t channels = input[3] * (input[3] < 20 ? random.OneOf({1, 1, 2, 3}) : 1);
+    ApplyWithWeights(random, op, input, {1, op.rows.taps, op.columns.taps, channels}, channels);
+  });
+}
+
+TEST_CASE("FULLY_CONNECTED") {
+  CheckManyAgainstReference([](RandomGraph& random) {
+    Op op = MakeOp(OpKind::kFullyConnected);
+    op.keep_dims = random.Flip();
+    const Shape input = random.AnyShape(1, 4);
+    const size_t flattened_from = op.keep_dims ? input.size() - 1 : input.size() / 2;
+    const auto depth = static_cast<int32_t>(ElementCount(input, flattened_from));
+    const int32_t units = random.Channels();
+    ApplyWithWeights(random, op, input, {units, depth}, units);
+  });
+}
+
+TEST_CASE("MAX_POOL_2D and AVERAGE_POOL_2D") {
+  CheckManyAgainstReference([](RandomGraph& random) {
+    Op op = MakeOp(random.OneOf({OpKind::kMaxPool2d, OpKind::kAveragePool2d}));
+    op.activation = random.Activation();
+    const int input = random.Input(kFloat, random.SlidingWindow(op, false, random.Channels()));
+    random.Apply(op, {input}, kFloat);
+  });
+}
+
+TEST_CASE("MEAN") {
+  CheckManyAgainstReference([](RandomGraph& random) {
+    Op op = MakeOp(OpKind::kMean);
+    op.keep_dims = random.Flip();
+    const Shape shape = random.AnyShape(1, 5);
+    const auto rank = static_cast<int32_t>(shape.size());
+    std::vector<int32_t> axes(random.Between(1, 3));
+    for (int32_t& axis : axes) axis = random.Between(-rank, rank - 1);
+    const Type type = random.OneOf({kFloat, kFloat, Type::kInt8});
+    random.Apply(op, {random.Input(type, shape), random.Integers(axes)}, type);
+  });
+}
+
+TEST_CASE("ADD, SUB, MUL and PRELU with broadcasting") {
+  CheckManyAgainstReference([](RandomGraph& random) {
+    Op op = MakeOp(random.OneOf({OpKind::kAdd, OpKind::kSub, OpKind::kMul, OpKind::kPrelu}));
+    if (op.kind != OpKind::kPrelu) op.activation = random.Activation();
+    const Shape full = random.AnyShape(0, 6);
+    const auto operand = [&] {
+      Shape shape = full;
+      if (random.Flip()) {
+        shape.erase(shape.begin(), shape.begin() + random.Between(0, full.size()));
+        for (int32_t& size : shape) size = random.Flip() ? size : 1;
+      }
+      return random.Flip() ? AwkwardInput(random, shape) : random.Constant(kFloat, shape);
+    };
+    random.Apply(op, {operand(), operand()}, kFloat);
+  });
+}
+
+TEST_CASE("ABS and the RELUs") {
+  CheckManyAgainstReference([](RandomGraph& random) {
+    Op op = MakeOp(random.OneOf({OpKind::kAbs, OpKind::kLeakyRelu, OpKind::kRelu}));
+    op.activation = random.Activation();
+    op.coefficient = random.OneOf({0.2f, -1.5f});
+    random.Apply(op, {AwkwardInput(random, random.AnyShape(0, 4))}, kFloat);
+  });
+}
+
+TEST_CASE("LOGISTIC and TANH") {
+  CheckManyAgainstReference(
+      [](RandomGraph& random) {
+        const Op op = MakeOp(random.OneOf({OpKind::kLogistic, OpKind::kTanh}));
+        random.Apply(op, {AwkwardInput(random, random.AnyShape(0, 4))}, kFloat);
+      },
+      kTranscendental);
+}
+
+TEST_CASE("SOFTMAX") {
+  CheckManyAgainstReference(
+      [](RandomGraph& random) {
+        Op op = MakeOp(OpKind::kSoftmax);
+        op.coefficient = random.OneOf({1.0f, 0.5f, 64.0f});
+        random.Apply(op, {random.Input(kFloat, random.AnyShape(1, 4))}, kFloat);
+      },
+      kTranscendental);
+}
+
+TEST_CASE("QUANTIZE and DEQUANTIZE") {
+  CheckManyAgainstReference([](RandomGraph& random) {
+    const Shape shape = random.AnyShape(0, 4);
+    if (random.Flip()) {
+      random.Apply(MakeOp(OpKind::kQuantize), {AwkwardInput(random, shape)}, Type::kInt8);
+    } else {
+      random.Apply(MakeOp(OpKind::kDequantize), {random.Input(Type::kInt8, shape)}, kFloat);
+    }
+  });
+}
+
+TEST_SUITE_END();
+
+}  // namespace
+}  // namespace lce::test

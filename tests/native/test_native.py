@@ -1,0 +1,91 @@
+"""Builds and runs the C++ tests under ASan and UBSan, so that every kernel path is executed."""
+
+import os
+import platform
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.emulators import ice_lake
+
+pytestmark = pytest.mark.slow
+
+ROOT = Path(__file__).resolve().parents[2]
+SANITIZERS = "-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
+# LeakSanitizer needs ptrace, which emulators lack.
+EMULATED = {"ASAN_OPTIONS": "detect_leaks=0"}
+
+
+def build(tools, name, *definitions):
+    folder = ROOT / "build" / "tests" / name
+    settings = [
+        f"CMAKE_MAKE_PROGRAM={tools.ninja}",
+        f"LCE_HEADERS_DIR={tools.headers}",
+        "LCE_BUILD_TESTS=ON",
+        "CMAKE_BUILD_TYPE=Sanitized",
+        f"CMAKE_CXX_FLAGS={SANITIZERS} -O1 -g1",
+        *definitions,
+    ]
+    configure = [tools.cmake, "-S", ROOT, "-B", folder, "-G", "Ninja"]
+    subprocess.run([*configure, *(f"-D{setting}" for setting in settings)], check=True)
+    jobs = f"-j{os.cpu_count()}"
+    subprocess.run([tools.cmake, "--build", folder, jobs, "--target", "lce_tests"], check=True)
+    return str(folder / "tests" / "native" / "lce_tests")
+
+
+def run(command, **environment):
+    return subprocess.run(
+        command, env={**os.environ, **environment}, capture_output=True, text=True, timeout=900
+    )
+
+
+def assert_passed(result, kernel_path):
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert f"testing kernel path: {kernel_path}\n" in result.stdout
+    assert int(re.search(r"test cases: *\d+ \| *(\d+) passed", result.stdout)[1]) >= 20
+
+
+@pytest.fixture(scope="module")
+def host_tests(require, build_tools):
+    require(shutil.which("c++"), "a C++ compiler")
+    return build(build_tools, "host")
+
+
+def test_on_this_cpu(host_tests):
+    assert_passed(run([host_tests]), "portable")
+
+
+@pytest.mark.parametrize(("cpu", "best_path"), [("Nehalem", "portable"), ("Haswell", "avx2")])
+def test_older_x86_gets_the_path_that_it_can_run(require, engine_build, cpu, best_path):
+    require(platform.machine() == "x86_64" and shutil.which("qemu-x86_64"), "qemu-user on x86-64")
+    tool = ["qemu-x86_64", "-cpu", cpu, engine_build / "lce_benchmark_model"]
+    tool += [f"--graph={ROOT}/tests/models/residual.tflite", "--max_secs=0"]
+    result = run(tool)
+    assert result.returncode == 0, result.stderr
+    assert f"Kernel path: [{best_path}]" in result.stdout
+    assert "this CPU cannot run" in run(tool, LCE_ISA="avx512").stderr
+
+
+def test_avx512_under_bochs(require, host_tests):
+    require(ice_lake.missing() is None, ice_lake.missing())
+    environment = {**EMULATED, "LCE_TEST_PATH": "avx512", "LCE_TEST_SEEDS": "6"}
+    result = ice_lake.run([host_tests, "--test-suite=kernels"], env=environment, timeout=900)
+    assert_passed(result, "avx512")
+
+
+def test_neon_under_qemu(require, build_tools):
+    compilers = "aarch64-linux-gnu-gcc", "aarch64-linux-gnu-g++"
+    needed = all(map(shutil.which, (*compilers, "qemu-aarch64")))
+    require(needed, "the Debian packages g++-aarch64-linux-gnu and qemu-user")
+    tests = build(
+        build_tools,
+        "aarch64",
+        "CMAKE_SYSTEM_NAME=Linux",
+        f"CMAKE_C_COMPILER={compilers[0]}",
+        f"CMAKE_CXX_COMPILER={compilers[1]}",
+    )
+    command = ["qemu-aarch64", "-cpu", "cortex-a72", "-L", "/usr/aarch64-linux-gnu", tests]
+    assert_passed(run([*command, "--test-suite=kernels"], **EMULATED, LCE_TEST_SEEDS="50"), "neon")
