@@ -1,0 +1,22 @@
+"""Tells the governor whether a failed job deserves another try, alone."""
+
+from lce_build.explain.build_rules import SOURCE_ERROR
+from lce_build.explain.findings import clues_of, finding_in
+from lce_build.explain.resource_rules import MEMORY_RULES
+from lce_build.explain.scanning import candidates
+
+_CLUES = clues_of([*MEMORY_RULES, SOURCE_ERROR])
+
+
+def ran_out_of_memory(output: bytes) -> bool:
+    """Whether one compile or link was killed from outside, or could not allocate.
+
+    False if it also reported an error in the source, which no retry can mend.
+    """
+    starved = False
+    for candidate in candidates([output], lambda: _CLUES):
+        if finding := finding_in(candidate):
+            if finding.rule is SOURCE_ERROR:
+                return False
+            starved = starved or finding.rule in MEMORY_RULES
+    return starved
