@@ -17,8 +17,6 @@ from lce_build.toolchains.lock import Lock
 from lce_build.toolchains.provision import provision
 from lce_build.toolchains.zig import zig_cache
 
-_IDLE_SECONDS = 3600
-
 
 @dataclass(frozen=True)
 class Bazel:
@@ -53,7 +51,6 @@ def prepare_bazel(workspace: Path, lock: Lock) -> Bazel:
         ("startup", f"--output_user_root={bazel_support.user_root(bazel.root)}"),
         ("startup", f"--output_base={output_base}"),
         ("startup", f"--server_javabase={bazel.root / 'lib' / 'jvm'}"),
-        ("startup", f"--max_idle_secs={_IDLE_SECONDS}"),
         # The optimizing JIT costs a small build more than it saves.
         ("startup", "--host_jvm_args=-XX:TieredStopAtLevel=1"),
         *(
