@@ -1,0 +1,1 @@
+"""The dry run: tries everything that a build needs, and gives the fix for whatever fails."""
