@@ -1,0 +1,1 @@
+"""Turns the record of a build into one self-contained HTML page."""

@@ -1,0 +1,79 @@
+"""Derives from a record what the page shows."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from lce_build.memory.record import Attempt, BuildRecord
+
+Sample = tuple[float, int, int]
+
+
+@dataclass(frozen=True)
+class Job:
+    attempts: tuple[Attempt, ...]
+    """In the order they ran."""
+
+    @property
+    def last(self) -> Attempt:
+        return self.attempts[-1]
+
+    @property
+    def peak_bytes(self) -> int:
+        return max(attempt.peak_bytes for attempt in self.attempts)
+
+    @property
+    def waited_seconds(self) -> float:
+        waited = previous_end = 0.0
+        for attempt in self.attempts:
+            waited += max(0.0, attempt.start - max(attempt.queued, previous_end))
+            previous_end = attempt.end
+        return waited
+
+
+def jobs_of(attempts: Sequence[Attempt]) -> list[Job]:
+    """The heaviest comes first."""
+    by_output = defaultdict(list)
+    for attempt in sorted(attempts, key=lambda it: it.start):
+        by_output[attempt.output].append(attempt)
+    return sorted((Job(tuple(each)) for each in by_output.values()), key=lambda it: -it.peak_bytes)
+
+
+def span_of(record: BuildRecord) -> float:
+    """The length of the time axis, which is never zero."""
+    ends = [attempt.end for attempt in record.attempts] + [each[0] for each in record.samples]
+    return max(record.seconds, *ends, 0.1)
+
+
+def peak_of(record: BuildRecord) -> int:
+    """A job can peak between two samples."""
+    peaks = [each[1] for each in record.samples] + [it.peak_bytes for it in record.attempts]
+    return max(peaks, default=0)
+
+
+def assign_lanes(attempts: Sequence[Attempt]) -> list[tuple[int, Attempt]]:
+    """Gives each attempt the lowest lane that is free when it starts."""
+    busy: list[tuple[float, int]] = []
+    free: list[int] = []
+    placed = []
+    for attempt in sorted(attempts, key=lambda it: (it.start, it.end)):
+        while busy and busy[0][0] <= attempt.start:
+            heapq.heappush(free, heapq.heappop(busy)[1])
+        lane = heapq.heappop(free) if free else len(busy)
+        heapq.heappush(busy, (attempt.end, lane))
+        placed.append((lane, attempt))
+    return placed
+
+
+def thin_samples(samples: Sequence[Sample], span: float, columns: int) -> list[Sample]:
+    """One sample for each slice of time, with its maxima, so that no spike is lost."""
+    if len(samples) <= columns:
+        return list(samples)
+    slices = defaultdict(list)
+    for sample in samples:
+        slices[min(columns - 1, int(sample[0] / span * columns))].append(sample)
+    return [
+        (*max(members, key=lambda it: it[1])[:2], max(it[2] for it in members))
+        for members in slices.values()
+    ]
