@@ -62,7 +62,6 @@ def provision(session: nox.Session) -> None:
 @nox.session
 def lock(session: nox.Session) -> None:
     """Refresh toolchains/lock.json and requirements/."""
-    run_pipeline(session)
     for group in ("build", "dev"):
         # A universal lock serves every supported Python and system.
         options = ["--universal", "--python-version=3.10", "--generate-hashes", "--upgrade"]
@@ -70,6 +69,7 @@ def lock(session: nox.Session) -> None:
         output = [f"--output-file=requirements/{group}.txt", "--quiet", "--no-annotate"]
         header = "--custom-compile-command=nox -s lock"
         run(session, "dev", "uv", "pip", "compile", *sources, *options, *output, header)
+    run_pipeline(session)  # Last, as it may need a dependency that was only just pinned.
 
 
 @nox.session

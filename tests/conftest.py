@@ -8,6 +8,7 @@ import pytest
 
 from lce_build.builds import build_cmake
 from lce_build.config.release_file import read_plan
+from lce_build.memory.wishes import Wishes
 from lce_build.toolchains.lock import read_lock
 from lce_build.toolchains.provision import provision
 
@@ -51,4 +52,4 @@ def engine_build(request):
     if chosen := os.environ.get("LCE_TEST_BUILD"):
         return Path(chosen).resolve()
     request.getfixturevalue("host_compiler")
-    return build_cmake(read_plan(ROOT / "release.yaml"))
+    return build_cmake(read_plan(ROOT / "release.yaml"), Wishes())

@@ -11,4 +11,9 @@ installed=$(readlink -f "$ZIG")
 export ZIG_GLOBAL_CACHE_DIR="${installed%/*}/cache"
 export ZIG_LOCAL_CACHE_DIR="$ZIG_GLOBAL_CACHE_DIR"
 
+# lce-build's memory governor leaves this script in the output base. It is looked for from the
+# execution root, plain or sandboxed, so that no action key depends on it.
+for launch in ../../.lce-build/launch ../../../../../.lce-build/launch; do
+  [ ! -x "$launch" ] || exec "$launch" "$ZIG" "$ZIG_COMMAND" "$@"
+done
 exec "$ZIG" "$ZIG_COMMAND" "$@"

@@ -14,12 +14,23 @@ _SECRETS = [
     (re.compile(r"(?<=://)[^/\s]+@"), "***@"),  # user:password@
     (re.compile(r"(://[^\s]*?/t/)[^/\s]+"), r"\1***"),  # A conda token.
     (re.compile(r"(://[^\s?]*\?)[^\s)'\"]+"), r"\1***"),  # A signed query.
+    (re.compile(r"\b(?:gh[pousr]_|github_pat_|glpat-|pypi-Ag|hf_|xox[abps]-)[\w-]{16,}"), "***"),
+    (re.compile(r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b|\beyJ[\w-]{8,}\.[\w.-]{8,}"), "***"),
+    (re.compile(r"(?i)(\bbearer |authorization[:=] ?(?:(?:basic|bearer|token) )?)\S+"), r"\1***"),
+    (
+        re.compile(
+            r"(?i)((?:token|secret|passw(?:or)?d|(?:api|access)[_-]?key)(?:=|\"?: )"
+            r"|--(?:token|password) )(?:\"[^\"]{0,200}\"|'[^']{0,200}'|\S+)"
+        ),
+        r"\1***",
+    ),
+    (re.compile(r"(--\w+_header[= ][\w-]+=)[^\s'\"]+"), r"\1***"),  # Bazel's.
 ]
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
-    """`text` without the credentials in its URLs, and with nothing that a terminal would obey."""
+    """`text` without credentials, and with nothing that a terminal would obey."""
     for pattern, replacement in _SECRETS:
         text = pattern.sub(replacement, text)
     return _CONTROL_CHARACTERS.sub(lambda match: ascii(match[0])[1:-1], text)

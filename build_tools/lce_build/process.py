@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from lce_build.console import say
-from lce_build.errors import INTERRUPTED, BuildError
+from lce_build.errors import INTERRUPTED
 
 Command = Sequence[str | Path]
 
@@ -47,12 +47,8 @@ class Outcome:
         return "".join(f"\n    {line}" for line in lines)
 
 
-def run(command: Command, *, cwd: Path | None = None, env: Mapping[str, str] | None = None) -> None:
-    """Echoes a command and runs it on our own terminal. Raises BuildError if it fails."""
+def echo(command: Command) -> None:
     say(f"$ {shlex.join(map(str, command))}")
-    outcome = Outcome(call(command, cwd=cwd, env=env))
-    if not outcome.succeeded:
-        raise BuildError(f"{Path(command[0]).name} {outcome.ending}; its output is above.")
 
 
 def call(command: Command, *, cwd: Path | None = None, env: Mapping[str, str] | None = None) -> int:
@@ -94,7 +90,9 @@ def capture(
             stdout, stderr = child.communicate(timeout=timeout)
         except subprocess.TimeoutExpired:
             _kill_group(child)
-            return Outcome(None, *child.communicate())
+            with suppress(subprocess.TimeoutExpired):  # Another group may hold the pipes open.
+                return Outcome(None, *child.communicate(timeout=1))
+            return Outcome(None)
         except KeyboardInterrupt:
             _kill_group(child)
             raise

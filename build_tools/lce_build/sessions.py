@@ -10,6 +10,7 @@ from lce_build.config.release_file import find_release_file, read_plan
 from lce_build.console import say
 from lce_build.errors import exit_code_of
 from lce_build.host import host_name
+from lce_build.memory.wishes import add_governor_arguments, wishes_of
 from lce_build.toolchains.provision import print_paths
 from lce_build.toolchains.refresh import refresh_lock
 
@@ -21,10 +22,13 @@ def _parser() -> argparse.ArgumentParser:
     def add(name: str) -> argparse.ArgumentParser:
         return sessions.add_parser(name, prog=f"nox -s {name} --", allow_abbrev=False)
 
-    add("build_wheel").add_argument(
+    wheel, cmake = add("build_wheel"), add("build_cmake")
+    wheel.add_argument(
         "--target", type=str.lower, default=host_name(), help="default: this machine's"
     )
-    add("build_cmake").add_argument("--target", type=str.lower, choices=["host"], default="host")
+    cmake.add_argument("--target", type=str.lower, choices=["host"], default="host")
+    for build in (wheel, cmake):
+        add_governor_arguments(build)
     add("provision").add_argument("tools", nargs="*", metavar="TOOL", help="default: all")
     add("lock")
     return parser
@@ -33,9 +37,11 @@ def _parser() -> argparse.ArgumentParser:
 def _run(arguments: argparse.Namespace, root: Path) -> None:
     match arguments.session:
         case "build_wheel":
-            say(f"Built {build_wheel(read_plan(find_release_file(root)), arguments.target)}")
+            plan = read_plan(find_release_file(root))
+            say(f"Built {build_wheel(plan, arguments.target, wishes_of(arguments, plan.build))}")
         case "build_cmake":
-            build_cmake(read_plan(find_release_file(root)))
+            plan = read_plan(find_release_file(root))
+            build_cmake(plan, wishes_of(arguments, plan.build))
         case "provision":
             print_paths(root, arguments.tools)
         case "lock":

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from lce_build.drivers.bazel import prepare_bazel
+from lce_build.drivers.bazel_pinned import prepare_bazel
 from lce_build.host import host_name
 from lce_build.toolchains.lock import read_lock
 

@@ -10,7 +10,7 @@ import pytest
 from elftools.elf.elffile import ELFFile
 
 from lce_build.cache import cache_folder
-from lce_build.drivers.bazel import prepare_bazel
+from lce_build.drivers.bazel_pinned import prepare_bazel
 from lce_build.toolchains.lock import read_lock
 from lce_build.toolchains.provision import provision
 

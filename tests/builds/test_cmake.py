@@ -7,6 +7,7 @@ import pytest
 
 from lce_build.builds import build_cmake
 from lce_build.config.release_file import read_plan
+from lce_build.memory.wishes import Wishes
 
 from .support import MODEL, ROOT, exported_symbols, miniature_project, nox, run
 
@@ -23,7 +24,7 @@ target_link_libraries(consumer PRIVATE ${LIBRARY})
 
 @pytest.fixture(scope="module")
 def host_build():
-    return build_cmake(read_plan(ROOT / "release.yaml"))
+    return build_cmake(read_plan(ROOT / "release.yaml"), Wishes())
 
 
 @pytest.fixture(scope="module")

@@ -1,23 +1,32 @@
 """A build tool that exits 0 is not taken at its word."""
 
 import json
-import shutil
+import os
 import time
 from pathlib import Path
 
 import pytest
 
-from lce_build.drivers.bazel import Bazel, reported_outputs
+from lce_build.drivers.bazel import Bazel
+from lce_build.drivers.bazel_pinned import build_labels, reported_outputs
 from lce_build.drivers.bazel_support import postdate_installation
-from lce_build.drivers.cmake import check_up_to_date
+from lce_build.drivers.cmake_pinned import check_up_to_date
 from lce_build.errors import BuildError
 from lce_build.files import sha256_of
+from lce_build.memory.wishes import Wishes
 
 
 def test_bazel_that_does_nothing_fails(tmp_path):
-    idle = Bazel(tmp_path, (shutil.which("true"),), tmp_path / "output", {})
+    facts = {
+        "workspace": tmp_path,
+        "output_base": tmp_path,
+        "server_pid": os.getpid(),
+        "release": 7,
+    }
+    answer = "".join(f"{key}: {value}\n" for key, value in facts.items())
+    idle = Bazel(tmp_path, ("/bin/sh", "-c", 'printf %s "$0"', answer), {})
     with pytest.raises(BuildError, match="exited 0, but reported 0 files for //:library"):
-        idle.build(["//:library"], "//:platform")
+        build_labels(idle, ["//:library"], "//:platform", Wishes())
 
 
 @pytest.mark.parametrize("spoil", [Path.unlink, lambda path: path.write_text("an older build")])

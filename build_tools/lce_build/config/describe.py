@@ -26,6 +26,7 @@ def plan_as_json(plan: Plan, lock: Lock) -> dict[str, Any]:
             "scripts": wheel.scripts,
         },
         "cmake": {"targets": plan.cmake_targets},
+        "build": {"memory": plan.build.memory and plan.build.memory.text, "jobs": plan.build.jobs},
         "verify": asdict(plan.verify),
         "tools": {tool.name: tool.requires for tool in lock.tools},
     }
@@ -41,6 +42,8 @@ def plan_as_text(plan: Plan, lock: Lock) -> str:
         rows += [("script", label) for label in wheel.scripts]
     if plan.cmake_targets:
         rows.append(("cmake", ", ".join(plan.cmake_targets)))
+    memory = plan.build.memory.text if plan.build.memory else "as available"
+    rows.append(("build", f"memory {memory}; jobs {plan.build.jobs or 'as available'}"))
     verify = plan.verify
     limits = f"threads {', '.join(map(str, verify.threads))}; timeout {verify.timeout_seconds:g} s"
     rows.append(("verify", f"{verify.known_answers} ({limits})"))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from lce_build.config.units import Size
 from lce_build.errors import UsageError, suggest
 
 
@@ -59,6 +60,12 @@ class VerifyPlan:
 
 
 @dataclass(frozen=True)
+class BuildPlan:
+    memory: Size | None = None
+    jobs: int | None = None
+
+
+@dataclass(frozen=True)
 class Plan:
     """Paths within a plan are relative to `root`, with forward slashes."""
 
@@ -67,6 +74,7 @@ class Plan:
     wheel: WheelPlan | None
     cmake_targets: tuple[str, ...]
     verify: VerifyPlan
+    build: BuildPlan = BuildPlan()
 
     def target(self, name: str) -> Target:
         by_name = {target.name: target for target in self.targets}

@@ -1,17 +1,20 @@
 """The schema of release.yaml. docs/release-yaml.md describes it for users."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path, PurePosixPath
+from typing import TypeVar
 
-from lce_build.config.plan import Library, Plan, Target, VerifyPlan, WheelPlan
+from lce_build.config.plan import BuildPlan, Library, Plan, Target, VerifyPlan, WheelPlan
 from lce_build.config.pyproject import read_distribution
-from lce_build.config.units import parse_duration
+from lce_build.config.units import MOST_JOBS, parse_duration, parse_size
 from lce_build.config.yaml_file import Value, read_yaml
 from lce_build.errors import UsageError, suggest
 
 _FILE_NAMES = ("release.yaml", "release.yml")
 _FORMAT_VERSION = "1"
 _MOST_THREADS = 256
+_Quantity = TypeVar("_Quantity")
 
 
 def find_release_file(start: Path) -> Path:
@@ -36,7 +39,7 @@ def read_plan(path: Path) -> Plan:
             f"this lce-build reads format {_FORMAT_VERSION}, not '{version.text()}'. "
             "Correct it, or upgrade lce-build."
         )
-    top = document.fields(["version", "verify"], ["targets", "wheel", "cmake"])
+    top = document.fields(["version", "verify"], ["targets", "wheel", "cmake", "build"])
     targets = top["targets"].entries() if "targets" in top else {}
     if "wheel" in top and not targets:
         raise top["wheel"].error("there are no `targets` to build it for. Add one.")
@@ -47,6 +50,15 @@ def read_plan(path: Path) -> Plan:
         cmake_targets=tuple(_name(item) for item in cmake_targets),
         verify=_verify(top["verify"], root),
         wheel=_wheel(top["wheel"], root) if "wheel" in top else None,
+        build=_build(top["build"]) if "build" in top else BuildPlan(),
+    )
+
+
+def _build(value: Value) -> BuildPlan:
+    fields = value.fields([], ["memory", "jobs"])
+    return BuildPlan(
+        memory=_quantity(fields["memory"], parse_size) if "memory" in fields else None,
+        jobs=fields["jobs"].integer(1, MOST_JOBS) if "jobs" in fields else None,
     )
 
 
@@ -79,11 +91,7 @@ def _verify(value: Value, root: Path) -> VerifyPlan:
     script = _path(fields["known_answers"])
     if not (root / script).is_file():
         raise _no_such_file(fields["known_answers"], root)
-    timeout = fields["timeout"]
-    try:
-        timeout_seconds = parse_duration(timeout.text())
-    except ValueError as error:
-        raise timeout.error(str(error)) from None
+    timeout_seconds = _quantity(fields["timeout"], parse_duration)
     threads = {item.integer(1, _MOST_THREADS) for item in fields["threads"].items()}
     return VerifyPlan(
         known_answers=script,
@@ -91,6 +99,13 @@ def _verify(value: Value, root: Path) -> VerifyPlan:
         timeout_seconds=timeout_seconds,
         commands=tuple(map(_command, fields.items_of("commands"))),
     )
+
+
+def _quantity(value: Value, parse: Callable[[str], _Quantity]) -> _Quantity:
+    try:
+        return parse(value.text())
+    except ValueError as error:
+        raise value.error(str(error)) from None
 
 
 def _command(value: Value) -> tuple[str, ...]:

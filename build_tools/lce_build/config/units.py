@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 MIB = 2**20
 GIB = 2**30
+MOST_JOBS = 4096
 
 _SECONDS = {
     **dict.fromkeys(["h", "hr", "hour", "hours"], 3600),

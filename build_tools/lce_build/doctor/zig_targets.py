@@ -12,7 +12,7 @@ from lce_build.errors import BuildError
 from lce_build.host import host_name
 from lce_build.toolchains.lock import LOCK_FILE
 from lce_build.toolchains.provision import provision
-from lce_build.toolchains.zig import _RUNTIME_FLAGS, _triple, zig_cache
+from lce_build.toolchains.zig import RUNTIME_FLAGS, triple_of, zig_cache
 
 _FIRST_LINK_SECONDS = 1200  # It compiles libc++.
 _MISSING_LOADER = r"Could not open '[^']*/ld-|/ld-\S+: No such file"
@@ -23,7 +23,7 @@ def check_zig(name: str, *, project: Project, target: str) -> Result:
         fix = "Add it to toolchains/tools.toml, and run `nox -s lock`."
         return absent(name, f"{LOCK_FILE} pins no zig", fix, needed=project.needs_bazel)
     try:
-        triple = _triple(project.root, target)
+        triple = triple_of(project.root, target)
         zig = provision(project.lock.tool("zig"))
     except BuildError as error:
         result = Result(name, "failed", str(error), "Correct that, and run this again.")
@@ -33,7 +33,7 @@ def check_zig(name: str, *, project: Project, target: str) -> Result:
     cache = zig_cache(zig)
     finished = cache / f"{triple}.finished"
     toolchain = Toolchain(
-        [zig.entry, "c++", "-target", triple, *_RUNTIME_FLAGS],
+        [zig.entry, "c++", "-target", triple, *RUNTIME_FLAGS],
         program_suffix=".exe" if target.startswith("windows-") else "",
         variables=dict.fromkeys(["ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"], str(cache)),
         seconds=_FIRST_LINK_SECONDS,

@@ -1,21 +1,32 @@
-"""Builds labels with the pinned Bazel, compiler and headers."""
+"""Any Bazel workspace, as the governor drives it."""
 
 import json
-import os
+import re
 import shlex
+import shutil
 import tempfile
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from lce_build.cache import cache_folder
-from lce_build.drivers import bazel_support
 from lce_build.errors import BuildError
-from lce_build.files import fingerprint, sha256_of, write_atomically
-from lce_build.process import run
-from lce_build.toolchains.lock import Lock
-from lce_build.toolchains.provision import provision
-from lce_build.toolchains.zig import zig_cache
+from lce_build.files import fingerprint
+from lce_build.memory import control
+from lce_build.memory.commands import JobCommand, read_command
+from lce_build.process import Command, Outcome, capture
+
+# toolchains/zig.sh finds the governor in the same way.
+_HOST_COMPILER = """\
+#!/bin/sh
+# Written by lce-build. It finds the governor from the execution root, plain or sandboxed, so that
+# no action key depends on the budget. Without a governor, it only runs the compiler.
+for launch in ../../.lce-build/launch ../../../../../.lce-build/launch; do
+  [ ! -x "$launch" ] || exec "$launch" {compiler} "$@"
+done
+exec {compiler} "$@"
+"""
+_ANY_MEMORY_MIB = 2**30
 
 
 @dataclass(frozen=True)
@@ -23,78 +34,125 @@ class Bazel:
     workspace: Path
     launcher: tuple[str | Path, ...]
     """The program and its startup options."""
-    output_base: Path
     environment: dict[str, str]
 
-    def build(self, labels: Sequence[str], platform: str) -> dict[str, Path]:
-        """Returns the one file that each of `labels` makes."""
-        with tempfile.TemporaryDirectory(dir=self.output_base.parent) as scratch:
-            events = Path(scratch, "events.json")
-            options = [f"--platforms={platform}", f"--build_event_json_file={events}"]
-            self._run("build", *options, "--", *labels)
-            lines = events.read_bytes().splitlines() if events.exists() else []
-        return reported_outputs(lines, labels, self.output_base / "execroot" / "_main")
+    def ask(self, *arguments: str) -> Outcome:
+        return capture([*self.launcher, *arguments], cwd=self.workspace, env=self.environment)
 
     def shutdown(self) -> None:
-        self._run("shutdown")
-
-    def _run(self, *arguments: str) -> None:
-        run([*self.launcher, *arguments], cwd=self.workspace, env=self.environment)
+        self.ask("shutdown")
 
 
-def prepare_bazel(workspace: Path, lock: Lock) -> Bazel:
-    """Installs the tools, and writes this machine's paths into an rc file of its own."""
-    bazel, zig, headers = (provision(lock.tool(name)) for name in ("bazel", "zig", "headers"))
-    bazel_support.postdate_installation(bazel.root)
-    output_base = cache_folder("bazel") / f"output-{fingerprint(workspace)}"
-    settings = [
-        ("startup", f"--output_user_root={bazel_support.user_root(bazel.root)}"),
-        ("startup", f"--output_base={output_base}"),
-        ("startup", f"--server_javabase={bazel.root / 'lib' / 'jvm'}"),
-        # The optimizing JIT costs a small build more than it saves.
-        ("startup", "--host_jvm_args=-XX:TieredStopAtLevel=1"),
-        *(
-            ("build", f"--override_module={module.name}={module}")
-            for module in bazel_support.offline_modules(bazel.root)
-        ),
-        ("build", f"--repo_env=LCE_TOOL_ZIG={zig.root}"),
-        ("build", f"--repo_env=LCE_TOOL_HEADERS={headers.root}"),
-        ("build", f"--sandbox_writable_path={zig_cache(zig)}"),
-    ]
-    rc_file = output_base.with_suffix(".bazelrc")
-    text = "".join(f"{command} {shlex.quote(option)}\n" for command, option in settings)
-    write_atomically(rc_file, os.fsencode(text))
-    return Bazel(
-        workspace=workspace,
-        # Another project's settings in ~/.bazelrc must not shape a release.
-        launcher=(bazel.entry, "--nosystem_rc", "--nohome_rc", f"--bazelrc={rc_file}"),
-        output_base=output_base,
-        environment={**os.environ, **bazel_support.locale_variables(workspace, output_base)},
-    )
+class BazelBuild:
+    name = "Bazel"
+    sandboxed = True
 
+    def __init__(self, bazel: Bazel, arguments: Sequence[str]) -> None:
+        self._bazel = bazel
+        self.environment = bazel.environment
+        end = arguments.index("--") if "--" in arguments else len(arguments)
+        self._options, self._after_options = list(arguments[:end]), list(arguments[end:])
+        facts, rc_options = self._info()
+        self.project = Path(facts["workspace"])
+        self.folder = Path(facts["output_base"])
+        self._server: int | None = int(facts["server_pid"])
+        version = [int(number) for number in re.findall(r"\d+", facts["release"])[:2]]
+        self._has_local_resources = not version or version >= [7, 1]
+        self._settings = f"{rc_options} {' '.join(self._options)}"
+        self._options += self._hook_options()
 
-def reported_outputs(
-    events: Iterable[bytes], labels: Sequence[str], execution_root: Path
-) -> dict[str, Path]:
-    """Each label's file according to one build's events, provided it is still what was built."""
-    reported = {
-        event["id"]["targetCompleted"]["label"]: event["completed"].get("importantOutput", [])
-        for event in map(json.loads, events)
-        if event.get("completed", {}).get("success")
-    }
-    outputs = {}
-    for label in labels:
-        files = reported.get(label, [])
-        if len(files) != 1:
+    def server(self) -> int | None:
+        server, self._server = self._server, None
+        return server or int(self._info()[0]["server_pid"])
+
+    def command(self, offered: int) -> Command:
+        # Bazel's own guesses at each action's needs would hold back what it offers.
+        resources = (
+            [f"--local_resources=cpu={offered}", f"--local_resources=memory={_ANY_MEMORY_MIB}"]
+            if self._has_local_resources
+            else [f"--local_cpu_resources={offered}", f"--local_ram_resources={_ANY_MEMORY_MIB}"]
+        )
+        options = [*self._options, f"--jobs={offered}", *resources]
+        return [*self._bazel.launcher, "build", *options, *self._after_options]
+
+    def job(self, arguments: list[str], cwd: Path) -> JobCommand | None:
+        if not self.should_have_asked(str(cwd)):
+            return None  # Bazel is probing the compiler.
+        job = read_command(arguments, cwd, cwd, cwd)
+        # Sandboxes come and go, but the source stays where their links lead.
+        return replace(job, source=job.source.resolve()) if job.source else job
+
+    def pending_jobs(self, keys: list[str]) -> Iterator[JobCommand]:
+        if re.search(r"--(disk|remote)_(cache|executor)[= ]\S", self._settings):
+            return  # Any job may turn out not to run here.
+        patterns = self._target_patterns()
+        targets = " ".join(
+            f'- "{pattern[1:]}"' if pattern.startswith("-") else f'+ "{pattern}"'
+            for pattern in patterns
+        )
+        outputs = "|".join(re.sub(r"[^\w/-]", ".", key) for key in keys)
+        query = f'outputs("{outputs}", deps(set() {targets}))'
+        options = [option for option in self._options if option not in patterns]
+        answer = self._bazel.ask("aquery", *options, "--output=jsonproto", query)
+        root = Path(self._bazel.ask("info", "execution_root").stdout.strip())
+        for action in json.loads(answer.stdout or "{}").get("actions", []):
+            job = read_command(action.get("arguments", []), root, root, root)
+            if job.source and not job.source.exists():  # Before the first build links it in.
+                job = replace(job, source=self.project / job.source.relative_to(root))
+            if job.key in keys and job.is_due():
+                yield job
+
+    def should_have_asked(self, folder: str) -> bool:
+        return "execroot" in Path(folder).parts
+
+    def _info(self) -> tuple[dict[str, str], str]:
+        """Starts the server. Also returns the options that the rc files add to this build."""
+        configs = re.findall(r"--config[= ](\S+)", " ".join(self._options))
+        keys = ["workspace", "output_base", "server_pid", "release"]
+        answer = self._bazel.ask(
+            "info", "--announce_rc", *(f"--config={c}" for c in configs), *keys
+        )
+        facts = dict(re.findall(r"^(\w+): (.*)$", answer.stdout, re.MULTILINE))
+        if not answer.succeeded or facts.keys() < set(keys):
             raise BuildError(
-                f"Bazel exited 0, but reported {len(files)} files for {label}. A label in "
-                "release.yaml must name a rule that makes exactly one."
+                f"`bazel info` {answer.ending}:{answer.tail}\n"
+                "Run this in a Bazel workspace, and check that plain `bazel info` works there."
             )
-        path = execution_root.joinpath(*files[0].get("pathPrefix", []), files[0]["name"])
-        if not path.is_file() or sha256_of(path) != files[0].get("digest"):
-            raise BuildError(
-                f"Bazel exited 0, but {path} is missing or is not the file that it reported. "
-                "Delete it, and build again."
-            )
-        outputs[label] = path
-    return outputs
+        return facts, answer.stderr
+
+    def _hook_options(self) -> list[str]:
+        """Has an auto-configured toolchain call the compiler through the launcher."""
+        options, needed = [], [*control.launcher_files(), self.folder]
+        if compiler := self._host_compiler():
+            script = cache_folder("compilers") / fingerprint(compiler) / Path(compiler).name
+            control.write_script(script, _HOST_COMPILER.format(compiler=shlex.quote(compiler)))
+            options.append(f"--repo_env=CC={script}")
+            needed.append(script)
+        # The sandbox has a /tmp of its own, unless told otherwise.
+        if any(path.is_relative_to("/tmp") for path in needed):
+            options.append("--sandbox_add_mount_pair=/tmp")
+        return options
+
+    def _host_compiler(self) -> str | None:
+        def setting(variable: str) -> str | None:
+            given = re.findall(rf"--(?:repo|action)_env[= ]{variable}=(\S+)", self._settings)
+            return given[-1] if given else self.environment.get(variable)
+
+        if setting("BAZEL_DO_NOT_DETECT_CPP_TOOLCHAIN") == "1":
+            return None
+        found = shutil.which(setting("CC") or "gcc")
+        if found is None:
+            return None
+        # Clang misses its headers when run through a link, but ccache knows itself by its link.
+        real = Path(found).resolve()
+        return str(real if "clang" in real.name else Path(found).absolute())
+
+    def _target_patterns(self) -> list[str]:
+        """Only Bazel knows which of its arguments are the values of options."""
+        with tempfile.TemporaryDirectory() as scratch:
+            events = Path(scratch, "events.json")
+            options = [*self._options, "--nobuild", f"--build_event_json_file={events}"]
+            self._bazel.ask("build", *options, *self._after_options)
+            lines = events.read_bytes().splitlines() if events.exists() else []
+        ids = (json.loads(line)["id"] for line in lines)
+        return next((each["pattern"]["pattern"] for each in ids if "pattern" in each), [])

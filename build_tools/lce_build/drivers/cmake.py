@@ -1,73 +1,105 @@
-"""Builds a CMake project with the pinned CMake and Ninja, and this machine's compiler."""
+"""Any CMake project, as the governor drives it."""
 
-import json
 import os
-from collections.abc import Sequence
+import re
+import shlex
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
-from lce_build.errors import BuildError, UsageError, suggest
-from lce_build.files import exclusive
-from lce_build.process import capture, run
-from lce_build.toolchains.lock import Lock
-from lce_build.toolchains.provision import provision
+from lce_build.errors import BuildError, UsageError
+from lce_build.failures import run_logged
+from lce_build.memory import control
+from lce_build.memory.commands import JobCommand, read_command
+from lce_build.process import Command, capture
 
-_FILE_API = ".cmake/api/v1"
-
-
-def build_with_cmake(source: Path, build: Path, targets: Sequence[str], lock: Lock) -> list[Path]:
-    """Returns the file that each of `targets` makes."""
-    cmake, ninja, headers = (provision(lock.tool(it)).entry for it in ("cmake", "ninja", "headers"))
-    environment = {**os.environ, "LC_ALL": "C"}  # Compilers translate their messages.
-    with exclusive(build):
-        query = build / _FILE_API / "query" / "codemodel-v2"
-        query.parent.mkdir(parents=True, exist_ok=True)
-        query.touch()
-        options = [f"-DCMAKE_MAKE_PROGRAM={ninja}", f"-DLCE_HEADERS_DIR={headers}"]
-        if _was_moved(build):
-            options.append("--fresh")
-        run([cmake, "-S", source, "-B", build, "-G", "Ninja", *options], env=environment)
-        artifacts = _artifacts(build, targets)
-        run([cmake, "--build", build, "--target", *targets], env=environment)
-        check_up_to_date(ninja, build, artifacts)
-    return artifacts
+_OLDEST = (3, 24)  # The first with CMAKE_PROJECT_TOP_LEVEL_INCLUDES.
+_CHOOSES_GENERATOR = ("-G", "--preset", "-DCMAKE_GENERATOR")
 
 
-def _was_moved(build: Path) -> bool:
-    """CMake refuses a build folder that was configured at another path."""
-    cache = build / "CMakeCache.txt"
-    expected = os.fsencode(f"CMAKE_CACHEFILE_DIR:INTERNAL={build.as_posix()}")
-    return cache.exists() and expected not in cache.read_bytes().splitlines()
+@dataclass(frozen=True)
+class CMakeBuild:
+    cmake: Path
+    project: Path
+    folder: Path
+    targets: Sequence[str] = ()
+
+    name = "CMake"
+    sandboxed = False
+
+    @property
+    def environment(self) -> dict[str, str]:
+        return {**os.environ, "LC_ALL": "C"}  # Compilers translate their messages.
+
+    def configure(self, arguments: Sequence[str]) -> None:
+        hooks = self.folder / control.FOLDER_NAME
+        for name in ("add_hook.cmake", "hook.cmake"):
+            # Rewriting an unchanged one would have every later `cmake --build` configure again.
+            control.write_if_changed(hooks / name, Path(__file__).with_name(name).read_bytes())
+        options = [*self._generator(arguments), *arguments, "-C", str(hooks / "add_hook.cmake")]
+        command: Command = [self.cmake, "-S", self.project, "-B", self.folder, *options]
+        run_logged(self.name, command, self.environment, hooks / "configure.log")
+        if not self._cached("CMAKE_GENERATOR"):
+            raise BuildError(f"cmake exited 0, but configured nothing in {self.folder}.")
+
+    def server(self) -> None:
+        return None
+
+    def command(self, offered: int) -> Command:
+        return [*self._build(), "--parallel", str(offered)]
+
+    def job(self, arguments: list[str], cwd: Path) -> JobCommand:
+        return read_command(arguments, cwd, self.folder, self.project)
+
+    def pending_jobs(self, keys: list[str]) -> Iterator[JobCommand]:
+        is_ninja = "Ninja" in self._cached("CMAKE_GENERATOR")
+        # Ninja's dry run stops at a glob check. Make's fails at the first missing library.
+        listing = ["-t", "commands"] if is_ninja else ["-n", "-k"]
+        commands = capture([*self._build(), "--", *listing], env=self.environment).stdout
+        names = {Path(key).name for key in keys}
+        for line in commands.splitlines():
+            if any(name in line for name in names):
+                yield from (job for job in self._jobs_in(line) if job.key in keys and job.is_due())
+
+    def should_have_asked(self, folder: str) -> bool:
+        return True
+
+    def _build(self) -> Command:
+        targets = ["--target", *self.targets] if self.targets else []
+        return [self.cmake, "--build", self.folder, *targets]
+
+    def _jobs_in(self, shell_line: str) -> Iterator[JobCommand]:
+        cwd = self.folder
+        for part in shell_line.split(" && "):
+            with suppress(ValueError):
+                match shlex.split(part):
+                    case ["cd", folder]:
+                        cwd = Path(folder)
+                    case words:
+                        yield self.job(words, cwd)
+
+    def _generator(self, arguments: Sequence[str]) -> list[str]:
+        """Ninja if nobody has chosen, as it can offer jobs of many targets at once."""
+        if any(argument.startswith(_CHOOSES_GENERATOR) for argument in arguments):
+            return []
+        earlier = self._cached("CMAKE_GENERATOR") or os.environ.get("CMAKE_GENERATOR")
+        return ["-G", earlier or "Ninja"] if earlier or shutil.which("ninja") else []
+
+    def _cached(self, variable: str) -> str:
+        cache = self.folder / "CMakeCache.txt"
+        text = cache.read_text(encoding="utf-8", errors="replace") if cache.is_file() else ""
+        match = re.search(rf"^{variable}:\w+=(.*)$", text, re.MULTILINE)
+        return match[1] if match else ""
 
 
-def _artifacts(build: Path, targets: Sequence[str]) -> list[Path]:
-    """Asks CMake's file API, since file names differ between systems."""
-    replies = build / _FILE_API / "reply"
-    index = max(replies.glob("index-*.json"), default=None)
-    if index is None:
-        raise BuildError(f"cmake exited 0, but configured nothing in {build}. Delete that folder.")
-    model_file = json.loads(index.read_bytes())["reply"]["codemodel-v2"]["jsonFile"]
-    model = json.loads((replies / model_file).read_bytes())
-    details = {
-        target["name"]: json.loads((replies / target["jsonFile"]).read_bytes())
-        for target in model["configurations"][0]["targets"]
-    }
-    made = {
-        name: each["artifacts"][0]["path"] for name, each in details.items() if "artifacts" in each
-    }
-    for name in targets:
-        if name not in made:
-            raise UsageError(f"CMake has no library or program '{name}'. {suggest(name, made)}")
-    return [build / made[name] for name in targets]
-
-
-def check_up_to_date(ninja: Path, build: Path, artifacts: Sequence[Path]) -> None:
-    for artifact in artifacts:
-        if not artifact.is_file():
-            raise BuildError(f"the build exited 0, but left no {artifact}. Check its rule.")
-    names = [os.path.relpath(artifact, build) for artifact in artifacts]
-    dry_run = capture([ninja, "-n", "-d", "explain", *names], cwd=build)
-    if "no work to do" not in dry_run.stdout:
-        raise BuildError(
-            f"the build exited 0, but its results are stale:{dry_run.tail}\n"
-            "A source changed meanwhile, or is dated in the future. Touch it, and build again."
-        )
+def cmake_on_path() -> Path:
+    remedy = "Install a current one, for example with `pip install cmake ninja`."
+    cmake = shutil.which("cmake")
+    if cmake is None:
+        raise UsageError(f"cmake is not on the PATH. {remedy}")
+    version = re.search(r"(\d+)\.(\d+)", capture([cmake, "--version"], timeout=60).stdout)
+    if not version or (int(version[1]), int(version[2])) < _OLDEST:
+        raise UsageError(f"{cmake} is broken or older than 3.24. {remedy}")
+    return Path(cmake)

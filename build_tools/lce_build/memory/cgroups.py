@@ -49,7 +49,9 @@ def _unreclaimable(folder: Path) -> int:
 
 def _folders(root: Path, controller: str) -> Iterator[Path]:
     """Our own cgroup and each visible one above it, in every hierarchy that has the controller."""
-    memberships = re.findall(r"^\d+:([^:\n]*):(.*)$", _text(root / "proc/self/cgroup"), re.MULTILINE)
+    memberships = re.findall(
+        r"^\d+:([^:\n]*):(.*)$", _text(root / "proc/self/cgroup"), re.MULTILINE
+    )
     mounts = re.findall(
         r"^\S+ \S+ \S+ (\S+) (\S+) .*- (cgroup2?) \S+ (\S+)$",
         _text(root / "proc/self/mountinfo"),

@@ -15,7 +15,7 @@ from lce_build.toolchains.provision import Installed, provision
 
 _TARGETS_FILE = "toolchains/targets.bzl"
 # Zig keeps a runtime for each mix of these, so they follow toolchains/zig_toolchain.bzl.
-_RUNTIME_FLAGS = ("-mcpu=baseline", "-O3", "-s")
+RUNTIME_FLAGS = ("-mcpu=baseline", "-O3", "-s")
 
 
 def zig_cache(zig: Installed) -> Path:
@@ -32,7 +32,7 @@ def compiling_runtime(project: Path, target: str, lock: Lock) -> Iterator[None]:
     This is only a head start. A real link waits for it, or else does the same work and reports
     any failure.
     """
-    triple = _triple(project, target)
+    triple = triple_of(project, target)
     zig = provision(lock.tool("zig"))
     cache = zig_cache(zig)
     finished = cache / f"{triple}.finished"
@@ -45,7 +45,7 @@ def compiling_runtime(project: Path, target: str, lock: Lock) -> Iterator[None]:
     with tempfile.TemporaryDirectory() as scratch:
         source = Path(scratch, "empty.cc")
         source.write_text("int main() {}\n")
-        options = ["c++", "-target", triple, *_RUNTIME_FLAGS]
+        options = ["c++", "-target", triple, *RUNTIME_FLAGS]
         command: Command = [zig.entry, *options, source, "-o", source.with_suffix("")]
         with background(command, env={**os.environ, **caches}) as link:
             yield
@@ -53,7 +53,7 @@ def compiling_runtime(project: Path, target: str, lock: Lock) -> Iterator[None]:
                 finished.touch()
 
 
-def _triple(project: Path, target: str) -> str:
+def triple_of(project: Path, target: str) -> str:
     try:
         text = (project / _TARGETS_FILE).read_text(encoding="utf-8-sig")
         return str(ast.literal_eval(text.partition("TARGETS =")[2].strip())[target]["triple"])

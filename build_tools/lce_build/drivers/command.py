@@ -1,0 +1,69 @@
+"""`lce-build cmake` and `lce-build bazel`, which build any project under the governor."""
+
+import argparse
+import os
+import shutil
+from pathlib import Path
+
+from lce_build.drivers.bazel import Bazel, BazelBuild
+from lce_build.drivers.cmake import CMakeBuild, cmake_on_path
+from lce_build.errors import UsageError
+from lce_build.memory.governed_build import GovernedBuild
+from lce_build.memory.wishes import add_governor_arguments, wishes_of
+
+_OTHER_BAZEL_COMMANDS = ("test", "run", "coverage", "query", "clean", "fetch")
+
+
+def add_cmake_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s SOURCE -B BUILD [options] [-- CONFIGURE ARGUMENTS]"
+    parser.add_argument("source", type=Path, metavar="SOURCE", help="the folder of CMakeLists.txt")
+    parser.add_argument(
+        "-B", dest="build", type=Path, required=True, metavar="BUILD", help="the build folder"
+    )
+    parser.add_argument(
+        "--target", action="append", default=[], metavar="NAME", help="repeatable; default: all"
+    )
+    add_governor_arguments(parser)
+
+
+def run_cmake(arguments: argparse.Namespace) -> None:
+    source, build = (path.expanduser().resolve() for path in (arguments.source, arguments.build))
+    if not (source / "CMakeLists.txt").is_file():
+        raise UsageError(f"{source} has no CMakeLists.txt. Name the project's top folder.")
+    tool = CMakeBuild(cmake_on_path(), source, build, arguments.target)
+    with GovernedBuild(tool, wishes_of(arguments)) as governed:
+        tool.configure(arguments.passed_on)
+        governed.run()
+
+
+def add_bazel_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [options] -- [[STARTUP OPTIONS] build] BUILD ARGUMENTS"
+    add_governor_arguments(parser)
+
+
+def run_bazel(arguments: argparse.Namespace) -> None:
+    words = arguments.passed_on
+    startup: list[str] = []
+    first = next((word for word in words if not word.startswith("-")), None)
+    if first == "build":
+        startup, words = words[: words.index("build")], words[words.index("build") + 1 :]
+    if not words or first in _OTHER_BAZEL_COMMANDS:
+        raise UsageError("say what to build, as in `lce-build bazel -- //...`. It only builds.")
+    bazel = _find_bazel(Path.cwd())
+    bazel = Bazel(bazel.workspace, (*bazel.launcher, *startup), bazel.environment)
+    with GovernedBuild(BazelBuild(bazel, words), wishes_of(arguments)) as governed:
+        governed.run()
+
+
+def _find_bazel(folder: Path) -> Bazel:
+    """The pinned one in a project that pins it, and otherwise the user's own."""
+    if all((folder / "toolchains" / name).is_file() for name in ("tools.toml", "lock.json")):
+        # These import an installer, which would take a share of the budget for nothing.
+        from lce_build.drivers.bazel_pinned import prepare_bazel
+        from lce_build.toolchains.refresh import read_current_lock
+
+        return prepare_bazel(folder, read_current_lock(folder))
+    program = shutil.which("bazel") or shutil.which("bazelisk")
+    if program is None:
+        raise UsageError("neither bazel nor bazelisk is on the PATH. Install Bazelisk.")
+    return Bazel(folder, (program,), dict(os.environ))

@@ -1,0 +1,84 @@
+"""Reads a compiler's or linker's command line: what it makes, and from what."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+from lce_build.files import fingerprint, sha256_of
+
+_SOURCE = re.compile(r"[^-].*\.(c|cc|cpp|cxx|c\+\+|cppm|ixx|cu|hip|m|mm|s|asm|f|f\d\d)", re.I)
+_AFFECTS_MEMORY = ("-O", "-g", "-f", "-m", "-D", "-std")
+# These hold paths, which differ between build folders.
+_HOLDS_A_PATH = re.compile(r"-f[\w-]+-(map|seed|mapper|path|dir)=")
+
+
+@dataclass(frozen=True)
+class JobCommand:
+    key: str
+    """The output, relative to the build folder. History knows the job by this."""
+    name: str
+    output: Path | None
+    source: Path | None
+    flags: tuple[str, ...]
+
+    @property
+    def kind(self) -> str:
+        return "compile" if self.source else "link"
+
+    def is_due(self) -> bool:
+        """Whether it is sure to run. A changed header or flag may make others run too."""
+        if self.output is None or not self.output.exists():
+            return True
+        source = self.source
+        return bool(source and source.exists() and _modified(source) > _modified(self.output))
+
+    def signature(self) -> str:
+        """Changes with the flags or the source, and so when a measurement may no longer hold."""
+        content = ""
+        with suppress(OSError):
+            content = sha256_of(self.source) if self.source else ""
+        return fingerprint(content, *self.flags)
+
+
+def read_command(arguments: Sequence[str], cwd: Path, build: Path, project: Path) -> JobCommand:
+    words = list(_expand_response_files(arguments, cwd))
+    output = source = None
+    for before, word in pairwise(words):
+        if before == "-o":
+            output = _absolute(cwd, word)
+        elif _SOURCE.fullmatch(word) and before not in ("-MF", "-MT", "-MQ", "-include"):
+            source = _absolute(cwd, word)
+    key = _relative(output or source, build) or " ".join(words[:3])
+    flags = [w for w in words if w.startswith(_AFFECTS_MEMORY) and not _HOLDS_A_PATH.match(w)]
+    return JobCommand(key, _relative(source, project, build) or key, output, source, tuple(flags))
+
+
+def _expand_response_files(arguments: Sequence[str], cwd: Path) -> Iterator[str]:
+    for argument in arguments:
+        words = [argument]
+        if argument.startswith("@"):
+            with suppress(OSError, ValueError):
+                text = os.fsdecode((cwd / argument[1:]).read_bytes())
+                # shlex takes seconds over the list of objects in a large link.
+                words = shlex.split(text) if re.search(r"""["'\\]""", text) else text.split()
+        yield from words
+
+
+def _modified(path: Path) -> int:
+    return path.stat().st_mtime_ns
+
+
+def _absolute(cwd: Path, word: str) -> Path:
+    return Path(os.path.normpath(cwd / word))
+
+
+def _relative(path: Path | None, *folders: Path) -> str:
+    if path is None:
+        return ""
+    inside = (path.relative_to(folder) for folder in folders if path.is_relative_to(folder))
+    return next(inside, path).as_posix()

@@ -1,0 +1,189 @@
+"""A governed build from start to end: budget, history, runs of the tool, record and diagnosis."""
+
+import os
+import signal
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from datetime import datetime
+from pathlib import Path
+
+from lce_build.config.units import MIB, format_size
+from lce_build.console import say
+from lce_build.doctor.quick import check_before_build
+from lce_build.failures import failure_of
+from lce_build.files import exclusive
+from lce_build.memory import control, processes
+from lce_build.memory.budget import inspect_machine, resolve_budget
+from lce_build.memory.governor import Governor, safety_margin
+from lce_build.memory.history import default_history, load_history
+from lce_build.memory.journal import Journal
+from lce_build.memory.overhead import Overhead
+from lce_build.memory.progress import Progress, open_progress
+from lce_build.memory.record import BuildRecord, latest_record, record_of
+from lce_build.memory.scheduler import WINDOW
+from lce_build.memory.shortfall import may_not_fit, refuse_if_unchanged
+from lce_build.memory.tool import BuildTool
+from lce_build.memory.tool_process import tool_process
+from lce_build.memory.tool_run import Crowded, ToolRun
+from lce_build.memory.wishes import Wishes
+from lce_build.process import Outcome, echo
+
+_LAUNCHER_BYTES = 4 * MIB
+_LAUNCHERS_SHARE = 0.05
+
+
+class GovernedBuild:
+    """Making one settles the budget and runs the quick checks. Entering it locks the folder."""
+
+    def __init__(self, tool: BuildTool, wishes: Wishes) -> None:
+        self._tool = tool
+        self._remeasure = wishes.remeasure
+        self._control = tool.folder / control.FOLDER_NAME
+        self._history_path = wishes.history or default_history(tool.project, tool.name)
+        self._history = load_history(self._history_path)
+        self._server = tool.server()
+        held = sum(map(processes.private_bytes, self._roots()))
+        self.budget = resolve_budget(inspect_machine(), wishes.memory, wishes.jobs, held)
+        self._room = self.budget.memory.value - held - safety_margin(self.budget)
+        say(self.budget.describe())
+        check_before_build(tool.folder, self.budget)
+
+    def __enter__(self) -> "GovernedBuild":
+        self._held = ExitStack()
+        self._held.enter_context(exclusive(self._control / "build"))
+        # From now on the tool's commands may name the script, with or without a governor.
+        control.write_launch_script(self._control, self._control / "none")
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._held.close()
+
+    def run(self) -> None:
+        """Raises BuildError, with the cause if the log shows it, unless the tool succeeds."""
+        budget, tool = self.budget, self._tool
+        self._refuse_known_misfits()
+        started = datetime.now().astimezone().isoformat(timespec="seconds")
+        figures = budget.memory.value, budget.memory.source, budget.jobs.value, budget.jobs.source
+        record = BuildRecord(str(tool.project), tool.name, started, *figures)
+        epoch = time.monotonic()
+        try:
+            with _terminate_as_interrupt(), closing(open_progress()) as progress:
+                outcome = self._run_until_settled(record, progress, epoch)
+            record.succeeded = outcome.succeeded
+        finally:
+            record.seconds = round(time.monotonic() - epoch, 3)
+            self._save(record)
+        if not outcome.succeeded:
+            raise failure_of(tool.name, outcome, self._control / "build.log")
+
+    def _roots(self) -> list[int]:
+        return [os.getpid(), *([self._server] if self._server else [])]
+
+    def _refuse_known_misfits(self) -> None:
+        entries = self._history.entries
+        suspects = [key for key in entries if may_not_fit(entries[key], self._room, self.budget)]
+        if suspects and not self._remeasure:
+            for job in self._tool.pending_jobs(suspects):
+                refuse_if_unchanged(job, entries[job.key], self._room, self.budget)
+
+    def _commands_to_offer(self, progress: Progress) -> int:
+        """The tool must offer more commands than run, or there would be none to choose from."""
+        jobs = self.budget.jobs.value
+        if ungoverned := self._history.ungoverned_bytes:
+            offered = min(jobs, max(1, self._room // ungoverned))
+            progress.tell(
+                f"this toolchain could not be governed job by job last time, and took up to "
+                f"{format_size(ungoverned)} for one, so {self._tool.name} runs {offered} at once"
+            )
+            return offered
+        # To start a heavy job early, the tool must be let to run ahead as far as that job.
+        entries = self._history.entries.values()
+        heavy = [entry.position for entry in entries if entry.peak_bytes * jobs > self._room]
+        affordable = int(self.budget.memory.value * _LAUNCHERS_SHARE / _LAUNCHER_BYTES)
+        return jobs + max(1, min(max(6, jobs // 2, *heavy), affordable, WINDOW))
+
+    def _run_until_settled(self, record: BuildRecord, progress: Progress, epoch: float) -> Outcome:
+        offered = self._commands_to_offer(progress)
+        while True:
+            try:
+                outcome = self._run_once(offered, record, progress, epoch)
+                # The kernel kills the largest process, which may be the tool or its server.
+                server_died = self._server and not processes.private_bytes(self._server)
+                tool_died = outcome.exit_code == -signal.SIGKILL or server_died
+                if outcome.succeeded or not tool_died or offered == 1:
+                    return outcome
+                offered = max(1, min(offered, self.budget.jobs.value) // 2)
+                reason = f"{self._tool.name} was killed"
+            except Crowded as crowded:
+                offered, reason = crowded.offered, crowded.reason
+            progress.tell(f"{reason}, so {self._tool.name} starts again with --jobs={offered}")
+            self._server = self._tool.server()
+
+    def _run_once(
+        self, offered: int, record: BuildRecord, progress: Progress, epoch: float
+    ) -> Outcome:
+        tool = self._tool
+        journal = None if tool.sandboxed else Journal(self._control / "journal")
+        with ExitStack() as stack:
+            if journal:
+                journal.remove_unfinished()
+                stack.callback(journal.remove_unfinished, quietly=True)
+                # Shared and network folders often cannot hold a socket.
+                socket_folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            else:
+                socket_folder = self._control / "private"
+            control.write_launch_script(self._control, socket_folder / "socket")
+            log = stack.enter_context((self._control / "build.log").open("wb"))
+            command = tool.command(offered)
+            echo(command)
+            with control.listening(socket_folder / "socket") as listener:
+                process = stack.enter_context(
+                    tool_process(command, Path.cwd(), tool.environment, self._server)
+                )
+                overhead = Overhead(self._roots(), process.pid)
+                governor = Governor(
+                    tool,
+                    self.budget,
+                    self._history,
+                    record,
+                    journal,
+                    overhead,
+                    progress.tell,
+                    self._remeasure,
+                    epoch,
+                )
+                run = ToolRun(process, listener, governor, progress, log, offered)
+                return Outcome(run.until_exit())
+
+    def _save(self, record: BuildRecord) -> None:
+        if record.attempts:
+            self._history.ungoverned_bytes = 0
+            done = sum(attempt.ending == "finished" for attempt in record.attempts)
+            repeated = len(record.attempts) - len({attempt.output for attempt in record.attempts})
+            peak = max((total for _, total, _ in record.samples), default=0)
+            say(
+                f"lce-build: finished {done} jobs in {record.seconds:.1f} s, with {repeated} "
+                f"repeated; peak {format_size(peak)} of {format_size(record.budget_bytes)}"
+            )
+        try:
+            if record.attempts or self._history.ungoverned_bytes:
+                self._history.save(self._history_path)
+            # A build with nothing to do should not replace the record of one that had.
+            if record.attempts or not record_of(self._tool.folder).exists():
+                record.save(record_of(self._tool.folder), latest_record())
+        except OSError as error:
+            say(f"warning: could not save what this build measured: {error}")
+
+
+@contextmanager
+def _terminate_as_interrupt() -> Iterator[None]:
+    """A cancelled CI job, or a closed terminal, then ends the build as tidily as Ctrl-C."""
+    numbers = [n for n in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(n) != signal.SIG_IGN]
+    earlier = {number: signal.signal(number, signal.default_int_handler) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)

@@ -1,0 +1,224 @@
+"""Answers the launchers, watches their memory, and carries out the scheduler's decisions."""
+
+import os
+import signal
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import cast
+
+from lce_build.config.units import GIB, MIB, format_size
+from lce_build.explain.job_output import ran_out_of_memory
+from lce_build.memory import launcher, processes
+from lce_build.memory.budget import Budget
+from lce_build.memory.commands import JobCommand
+from lce_build.memory.control import Connection
+from lce_build.memory.history import Entry, History
+from lce_build.memory.journal import Journal
+from lce_build.memory.overhead import Overhead
+from lce_build.memory.record import Attempt, BuildRecord
+from lce_build.memory.scheduler import Job, Scheduler
+from lce_build.memory.shortfall import DoesNotFit, refuse_if_unchanged
+from lce_build.memory.tool import BuildTool
+
+# About as fast as one process can fault in pages.
+_GROWTH_BYTES_PER_SECOND = 2 * GIB
+_SOONEST_LOOK, _LATEST_LOOK = 0.005, 0.1
+_SAMPLE_SECONDS = 0.25
+_KILLED = (-signal.SIGKILL, 128 + signal.SIGKILL)
+
+
+def safety_margin(budget: Budget) -> int:
+    """What running jobs can take between our last look and their stopping."""
+    return min(budget.memory.value // 8, (24 + 12 * budget.jobs.value) * MIB)
+
+
+@dataclass
+class Client:
+    connection: Connection
+    pid: int
+    command: JobCommand
+    job: Job
+    position: int
+    queued: float
+    pids: list[int] = field(default_factory=list)
+    shared: int = 0
+
+
+@dataclass
+class Governor:
+    tool: BuildTool
+    budget: Budget
+    history: History
+    record: BuildRecord
+    journal: Journal | None
+    overhead: Overhead
+    tell: Callable[[str], None]
+    remeasure: bool
+    epoch: float
+
+    def __post_init__(self) -> None:
+        self.scheduler = Scheduler(self.budget.jobs.value, self.history.predict)
+        self.clients: dict[Job, Client] = {}
+        self.arrivals = 0
+        self.total = 0
+        self._by_connection: dict[Connection, Client] = {}
+        self._limit = self.budget.memory.value - safety_margin(self.budget)
+        self._totals_at_kills: list[int] = []
+
+    def now(self) -> float:
+        return time.monotonic() - self.epoch
+
+    @property
+    def room_alone(self) -> int:
+        """What one job may have, once everything that can end has."""
+        return self._limit - self.overhead.fixed
+
+    @property
+    def _room(self) -> int:
+        # One kill may be chance. Two show a tighter limit than the one that we were given.
+        kills = self._totals_at_kills[-2:]
+        learned = int(max(kills) * 0.9) if len(kills) == 2 else self._limit
+        return min(self._limit, learned) - self.overhead.total
+
+    def receive(self, connection: Connection, message: tuple[object, ...]) -> None:
+        if client := self._by_connection.get(connection):
+            self._attempt_ended(client, *cast(tuple[int, int, bytes], message))
+        else:
+            self._arrive(connection, *cast(tuple[int, bytes, list[bytes]], message))
+
+    def disconnect(self, connection: Connection) -> None:
+        """A launcher that leaves unbidden was interrupted or killed."""
+        if client := self._by_connection.get(connection):
+            if client.job in self.scheduler.running:
+                processes.send(client.pids, signal.SIGKILL)
+                self._log(client, "interrupted")
+            self._forget(client)
+
+    def admit(self) -> None:
+        waits = bool(self.overhead.busy)
+        for job in self.scheduler.admit(self.now(), self._room, room_will_grow=waits):
+            client = self.clients[job]
+            client.pids, output = [], client.command.output
+            if self.journal and output:
+                self.journal.began(output)
+            client.connection.send(launcher.RUN, os.fsencode(output) if output else None)
+
+    def watch(self) -> None:
+        """Measures, and stops jobs if need be."""
+        now = self.now()
+        self._measure(now)
+        if self._room < sum(job.used for job in self.scheduler.running):
+            self._measure(now, thorough=True)  # Do not stop a job on stale figures.
+            self._relieve(now)
+
+    def safe_seconds(self) -> float:
+        """How long after a look the jobs could first reach the limit."""
+        headroom = self._room - sum(job.used for job in self.scheduler.running)
+        growing = max(1, len(self.scheduler.running) + len(self.overhead.busy))
+        seconds = headroom / (growing * _GROWTH_BYTES_PER_SECOND)
+        return min(max(seconds, _SOONEST_LOOK), _LATEST_LOOK)
+
+    def _arrive(self, connection: Connection, pid: int, cwd: bytes, words: list[bytes]) -> None:
+        command = self.tool.job([os.fsdecode(word) for word in words], Path(os.fsdecode(cwd)))
+        if command is None:
+            connection.send(launcher.PASS)
+            return
+        if not self.remeasure and (entry := self.history.entries.get(command.key)):
+            refuse_if_unchanged(command, entry, self.room_alone, self.budget)
+        now = self.now()
+        job = self.scheduler.submit(command.key, now)
+        client = Client(connection, connection.pid(pid), command, job, self.arrivals, now)
+        self.clients[job] = self._by_connection[connection] = client
+        self.arrivals += 1
+
+    def _measure(self, now: float, *, thorough: bool = False) -> None:
+        launchers = frozenset(client.pid for client in self.clients.values())
+        self.overhead.measure(now, launchers, thorough=thorough)
+        for job in self.scheduler.running:
+            client = self.clients[job]
+            _, *tree = processes.walk(client.pid)
+            client.pids = [usage.pid for usage in tree]
+            client.shared = max([client.shared, *(usage.shared for usage in tree)])
+            job.used = sum(usage.private for usage in tree)
+            job.peak = max(job.peak, job.used)
+        self.total = self.overhead.total + sum(job.used for job in self.scheduler.running)
+        samples, sample = self.record.samples, (round(now, 3), self.total, self.overhead.total)
+        if not samples or samples[-1][0] // _SAMPLE_SECONDS < now // _SAMPLE_SECONDS:
+            samples.append(sample)
+        elif self.total > samples[-1][1]:
+            samples[-1] = sample
+
+    def _relieve(self, now: float) -> None:
+        victims = self.scheduler.relieve(now, self._room)
+        oldest = next((job for job in self.scheduler.running if not job.stopping), None)
+        if oldest and oldest.used > self.room_alone:
+            self._give_up(self.clients[oldest])
+        # Only strays can now be in the oldest job's way, and it can wait for them.
+        victims += self.scheduler.relieve(
+            now, self._limit - self.overhead.total, spare_oldest=False
+        )
+        for job in victims:
+            self.clients[job].connection.send(launcher.STOP)
+            # The launcher may have to wait for a CPU, while the job goes on growing.
+            processes.send(self.clients[job].pids, signal.SIGTERM)
+
+    def _give_up(self, client: Client) -> None:
+        job, command = client.job, client.command
+        processes.send(client.pids, signal.SIGTERM)
+        budget = self.budget.memory.value
+        entry = Entry(job.peak, self.now() - job.started, client.position, finished=False)
+        self.history.learn(
+            job.key, replace(entry, outgrew_bytes=budget, signature=command.signature())
+        )
+        raise DoesNotFit(command.name, command.kind, job.peak, self.room_alone, self.budget)
+
+    def _attempt_ended(self, client: Client, code: int, largest: int, output: bytes) -> None:
+        job, name = client.job, client.command.name
+        # The kernel's own high-water mark catches a spike between two looks.
+        job.peak = max(job.peak, largest - client.shared)
+        seconds = self.now() - job.started
+        killed = code != 0 and (code in _KILLED or ran_out_of_memory(output))
+        if self.journal and client.command.output:
+            self.journal.ended(client.command.output)
+
+        if job.stopping:
+            self.tell(f"requeued {name}: stopped at {format_size(job.peak)} to keep in the budget")
+            self._requeue(client, "requeued", seconds)
+        elif killed and not job.alone:
+            self.tell(f"retrying {name} alone: it was killed at {format_size(job.peak)}")
+            if len(self.scheduler.running) > 1:
+                self._totals_at_kills.append(self.total - job.used + job.peak)
+            self._requeue(client, "killed", seconds)
+        else:
+            if code == 0:
+                signature = client.command.signature()
+                entry = Entry(job.peak, round(seconds, 3), client.position, signature=signature)
+                self.history.learn(job.key, entry)
+            elif killed:
+                self.tell(f"{name} was killed at {format_size(job.peak)}, though it ran alone")
+            self._log(client, "finished" if code == 0 else "killed" if killed else "failed")
+            client.connection.send(launcher.DONE)
+            self._forget(client)
+
+    def _requeue(self, client: Client, ending: str, seconds: float) -> None:
+        job = client.job
+        self._log(client, ending)
+        self.scheduler.requeue(job, alone=ending == "killed")
+        self.history.learn_from_stop(job, seconds, client.position)
+        client.queued = self.now()
+
+    def _log(self, client: Client, ending: str) -> None:
+        job, command = client.job, client.command
+        times = (round(moment, 3) for moment in (client.queued, job.started, self.now()))
+        queued, start, end = times
+        self.record.attempts.append(
+            Attempt(
+                command.name, job.key, command.kind, queued, start, end, job.need, job.peak, ending
+            )
+        )
+
+    def _forget(self, client: Client) -> None:
+        self.scheduler.remove(client.job)
+        del self.clients[client.job], self._by_connection[client.connection]

@@ -1,0 +1,200 @@
+"""Stands before each compile and link: `python -I -S launcher.py SOCKET COMMAND...`.
+
+It runs the command when the governor says so, and again if the governor stops it. The build tool
+sees only the last attempt. This starts once for every job, so it imports almost nothing.
+
+    launcher: (pid, folder, command)
+    governor: RUN and the output file, or else PASS
+    governor: STOP, perhaps
+    launcher: (exit code, largest process, end of the output)
+    governor: RUN again, or DONE
+"""
+
+import _signal as signal  # type: ignore[import-not-found]  # `signal` would import enum.
+import _socket
+import marshal
+import os
+import select
+import sys
+
+RUN, PASS, STOP, DONE = "run", "pass", "stop", "done"
+
+_HEADER_BYTES = 4
+_TAIL_BYTES = 16 << 10
+_MOST_HELD_BYTES = 8 << 20
+_GRACE_SECONDS = 0.5
+_INTERRUPTED = 130
+
+
+def encode(*message: object) -> bytes:
+    body = marshal.dumps(message)  # type: ignore[arg-type]
+    return len(body).to_bytes(_HEADER_BYTES, "big") + body
+
+
+def take_message(received: bytearray) -> "tuple[object, ...] | None":
+    """Removes the first message from `received`, if all of it is there."""
+    end = _HEADER_BYTES + int.from_bytes(received[:_HEADER_BYTES], "big")
+    if len(received) < end:
+        return None
+    message = tuple(marshal.loads(received[_HEADER_BYTES:end]))
+    del received[:end]
+    return message
+
+
+def attach(endpoint: _socket.socket, path: str, *, listen: bool = False) -> None:
+    """Binds or connects from inside the folder, as a socket's path may have only 100 bytes."""
+    home = os.open(".", os.O_RDONLY)
+    try:
+        folder, name = os.path.split(path)
+        os.chdir(folder)
+        (endpoint.bind if listen else endpoint.connect)(name)
+    finally:
+        os.fchdir(home)
+        os.close(home)
+
+
+class _Launcher:
+    def __init__(self, governor: _socket.socket, command: list[str]) -> None:
+        self._governor = governor
+        self._command = command
+        self._received = bytearray()
+        self._pipes: dict[int, int] = {}
+        self._held = {1: bytearray(), 2: bytearray()}
+        self._quitting = False
+        self._signals, wakeup = os.pipe()
+        os.set_blocking(wakeup, False)
+        signal.set_wakeup_fd(wakeup)
+        for number in (signal.SIGCHLD, signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if number == signal.SIGCHLD or signal.getsignal(number) != signal.SIG_IGN:
+                signal.signal(number, lambda *_: None)
+
+    def serve(self) -> "int | None":
+        """Returns the exit code, or None if the command is no job and should simply run."""
+        self._send(os.getpid(), os.getcwdb(), [os.fsencode(word) for word in self._command])
+        code = 1
+        while not self._quitting:
+            order = take_message(self._received)
+            if order is None:
+                self._wait()
+            elif order[0] == PASS:
+                return None
+            elif order[0] == RUN:
+                code = self._attempt(order[1] if isinstance(order[1], bytes) else None)
+            elif order[0] == DONE:
+                self._release_output()
+                return code if code >= 0 else 128 - code
+        return _INTERRUPTED
+
+    def _attempt(self, output: "bytes | None") -> int:
+        self._held = {1: bytearray(), 2: bytearray()}
+        try:
+            code, largest = self._supervise(self._spawn())
+        except OSError as error:
+            code, largest = 127, 0
+            self._held[2] += os.fsencode(f"{self._command[0]}: {error.strerror}\n")
+        while self._pipes and select.select(list(self._pipes), [], [], 0)[0]:
+            self._wait(0)
+        while self._pipes:
+            os.close(self._pipes.popitem()[0])
+        # Make would trust whatever part of it had been written.
+        if code != 0 and output is not None and os.path.isfile(output):
+            os.unlink(output)
+        self._send(code, largest, b"".join(held[-_TAIL_BYTES:] for held in self._held.values()))
+        return code
+
+    def _spawn(self) -> int:
+        ends = {stream: os.pipe() for stream in self._held}
+        self._pipes = {read: stream for stream, (read, _) in ends.items()}
+        try:
+            return os.posix_spawnp(
+                self._command[0],
+                self._command,
+                os.environ,
+                file_actions=[(os.POSIX_SPAWN_DUP2, write, to) for to, (_, write) in ends.items()],
+                setpgroup=0,
+                setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),
+            )
+        finally:
+            for _, write in ends.values():
+                os.close(write)
+
+    def _supervise(self, pid: int) -> tuple[int, int]:
+        """Returns the exit code, and the peak of the largest process in bytes."""
+        stopped = False
+        while True:
+            ended, status, usage = os.wait4(pid, os.WNOHANG)
+            if ended:
+                break
+            if stopped:
+                if not self._wait(_GRACE_SECONDS):
+                    _signal_group(pid, signal.SIGKILL)
+            elif self._quitting or take_message(self._received):
+                stopped = True
+                _signal_group(pid, signal.SIGTERM)  # So that a driver removes its temporary files.
+            else:
+                self._wait()
+        code = -signal.SIGTERM if stopped else os.waitstatus_to_exitcode(status)
+        if code != 0:
+            _signal_group(pid, signal.SIGKILL)  # A dead driver can leave its compiler running.
+        return code, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+    def _wait(self, timeout: "float | None" = None) -> bool:
+        """Takes in whatever happens next. False if nothing did in time."""
+        governor = [] if self._quitting else [self._governor.fileno()]
+        ready = select.select([self._signals, *governor, *self._pipes], [], [], timeout)[0]
+        for descriptor in ready:
+            try:
+                data = os.read(descriptor, 1 << 16)
+            except ConnectionError:
+                data = b""
+            if descriptor == self._signals:
+                self._quitting |= any(number != signal.SIGCHLD for number in data)
+            elif descriptor in governor:
+                self._received += data
+                self._quitting |= not data
+            elif data:
+                self._held[self._pipes[descriptor]] += data
+            else:
+                os.close(descriptor)
+                del self._pipes[descriptor]
+        if sum(map(len, self._held.values())) > _MOST_HELD_BYTES:
+            self._release_output()
+        return bool(ready)
+
+    def _send(self, *message: object) -> None:
+        try:
+            self._governor.sendall(encode(*message))
+        except OSError:
+            self._quitting = True
+
+    def _release_output(self) -> None:
+        for stream, held in self._held.items():
+            while held:
+                del held[: os.write(stream, held)]
+
+
+def _signal_group(leader: int, number: int) -> None:
+    try:
+        os.killpg(leader, number)
+    except OSError:
+        return
+
+
+def main(socket_path: str, *words: str) -> int:
+    # A project's own launcher may begin with VARIABLE=value.
+    variable, equals, _ = words[0].partition("=")
+    command = ["env", *words] if equals and variable.isidentifier() else list(words)
+    governor = _socket.socket(_socket.AF_UNIX)
+    try:
+        attach(governor, socket_path)
+    except OSError:
+        pass  # No governor is running, so this is someone's plain build.
+    else:
+        if (code := _Launcher(governor, command).serve()) is not None:
+            return code
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    return os.execvp(command[0], command)
+
+
+if __name__ == "__main__":
+    os._exit(main(*sys.argv[1:]))  # Skips the interpreter's shutdown, which takes milliseconds.

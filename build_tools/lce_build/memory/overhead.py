@@ -1,0 +1,81 @@
+"""Measures everything in the build's tree that is not a governed job."""
+
+import re
+from dataclasses import dataclass
+
+from lce_build.config.units import MIB
+from lce_build.memory import processes
+
+_SCAN_SECONDS = 0.25
+_NOTABLE_BYTES = 16 * MIB
+# A process that has used no CPU for this long is a daemon, and waiting for it would never end.
+_IDLE_SECONDS = 5
+_COMPILER = re.compile(r"cc1(plus|obj)?|lto1|(.*-)?clang(\+\+)?(-\d+)?|zig|cicc|(.*-)?ld(\.\w+)?")
+
+
+@dataclass
+class Stray:
+    """A process that the build tool runs without asking: a code generator, or a nested build."""
+
+    pid: int
+    name: str
+    folder: str
+    cpu_seconds: float
+    last_busy: float
+    used: int = 0
+
+    @property
+    def is_compiler(self) -> bool:
+        return _COMPILER.fullmatch(self.name) is not None
+
+
+class Overhead:
+    def __init__(self, roots: list[int], tool: int) -> None:
+        self._roots = roots
+        self._permanent = [*roots, tool]
+        self._strays: dict[int, Stray] = {}
+        self._next_scan = 0.0
+        self._small_bytes = 0
+        self.fixed = 0
+        """The governor, the build tool, its server, the launchers and any idle daemon."""
+        self.busy: list[Stray] = []
+        """Largest first."""
+
+    @property
+    def transient(self) -> int:
+        return sum(stray.used for stray in self.busy)
+
+    @property
+    def total(self) -> int:
+        return self.fixed + self.transient
+
+    def measure(self, now: float, launchers: frozenset[int], *, thorough: bool = False) -> None:
+        """Looks for new processes only now and then, since Bazel's server is slow to search."""
+        if thorough or self.busy or now >= self._next_scan:
+            self._scan(now, launchers)
+            self._next_scan = now + _SCAN_SECONDS
+        strays = sorted(self._strays.values(), key=lambda stray: -stray.used)
+        self.busy = [stray for stray in strays if now - stray.last_busy < _IDLE_SECONDS]
+        idle = sum(stray.used for stray in strays) - self.transient
+        self.fixed = self._small_bytes + idle + sum(map(processes.private_bytes, self._permanent))
+
+    def _scan(self, now: float, launchers: frozenset[int]) -> None:
+        tree = {it.pid: it for root in self._roots for it in processes.walk(root, launchers)}
+        # What lies between the tool and a launcher cannot end before that job does.
+        scaffolding = set()
+        for pid in launchers:
+            while pid in tree and pid not in scaffolding:
+                scaffolding.add(pid)
+                pid = tree[pid].parent
+
+        earlier, self._strays, self._small_bytes = self._strays, {}, 0
+        for pid, usage in tree.items():
+            if pid in self._permanent:
+                continue
+            if pid in scaffolding or usage.private < _NOTABLE_BYTES:
+                self._small_bytes += usage.private
+                continue
+            name, folder, cpu_seconds = processes.describe(pid)
+            known = earlier.get(pid)
+            last_busy = known.last_busy if known and known.cpu_seconds == cpu_seconds else now
+            self._strays[pid] = Stray(pid, name, folder, cpu_seconds, last_busy, usage.private)

@@ -1,0 +1,53 @@
+"""The error for a job that cannot fit, and the verdict that history gives in advance."""
+
+from lce_build.config.units import format_size
+from lce_build.errors import BuildError
+from lce_build.memory.budget import Budget
+from lce_build.memory.commands import JobCommand
+from lce_build.memory.history import Entry
+
+_LIGHTEN = {
+    "compile": "Make the file lighter: split it, or compile it with -O1 or without -g.",
+    "link": "Make the link lighter: turn off LTO, or use -gsplit-dwarf or a leaner linker (lld).",
+}
+# The default budget drifts from run to run.
+_SAME_BUDGET = 1.02
+
+
+class DoesNotFit(BuildError):
+    def __init__(
+        self,
+        name: str,
+        kind: str,
+        need: int,
+        room: int,
+        budget: Budget,
+        *,
+        remembered: bool = False,
+    ) -> None:
+        remedies = [
+            f"Raise --memory, or free some (the budget is {budget.memory.source}).",
+            "Build on a larger machine.",
+            _LIGHTEN.get(kind, "Make that step of the build lighter."),
+        ]
+        if remembered:
+            remedies.append("This is from history. If a header made it lighter, pass --remeasure.")
+        super().__init__(
+            f"{name} does not fit in memory: it needs at least {format_size(need)}, and the budget "
+            f"of {format_size(budget.memory.value)} leaves {format_size(max(room, 0))} for jobs.\n"
+            "Fewer jobs would not help. Do one of these:"
+            + "".join(f"\n  - {remedy}" for remedy in remedies)
+        )
+
+
+def may_not_fit(entry: Entry, room: int, budget: Budget) -> bool:
+    """Only measurements count, and never an extrapolation."""
+    if entry.finished:
+        return bool(entry.signature) and entry.peak_bytes > room
+    return budget.memory.value <= entry.outgrew_bytes * _SAME_BUDGET
+
+
+def refuse_if_unchanged(job: JobCommand, entry: Entry, room: int, budget: Budget) -> None:
+    if may_not_fit(entry, room, budget) and job.signature() == entry.signature:
+        need = entry.peak_bytes
+        raise DoesNotFit(job.name, job.kind, need, min(room, need), budget, remembered=True)

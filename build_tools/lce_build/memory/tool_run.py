@@ -1,0 +1,131 @@
+"""One run of the build tool under a governor: the event loop."""
+
+import math
+import os
+import selectors
+import signal
+import socket
+import subprocess
+from dataclasses import dataclass
+from typing import BinaryIO
+
+from lce_build.config.units import format_size
+from lce_build.memory import processes
+from lce_build.memory.control import Connection
+from lce_build.memory.governor import Governor
+from lce_build.memory.progress import Progress
+from lce_build.memory.shortfall import DoesNotFit
+from lce_build.memory.tool_process import interrupt
+
+
+@dataclass
+class Crowded(Exception):
+    """Commands that do not ask the governor need the tool itself to run fewer at once."""
+
+    offered: int
+    reason: str
+
+
+@dataclass
+class ToolRun:
+    tool: subprocess.Popen[bytes]
+    listener: socket.socket
+    governor: Governor
+    progress: Progress
+    log: BinaryIO
+    offered: int
+
+    def __post_init__(self) -> None:
+        self._selector = selectors.DefaultSelector()
+        self._reported_strays = False
+
+    def until_exit(self) -> int:
+        assert self.tool.stdout
+        output = self.tool.stdout.fileno()
+        self._selector.register(output, selectors.EVENT_READ)
+        self._selector.register(self.listener, selectors.EVENT_READ)
+        try:
+            self._loop(output)
+        except BaseException:
+            # First, or it would answer the launchers' leaving by starting more.
+            interrupt(self.tool)
+            raise
+        finally:
+            for key in list(self._selector.get_map().values()):
+                if key.data:
+                    self._hang_up(key.data)
+            self._selector.close()
+        return self.tool.wait()
+
+    def _loop(self, output: int) -> None:
+        looked = -math.inf
+        while True:
+            # Its end does not close the pipe if it has started a daemon, such as sccache.
+            ended = self.tool.poll() is not None
+            next_look = looked + self.governor.safe_seconds()
+            events = self._selector.select(0 if ended else max(0, next_look - self.governor.now()))
+            for key, _ in events:
+                if key.data:
+                    self._hear(key.data)
+                elif key.fileobj is self.listener:
+                    endpoint, _ = self.listener.accept()
+                    self._selector.register(endpoint, selectors.EVENT_READ, Connection(endpoint))
+                elif data := os.read(output, 1 << 16):
+                    self.log.write(data)
+                    self.progress.tool_said(data)
+                else:
+                    return
+            if ended and not any(key.fd == output for key, _ in events):
+                return
+            if self.governor.now() >= next_look:
+                looked = self.governor.now()
+                self.governor.watch()
+                self._check_strays()
+                self.progress.update(self.governor)
+            self.governor.admit()
+
+    def _hear(self, connection: Connection) -> None:
+        messages = connection.receive()
+        if messages is None:
+            self._hang_up(connection)
+        for message in messages or []:
+            self.governor.receive(connection, message)
+
+    def _hang_up(self, connection: Connection) -> None:
+        self._selector.unregister(connection.endpoint)
+        self.governor.disconnect(connection)
+        connection.endpoint.close()
+
+    def _check_strays(self) -> None:
+        governor = self.governor
+        strays, room = governor.overhead.busy, governor.room_alone
+        if room <= 0:
+            name = f"{governor.tool.name} itself, with the governor,"
+            raise DoesNotFit(name, "tool", governor.overhead.fixed, room, governor.budget)
+        for stray in strays:
+            if stray.is_compiler and governor.tool.should_have_asked(stray.folder):
+                self._note_ungoverned(stray.name, stray.used)
+
+        if governor.overhead.transient <= room:
+            return
+        interrupt(self.tool)
+        # The tool takes a while to stop them, and there is no while to spare.
+        processes.send([stray.pid for stray in strays], signal.SIGTERM)
+        largest = strays[0]
+        if largest.used > room or self.offered == 1:
+            need = governor.overhead.transient if self.offered == 1 else largest.used
+            raise DoesNotFit(largest.name, "other", need, room, governor.budget)
+        fewer = min(self.offered - 1, max(1, int(room / 1.5 / largest.used)))
+        used = format_size(governor.overhead.transient)
+        raise Crowded(fewer, f"commands that cannot be governed one by one took {used}")
+
+    def _note_ungoverned(self, name: str, used: int) -> None:
+        governor = self.governor
+        if not governor.arrivals:
+            governor.history.ungoverned_bytes = max(governor.history.ungoverned_bytes, used)
+            jobs = governor.budget.jobs.value
+            if self.offered > jobs:
+                raise Crowded(jobs, f"this toolchain's {name} cannot be governed job by job")
+        elif not self._reported_strays:
+            self._reported_strays = True
+            governor.tell(f"{name} runs without asking; it is counted, but cannot be held back")
