@@ -4,6 +4,7 @@ The two share an import name, so each runs in the Python of an environment of it
 """
 
 import argparse
+import operator
 import statistics
 import subprocess
 import sys
@@ -50,7 +51,7 @@ def main() -> None:
     parser.add_argument("--ours", required=True, metavar="PYTHON", help="has lce-engine")
     parser.add_argument("--upstream", required=True, metavar="PYTHON", help="has upstream")
     parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--rounds", type=int, default=10)
+    parser.add_argument("--rounds", type=int, default=20)
     arguments = parser.parse_args()
     if arguments.rounds < 1:
         parser.error("--rounds must be at least 1")
@@ -67,12 +68,13 @@ def main() -> None:
             times = measure(commands, arguments.rounds)
         except OSError as error:
             parser.error(f"{error}; --ours and --upstream each name a Python interpreter")
-        ours = statistics.median(times["lce-engine"])
         print(f"{model.name}, {arguments.threads} thread(s)")
         for name, rounds in times.items():
             median = statistics.median(rounds)
+            # Round by round, since a shared machine's speed drifts.
+            ratio = statistics.median(map(operator.truediv, rounds, times["lce-engine"]))
             spread = f"({min(rounds) * 1e3:.1f} to {max(rounds) * 1e3:.1f})"
-            print(f"  {name:40} {median * 1e3:7.1f} ms {spread:18} {median / ours:5.2f}x")
+            print(f"  {name:40} {median * 1e3:7.1f} ms {spread:18} {ratio:5.2f}x")
 
 
 if __name__ == "__main__":

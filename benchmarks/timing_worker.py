@@ -12,7 +12,7 @@ import numpy as np
 
 import larq_compute_engine
 
-ROUND_SECONDS = 0.5
+ROUND_SECONDS = 0.2
 
 
 def main(model: str, threads: str, *flags: str) -> None:

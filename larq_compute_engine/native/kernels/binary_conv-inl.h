@@ -54,7 +54,7 @@ HWY_NOINLINE void RemovePadding(const BinaryConvArgs& args, const WindowCursor& 
 }
 
 // Turns the distances of some pixels, in one slab, into output.
-template <Type kOutput, bool kResidual = false>
+template <Type kOutput, bool kResidual = false, bool kClampsSum = false>
 HWY_NOINLINE void FinishPixels(const BinaryConvArgs& args, Range pixels, size_t slab,
                                const int32_t* distances) {
   const size_t first = slab * kSlabChannels;
@@ -87,9 +87,8 @@ HWY_NOINLINE void FinishPixels(const BinaryConvArgs& args, Range pixels, size_t 
         lanes.Store(RoundToInt8(value, 0), kNarrowI8, static_cast<int8_t*>(output) + offset + i);
         return;
       }
-      if constexpr (kResidual) {
-        value = activate_sum(hn::Add(value, lanes.Load(kF32, residual + offset + i)));
-      }
+      if constexpr (kResidual) value = hn::Add(value, lanes.Load(kF32, residual + offset + i));
+      if constexpr (kClampsSum) value = activate_sum(value);
       lanes.Store(value, kF32, static_cast<float*>(output) + offset + i);
       bits |= NegativeLanes(value) << i;
     };
@@ -104,6 +103,14 @@ HWY_NOINLINE void FinishPixels(const BinaryConvArgs& args, Range pixels, size_t 
   }
 }
 
+auto ChooseFinish(const BinaryConvArgs& args) {
+  if (args.output_type == Type::kInt32) return &FinishPixels<Type::kInt32>;
+  if (args.output_type == Type::kInt8) return &FinishPixels<Type::kInt8>;
+  if (args.residual == nullptr) return &FinishPixels<Type::kFloat32>;
+  if (args.residual_activation.IsIdentity()) return &FinishPixels<Type::kFloat32, true>;
+  return &FinishPixels<Type::kFloat32, true, true>;
+}
+
 // Float tensors rarely fit in cache, and counting takes long enough to hide the fetch.
 HWY_INLINE void PrefetchSlab(const float* tensor, size_t channels, Range pixels, size_t slab) {
   const size_t end = std::min(channels, (slab + 1) * kSlabChannels);
@@ -116,10 +123,7 @@ HWY_INLINE void PrefetchSlab(const float* tensor, size_t channels, Range pixels,
 
 void BinaryConv(const BinaryConvArgs& args, Range pixels, Range slabs, void* scratch) {
   const TileLayout layout(args);
-  const auto finish = args.output_type == Type::kInt32  ? FinishPixels<Type::kInt32>
-                      : args.output_type == Type::kInt8 ? FinishPixels<Type::kInt8>
-                      : args.residual != nullptr        ? FinishPixels<Type::kFloat32, true>
-                                                        : FinishPixels<Type::kFloat32>;
+  const auto finish = ChooseFinish(args);
   const size_t first_group = args.blocks[args.slab_starts[slabs.begin]].group;
   const size_t last_group = args.blocks[args.slab_starts[slabs.end] - 1].group;
   alignas(64) int32_t distances[kQuad * kDistanceStride];

@@ -17,6 +17,22 @@ HWY_INLINE void CopyRun(const T* HWY_RESTRICT from, size_t count, T* HWY_RESTRIC
   }
 }
 
+// The common case, a row's interior: each row of each patch is one run of the same length.
+template <size_t kPiece, typename T>
+HWY_INLINE void GatherRuns(const Window& window, const T* input, size_t run, size_t pixels,
+                           T* patches) {
+  if constexpr (kPiece > 1) {
+    if (run < kPiece) return GatherRuns<kPiece / 2>(window, input, run, pixels, patches);
+  }
+  const size_t patch_size = window.taps_y * run;
+  for (size_t y = 0; y < window.taps_y; ++y) {
+    const T* from = input + y * window.tap_y_step;
+    for (size_t p = 0; p < pixels; ++p) {
+      CopyRun<kPiece>(from + p * window.stride_step, run, patches + p * patch_size + y * run);
+    }
+  }
+}
+
 // Each patch is [tap_y][tap_x][depth], with zeros outside the image.
 template <typename T>
 HWY_NOINLINE void GatherPatches(const Window& shared_window, const T* input, size_t depth,
@@ -26,7 +42,14 @@ HWY_NOINLINE void GatherPatches(const Window& shared_window, const T* input, siz
   const size_t patch_size = window.taps_y * row_size;
   const bool rows_are_runs = window.tap_x_step == depth;
   WindowCursor cursor(window, pixels.begin);
-  for (size_t left = pixels.size(); left > 0; --left, cursor.Advance(), patches += patch_size) {
+  for (size_t left = pixels.size(), done = 0; left > 0;
+       left -= done, patches += done * patch_size, cursor.Advance(done)) {
+    if (rows_are_runs && cursor.IsInterior()) {
+      done = std::min(left, cursor.InteriorAhead());
+      GatherRuns<8>(window, input + cursor.InputOffset(), row_size, done, patches);
+      continue;
+    }
+    done = 1;
     const Span row = cursor.row();
     const Span column = cursor.column();
     if (!cursor.IsInterior()) {

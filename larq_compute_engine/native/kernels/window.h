@@ -26,6 +26,8 @@ struct Window {
   size_t pixel_step;
   size_t tap_y_step;
   size_t tap_x_step;
+  size_t stride_step;
+  size_t interior_end;  // The column after the last that has all of its taps.
   const Span* rows;
   const Span* columns;
 };
@@ -50,8 +52,13 @@ class WindowCursor {
            column().first_input * window_.pixel_step;
   }
 
-  void Advance() {
-    if (++x_ < window_.output_width) return;
+  // For an interior pixel: how many there are from here to the border.
+  size_t InteriorAhead() const { return window_.interior_end - x_; }
+
+  // At most to the start of the next row.
+  void Advance(size_t pixels = 1) {
+    x_ += pixels;
+    if (x_ < window_.output_width) return;
     x_ = 0;
     if (++y_ < window_.output_height) return;
     y_ = 0;

@@ -28,7 +28,7 @@ const Span* MakeSpans(const WindowAxis& axis, int32_t input, int32_t output, Mem
 
 Window MakeWindow(const WindowAxis& rows, const WindowAxis& columns, const Shape& input,
                   const Shape& output, MemoryPool& memory) {
-  Window window;
+  Window window = {};
   window.output_height = output[1];
   window.output_width = output[2];
   window.taps_y = rows.taps;
@@ -40,6 +40,10 @@ Window MakeWindow(const WindowAxis& rows, const WindowAxis& columns, const Shape
   window.tap_x_step = window.pixel_step * columns.dilation;
   window.rows = MakeSpans(rows, input[1], output[1], memory);
   window.columns = MakeSpans(columns, input[2], output[2], memory);
+  window.stride_step = window.pixel_step * columns.stride;
+  for (size_t x = 0; x < window.output_width; ++x) {
+    if (window.columns[x].taps == window.taps_x) window.interior_end = x + 1;
+  }
   return window;
 }
 
