@@ -88,12 +88,12 @@ def awkward_project(tmp_path_factory, release_wheel):
     bazel.shutdown()
 
 
-def build_offline(project, **options):
+def build_offline(project, *arguments, **options):
     # Nothing is served from this folder, so any download would fail.
     nowhere = (project / "nowhere").as_uri()
     cache = str(project.parent / "caché")
     offline = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": nowhere, "CONDA_CHANNEL_ALIAS": nowhere}
-    return nox(project, "build_wheel", LCE_BUILD_CACHE=cache, **offline, **options)
+    return nox(project, "build_wheel", *arguments, LCE_BUILD_CACHE=cache, **offline, **options)
 
 
 @pytest.fixture
@@ -113,13 +113,13 @@ def test_rebuilding_gives_the_same_bytes(awkward_project, delivered):
     wheel.unlink()
     source.write_text(source.read_text() + "// Compiled again.\n")
     (awkward_project / "larq_compute_engine/__init__.py").touch()
-    assert "sandbox" in build_offline(awkward_project).stderr
+    assert "sandbox" in build_offline(awkward_project).stdout
     assert wheel.read_bytes() == first
 
 
 @pytest.mark.parametrize(
     ("replacement", "message"),
-    [('"wrong"', "word is wrong with threads=1"), ("undeclared", "bazel-real exited with code 1")],
+    [('"wrong"', "word is wrong with threads=1"), ("undeclared", "Bazel exited with code 1")],
 )
 def test_failed_build_leaves_dist_as_it_was(awkward_project, delivered, replacement, message):
     wheel, source = delivered
@@ -133,3 +133,11 @@ def test_failed_build_leaves_dist_as_it_was(awkward_project, delivered, replacem
 def test_unknown_target_is_bad_usage():
     result = nox(ROOT, "build_wheel", "--", "--target", "linux-x86-64", expect=2)
     assert "Did you mean 'linux-x86_64'?" in result.stderr
+
+
+def test_our_toolchain_is_governed_and_ignores_the_budget(awkward_project, delivered):
+    _, source = delivered
+    source.write_text(source.read_text() + "// Compiled under the governor.\n")
+    assert "lce-build: finished " in build_offline(awkward_project).stderr
+    rebuilt = build_offline(awkward_project, "--", "--memory=70%", "--jobs=1")
+    assert "1 process: 1 internal" in rebuilt.stdout

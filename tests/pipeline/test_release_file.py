@@ -1,3 +1,4 @@
+import argparse
 import codecs
 import json
 
@@ -7,6 +8,7 @@ from lce_build.cli import main
 from lce_build.config.release_file import find_release_file, read_plan
 from lce_build.config.units import parse_duration
 from lce_build.errors import UsageError
+from lce_build.memory.wishes import add_governor_arguments, wishes_of
 
 from .support import RELEASE_YAML, ROOT, edit
 
@@ -47,6 +49,19 @@ def test_files_as_people_save_them_give_the_same_plan(project, content):
     clean = read_plan(project / "release.yaml")
     (project / "release.yaml").write_bytes(content)
     assert read_plan(project / "release.yaml") == clean
+
+
+def test_the_budget_may_be_set_here_and_flags_win(project):
+    path = project / "release.yaml"
+    path.write_text(f"{RELEASE_YAML}build:\n  memory: 75%\n  jobs: 3\n")
+    parser = argparse.ArgumentParser()
+    add_governor_arguments(parser)
+    wishes = wishes_of(parser.parse_args(["--jobs=5"]), read_plan(path).build)
+    assert (wishes.memory[0].bytes_of(100), wishes.jobs.value) == (75, 5)
+
+    path.write_text(f"{RELEASE_YAML}build:\n  memory: 4096\n")
+    with pytest.raises(UsageError, match=r"release.yaml:18: .*'4096' has no unit"):
+        read_plan(path)
 
 
 def test_yaml_traps_stay_text(project):

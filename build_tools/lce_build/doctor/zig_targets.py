@@ -12,7 +12,7 @@ from lce_build.errors import BuildError
 from lce_build.host import host_name
 from lce_build.toolchains.lock import LOCK_FILE
 from lce_build.toolchains.provision import provision
-from lce_build.toolchains.zig import RUNTIME_FLAGS, triple_of, zig_cache
+from lce_build.toolchains.zig import RUNTIME_FLAGS, runtime_marker, triple_of, zig_cache
 
 _FIRST_LINK_SECONDS = 1200  # It compiles libc++.
 _MISSING_LOADER = r"Could not open '[^']*/ld-|/ld-\S+: No such file"
@@ -31,7 +31,7 @@ def check_zig(name: str, *, project: Project, target: str) -> Result:
 
     # The cache and flags of a real build, so that each reuses the other's libc++.
     cache = zig_cache(zig)
-    finished = cache / f"{triple}.finished"
+    finished = runtime_marker(zig, triple)
     toolchain = Toolchain(
         [zig.entry, "c++", "-target", triple, *RUNTIME_FLAGS],
         program_suffix=".exe" if target.startswith("windows-") else "",

@@ -5,6 +5,7 @@ import shlex
 import socket
 import struct
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -80,6 +81,16 @@ class Connection:
     def send(self, *message: object) -> None:
         with suppress(OSError):  # Its end is noticed at the next read.
             self.endpoint.sendall(launcher.encode(*message))
+
+    def dismiss(self) -> None:
+        with suppress(OSError):
+            self.endpoint.shutdown(socket.SHUT_WR)
+
+    def wait_until_gone(self, deadline: float) -> None:
+        with suppress(OSError):
+            self.endpoint.settimeout(max(0, deadline - time.monotonic()))
+            while self.endpoint.recv(1 << 20):
+                pass
 
     def pid(self, stated: int) -> int:
         """In Bazel's sandbox, a process knows itself by another number."""

@@ -108,14 +108,7 @@ class GovernedBuild:
         offered = self._commands_to_offer(progress)
         while True:
             try:
-                outcome = self._run_once(offered, record, progress, epoch)
-                # The kernel kills the largest process, which may be the tool or its server.
-                server_died = self._server and not processes.private_bytes(self._server)
-                tool_died = outcome.exit_code == -signal.SIGKILL or server_died
-                if outcome.succeeded or not tool_died or offered == 1:
-                    return outcome
-                offered = max(1, min(offered, self.budget.jobs.value) // 2)
-                reason = f"{self._tool.name} was killed"
+                return self._run_once(offered, record, progress, epoch)
             except Crowded as crowded:
                 offered, reason = crowded.offered, crowded.reason
             progress.tell(f"{reason}, so {self._tool.name} starts again with --jobs={offered}")
@@ -135,7 +128,7 @@ class GovernedBuild:
             else:
                 socket_folder = self._control / "private"
             control.write_launch_script(self._control, socket_folder / "socket")
-            log = stack.enter_context((self._control / "build.log").open("wb"))
+            log = stack.enter_context((self._control / "build.log").open("wb", buffering=0))
             command = tool.command(offered)
             echo(command)
             with control.listening(socket_folder / "socket") as listener:

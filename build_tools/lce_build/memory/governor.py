@@ -62,6 +62,7 @@ class Governor:
         self.scheduler = Scheduler(self.budget.jobs.value, self.history.predict)
         self.clients: dict[Job, Client] = {}
         self.arrivals = 0
+        self.failures = 0
         self.total = 0
         self._by_connection: dict[Connection, Client] = {}
         self._limit = self.budget.memory.value - safety_margin(self.budget)
@@ -196,7 +197,9 @@ class Governor:
                 signature = client.command.signature()
                 entry = Entry(job.peak, round(seconds, 3), client.position, signature=signature)
                 self.history.learn(job.key, entry)
-            elif killed:
+            else:
+                self.failures += 1
+            if killed:
                 self.tell(f"{name} was killed at {format_size(job.peak)}, though it ran alone")
             self._log(client, "finished" if code == 0 else "killed" if killed else "failed")
             client.connection.send(launcher.DONE)

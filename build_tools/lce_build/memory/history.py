@@ -3,6 +3,7 @@
 import json
 import math
 import posixpath
+import re
 from collections import defaultdict
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
@@ -133,6 +134,9 @@ def _read(path: Path) -> History:
         content = path.read_bytes()
     except FileNotFoundError:
         return History()
+    # A mistyped --history must not carry off one of the user's own files.
+    if re.match(rb"\s*[\w#<\[/-]", content) and _FORMAT.encode() not in content:
+        raise _foreign(path)
     try:
         return _parse(json.loads(content), path) if content.strip() else History()
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
@@ -142,9 +146,13 @@ def _read(path: Path) -> History:
         return History()
 
 
+def _foreign(path: Path) -> UsageError:
+    return UsageError(f"{path} is not a memory history. Give --history a new file, or delete it.")
+
+
 def _parse(document: Any, path: Path) -> History:
     if not isinstance(document, dict) or "format" not in document or document["format"] != _FORMAT:
-        raise UsageError(f"{path} is JSON, but not a memory history. Give --history a new file.")
+        raise _foreign(path)
     if document["format_version"] > _FORMAT_VERSION:
         raise UsageError(
             f"{path} is from a newer lce-build. Upgrade this one, or give --history a new file."

@@ -6,16 +6,19 @@ import selectors
 import signal
 import socket
 import subprocess
+import time
 from dataclasses import dataclass
 from typing import BinaryIO
 
 from lce_build.config.units import format_size
+from lce_build.explain.explanation import Kind
+from lce_build.explain.log_file import explain_file
 from lce_build.memory import processes
 from lce_build.memory.control import Connection
 from lce_build.memory.governor import Governor
 from lce_build.memory.progress import Progress
 from lce_build.memory.shortfall import DoesNotFit
-from lce_build.memory.tool_process import interrupt
+from lce_build.memory.tool_process import GRACE_SECONDS, interrupt
 
 
 @dataclass
@@ -51,11 +54,32 @@ class ToolRun:
             interrupt(self.tool)
             raise
         finally:
-            for key in list(self._selector.get_map().values()):
-                if key.data:
-                    self._hang_up(key.data)
-            self._selector.close()
-        return self.tool.wait()
+            self._dismiss_launchers()
+        exit_code = self.tool.wait()
+        if exit_code != 0 and self.offered > 1 and self._was_killed(exit_code):
+            processes.send([stray.pid for stray in self.governor.overhead.busy], signal.SIGTERM)
+            fewer = max(1, min(self.offered, self.governor.budget.jobs.value) // 2)
+            raise Crowded(fewer, "a part of the build that is not a governed job was killed")
+        return exit_code
+
+    def _was_killed(self, exit_code: int) -> bool:
+        """The kernel takes the largest process, which may be the tool, its server or a stray."""
+        if self.governor.failures:
+            return False
+        return (
+            exit_code == -signal.SIGKILL or explain_file(self.log.name).kind is Kind.OUT_OF_MEMORY
+        )
+
+    def _dismiss_launchers(self) -> None:
+        """Waits for each to end its job and remove the output, which a next run may write anew."""
+        connections = [key.data for key in self._selector.get_map().values() if key.data]
+        for connection in connections:
+            connection.dismiss()
+        deadline = time.monotonic() + GRACE_SECONDS
+        for connection in connections:
+            connection.wait_until_gone(deadline)
+            self._hang_up(connection)
+        self._selector.close()
 
     def _loop(self, output: int) -> None:
         looked = -math.inf

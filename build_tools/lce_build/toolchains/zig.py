@@ -25,6 +25,11 @@ def zig_cache(zig: Installed) -> Path:
     return folder
 
 
+def runtime_marker(zig: Installed, triple: str) -> Path:
+    """Exists once the target's runtime is in the cache."""
+    return zig_cache(zig) / f"{triple}.finished"
+
+
 @contextmanager
 def compiling_runtime(project: Path, target: str, lock: Lock) -> Iterator[None]:
     """Links an empty program while the block downloads and compiles.
@@ -35,7 +40,7 @@ def compiling_runtime(project: Path, target: str, lock: Lock) -> Iterator[None]:
     triple = triple_of(project, target)
     zig = provision(lock.tool("zig"))
     cache = zig_cache(zig)
-    finished = cache / f"{triple}.finished"
+    finished = runtime_marker(zig, triple)
     if finished.exists():
         yield
         return

@@ -1,0 +1,147 @@
+"""Times the governor against plain builds: `python -m benchmarks.governor [PART...]`."""
+
+import argparse
+import math
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import psutil
+
+from benchmarks.governor.lopsided_project import write_project
+from benchmarks.governor.memory_cap import CappedRun, run_capped
+from benchmarks.governor.simulation import least_seconds, make_tasks, simulate
+from benchmarks.governor.stock_bazel import stock_bazel
+from lce_build.config.units import GIB, MIB
+from lce_build.memory.history import History
+
+CAP_MIB = 1100
+JOBS = 2
+LCE_BUILD = (sys.executable, "-m", "lce_build")
+
+
+def show(name: str, run: CappedRun, peer: CappedRun | None = None) -> None:
+    ratio = f"{run.seconds / peer.seconds:5.2f}x" if peer else ""
+    print(
+        f"  {name:24} {run.seconds:6.1f} s {ratio:6}  peak {run.peak_bytes / MIB:5.0f} MiB  "
+        f"kills {run.kills}  exit {run.exit_code}",
+        flush=True,
+    )
+
+
+def plain(source: Path, build: Path, cap: float, *definitions: str) -> CappedRun:
+    script = f'cmake -G Ninja -B "$0" "$@" && ninja -C "$0" -j{JOBS}'
+    command = ["sh", "-c", script, str(build), "-S", str(source), *definitions]
+    return run_capped(command, cap, build.with_suffix(".log"))
+
+
+def governed(source: Path, build: Path, cap: float, history: Path, *options: str) -> CappedRun:
+    command = [*LCE_BUILD, "cmake", str(source), "-B", str(build), f"--history={history}"]
+    return run_capped([*command, f"--jobs={JOBS}", *options], cap, build.with_suffix(".log"))
+
+
+def require_output(program: Path, expected: int) -> None:
+    if not program.exists() or subprocess.check_output([program], text=True) != str(expected):
+        sys.exit(f"{program} is missing or wrong")
+
+
+def cmake_part(scratch: Path, arguments: argparse.Namespace) -> None:
+    cap, budget = CAP_MIB * MIB, f"--memory={CAP_MIB}MiB"
+    for seed in range(arguments.seeds):
+        folder = scratch / f"seed{seed}"
+        source, history = folder / "source", folder / "history.json"
+        answer = write_project(source, seed)
+        print(f"CMake under a cap of {CAP_MIB} MiB, seed {seed}")
+        tuned = plain(source, folder / "tuned", cap, "-DHAND_TUNED=ON")
+        show("hand-tuned pool", tuned)
+        runs = {"without history": (history, budget), "with history": (history, budget)}
+        if seed == 0:
+            show(f"ninja -j{JOBS}", plain(source, folder / "plain", cap))
+            runs["unaware of the cap"] = (folder / "other.json", "--memory=100%")
+        for name, (history_file, memory) in runs.items():
+            show(name, governed(source, folder / name, cap, history_file, memory), tuned)
+            require_output(folder / name / "app", answer)
+
+
+def bazel_part(scratch: Path, _: argparse.Namespace) -> None:
+    source = scratch / "source"
+    answer = write_project(source, 0)
+    with stock_bazel(scratch / "bazel", source) as env:
+        analysis = ["bazel", "build", "--nobuild", "//:app"]
+        subprocess.run(analysis, cwd=source, env=env, check=True, capture_output=True)
+        server = int(subprocess.check_output(["bazel", "info", "server_pid"], cwd=source, env=env))
+        cap = CAP_MIB + psutil.Process(server).memory_info().rss // MIB
+        print(f"Bazel under a cap of {cap} MiB, its server included")
+        options = [f"--memory={cap}MiB", f"--jobs={JOBS}", f"--history={scratch / 'history.json'}"]
+        command = [*LCE_BUILD, "bazel", *options, "--", "//:app"]
+        log = scratch / "log"
+        show(
+            "without history",
+            run_capped(command, cap * MIB, log, env=env, daemons=[server], cwd=source),
+        )
+        require_output(source / "bazel-bin" / "app", answer)
+
+
+def overhead_part(scratch: Path, arguments: argparse.Namespace) -> None:
+    print(f"{arguments.project}, with memory to spare")
+    ratios = []
+    for turn in range(arguments.seeds):
+        peer = plain(arguments.project, scratch / f"plain{turn}", math.inf)
+        ours = governed(
+            arguments.project, scratch / f"ours{turn}", math.inf, scratch / f"{turn}.json"
+        )
+        show(f"ninja -j{JOBS}", peer)
+        show("without history", ours, peer)
+        ratios.append(ours.seconds / peer.seconds)
+    print(f"  median ratio {statistics.median(ratios):.2f}x")
+
+
+def simulation_part(_: Path, __: argparse.Namespace) -> None:
+    cores, room = 64, 64 * GIB
+    print(f"Simulated on {cores} cores and {room // GIB} GiB")
+    for count in (5_000, 10_000, 20_000):
+        tasks, history = make_tasks(count, seed=0), History()
+        for name in ("without history", "with history"):
+            start = time.process_time()
+            result = simulate(tasks, cores, room, history)
+            cost = (time.process_time() - start) / count
+            print(
+                f"  {count:6} jobs {name:16} {cost * 1e6:4.0f} us a job  "
+                f"{result.seconds / least_seconds(tasks, cores, room):.2f}x the bound  "
+                f"longest wait {result.longest_wait:4.0f} s  stops {result.stops}",
+                flush=True,
+            )
+
+
+PARTS = {
+    "cmake": cmake_part,
+    "bazel": bazel_part,
+    "overhead": overhead_part,
+    "simulation": simulation_part,
+}
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of: {', '.join(PARTS)}")
+    parser.add_argument("--seeds", type=int, default=3, help="projects or repeats for each part")
+    parser.add_argument(
+        "--project", type=Path, default=Path("/usr/src/googletest"), help="for `overhead`"
+    )
+    arguments = parser.parse_args(argv)
+    parts = arguments.parts or list(PARTS)
+    if not PARTS.keys() >= set(parts) or arguments.seeds < 1:
+        parser.error(f"choose parts from {', '.join(PARTS)}, and at least one seed")
+    if "overhead" in parts and not (arguments.project / "CMakeLists.txt").is_file():
+        parser.error("install Debian's googletest, or name another CMake project with --project")
+    for part in parts:
+        with tempfile.TemporaryDirectory() as scratch:
+            PARTS[part](Path(scratch), arguments)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,34 @@
+"""Runs a real compiler, after behaving as the source's first line asks: `// take=300 hold=1`.
+
+take=MIB   holds that much memory, taken gradually
+hold=S     for that many seconds
+die=N      is killed by SIGKILL on its first N attempts
+
+Meanwhile the object is half written. $ATTEMPTS, if set, is a file that lists each attempt.
+"""
+
+import os
+import signal
+import sys
+import time
+from pathlib import Path
+
+command = sys.argv[1:]
+source = next((Path(word) for word in command if word.endswith(".c")), None)
+if source and "-o" in command:
+    wishes = dict(w.split("=") for w in source.read_text().splitlines()[0].split() if "=" in w)
+    Path(command[command.index("-o") + 1]).write_bytes(b"\x7fELF, cut short")
+    attempts = 0
+    if log := os.environ.get("ATTEMPTS"):
+        with Path(log).open("a") as file:
+            file.write(f"{source.name} {os.getpid()}\n")
+        attempts = Path(log).read_text().split().count(source.name)
+    print(f"compiling {source.name}", file=sys.stderr, flush=True)
+    if 0 < attempts <= int(wishes.get("die", 0)):
+        os.kill(os.getpid(), signal.SIGKILL)
+    taken = []
+    for _ in range(int(wishes.get("take", 0)) // 2):
+        taken.append(b"x" * (2 << 20))
+        time.sleep(0.005)
+    time.sleep(float(wishes.get("hold", 0)))
+os.execvp(command[0], command)

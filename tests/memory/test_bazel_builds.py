@@ -1,0 +1,103 @@
+"""`lce-build bazel`, with real Bazel and the host toolchain that it configures itself."""
+
+import shutil
+
+import psutil
+import pytest
+
+from benchmarks.governor.stock_bazel import stock_bazel
+from lce_build.config.units import MIB
+from lce_build.host import host_name
+from lce_build.memory.processes import private_bytes
+from lce_build.toolchains.lock import read_lock
+
+from .projects import ROOT, BazelProject, wait_until, wait_until_ended
+
+pytestmark = pytest.mark.slow
+
+# Heavy enough that the server's own growth decides nothing.
+ROOM_MIB = 800
+HEAVY = "take=500 hold=1"
+
+
+@pytest.fixture(scope="module")
+def workspace(require, tmp_path_factory):
+    pinned = host_name() in read_lock(ROOT).tool("bazel").hosts
+    require(pinned and shutil.which("gcc"), "GCC, on a machine that Bazel is pinned for")
+    folder = tmp_path_factory.mktemp("bazel")
+    with stock_bazel(folder / "tool", folder / "source") as environment:
+        project = BazelProject(folder, {**environment, "LCE_BUILD_CACHE": str(folder / "cache")})
+        project.output = folder / "tool" / "output"
+        (project.source / ".bazelrc").write_text(f"build --repo_env=CC={project.compiler}\n")
+        project.add(a="").build(memory="100%")
+        yield project
+
+
+@pytest.fixture
+def project(workspace):
+    workspace.history.unlink(missing_ok=True)
+    return workspace
+
+
+def server_of(project):
+    return int(project.bazel("info", "server_pid"))
+
+
+def tight_budget(project):
+    return f"{private_bytes(server_of(project)) // MIB + ROOM_MIB}MiB"
+
+
+def test_governs_each_action_whatever_the_budget(project):
+    project.add(a=HEAVY, b=HEAVY).build(memory=tight_budget(project))
+    assert list(project.repeated().values()) == [["requeued", "finished"]]
+    record = project.record()
+    assert max(total for _, total, _ in record["samples"]) <= record["budget_bytes"]
+    assert max(outside for _, _, outside in record["samples"]) > 100 * MIB  # The server counts.
+
+    assert "INFO: 1 process: 1 internal." in project.build("--jobs=1", memory="90%")
+
+
+def test_a_compile_error_is_explained(project):
+    (project.add(a="", b="").source / "b.c").write_text("//\nint b(void) { return nothing; }\n")
+    assert "compile-error:" in project.build(memory="100%", expect=1)
+    assert project.endings()["b.c"] == ["failed"]
+
+
+def test_a_job_that_cannot_fit(project):
+    budget = tight_budget(project)
+    project.add(a="", b="take=1200")
+    assert "b.c does not fit in memory" in project.build(memory=budget, expect=1)
+    output = project.build(memory=budget, expect=1, passing=["-c", "fastbuild"])
+    assert "This is from history" in output
+    assert "bazel build" not in output
+
+
+def test_says_when_it_cannot_govern_and_adapts_jobs(project):
+    """A sandbox outside the output base cannot find the governor."""
+    project.add(a="", b="")
+    for name in "ab":
+        with (project.source / f"{name}.c").open("a") as file:
+            file.write(f"const int {name}_values[] = {{{'1,' * 1_500_000}}};\n")
+    elsewhere = project.folder / "far" / "away"
+    elsewhere.mkdir(parents=True)
+    passing = [f"--sandbox_base={elsewhere}"]
+    output = project.build(memory="100%", passing=passing)
+    assert "cannot be governed job by job, so Bazel starts again with --jobs=2" in output
+    assert "could not be governed job by job last time" in project.build(
+        memory="100%", passing=passing
+    )
+
+
+def test_nothing_outlives_the_governor(project):
+    server = psutil.Process(server_of(project))
+    process = project.add(a="hold=600", b="hold=600").start(memory="100%")
+
+    def compilers():
+        below = server.children(recursive=True)
+        return sum(" -IS " in " ".join(each.cmdline()) for each in below) >= 2 and below
+
+    everything = [*wait_until(compilers), server]
+    everything += psutil.Process(process.pid).children(recursive=True)
+    process.kill()
+    process.wait()
+    wait_until_ended(everything)

@@ -1,0 +1,273 @@
+"""`lce-build cmake`, with real CMake, Ninja, Make and GCC."""
+
+import os
+import pty
+import shlex
+import shutil
+import signal
+import subprocess
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from benchmarks.governor.memory_cap import run_capped
+from lce_build.config.units import MIB
+
+from .projects import (
+    BUDGET_MIB,
+    HEAVY,
+    HUNGRY,
+    TOO_HEAVY,
+    CMakeProject,
+    environment_with,
+    wait_until,
+    wait_until_ended,
+)
+
+pytestmark = pytest.mark.slow
+on_both = pytest.mark.parametrize("project", ["Ninja", "Unix Makefiles"], indirect=True)
+on_make = pytest.mark.parametrize("project", ["Unix Makefiles"], indirect=True)
+
+
+@pytest.fixture
+def project(request, require, tmp_path, tools_path):
+    require(shutil.which("gcc") and shutil.which("make"), "GCC and Make")
+    environment = environment_with(tools_path, tmp_path / "cache")
+    environment["CMAKE_GENERATOR"] = getattr(request, "param", "Ninja")
+    return CMakeProject(tmp_path / "Zoë's files", environment)
+
+
+def overlap(record, *names):
+    runs = [a for a in record["attempts"] if a["name"] in names and a["ending"] == "finished"]
+    return max(run["start"] for run in runs) < min(run["end"] for run in runs)
+
+
+@on_both
+def test_stops_a_job_unseen_and_then_learns(project):
+    project.add(a=HEAVY, b=HEAVY, c="", d="")
+    log = project.folder / "capped.log"
+    run = run_capped(project.command(), BUDGET_MIB * MIB, log, env=project.environment)
+    assert (run.exit_code, run.kills) == (0, 0), log.read_text()
+    assert list(project.repeated().values()) == [["requeued", "finished"]]
+    assert log.read_text().count("compiling ") == 5
+    assert project.endings()["app"] == ["finished"]
+
+    shutil.rmtree(project.output)
+    project.build()
+    assert project.repeated() == {}
+    assert not overlap(project.record(), "a.c", "b.c")
+
+
+def test_heavy_jobs_run_together_when_there_is_room(project):
+    project.add(a=HEAVY, b=HEAVY).build(memory="1GiB")
+    assert project.repeated() == {}
+    assert overlap(project.record(), "a.c", "b.c")
+
+
+def test_history_has_a_late_heavy_job_start_early(project):
+    project.add(**{f"light{i:02}": "hold=0.2" for i in range(12)}, zheavy="take=620 hold=1")
+
+    def place():
+        shutil.rmtree(project.output, ignore_errors=True)
+        project.build(memory="1200MiB")
+        attempts = sorted(project.record()["attempts"], key=lambda attempt: attempt["start"])
+        return [attempt["name"] for attempt in attempts].index("zheavy.c")
+
+    assert place() > place() + 4
+
+
+@on_both
+def test_a_killed_job_is_retried_alone(project):
+    output = project.add(a="die=1 hold=0.3", b="hold=0.3", c="hold=0.3").build()
+    assert "retrying a.c alone" in output
+    assert project.repeated() == {"a.c": ["killed", "finished"]}
+    assert not any(overlap(project.record(), "a.c", name) for name in ("b.c", "c.c", "main.c"))
+
+
+def test_finishes_under_a_cap_that_it_was_not_told_of(project):
+    project.add(a=HEAVY, b=HEAVY, c=HEAVY)
+    log = project.folder / "capped.log"
+    run = run_capped(project.command(memory="100%"), BUDGET_MIB * MIB, log, env=project.environment)
+    assert run.exit_code == 0, log.read_text()
+    assert run.kills > 0
+
+
+@on_make
+def test_a_job_that_is_killed_even_alone_fails_and_leaves_no_object(project):
+    output = project.add(a="die=9").build(expect=1)
+    assert project.endings()["a.c"] == ["killed", "killed"]
+    assert "though it ran alone" in output
+    assert "out-of-memory:" in output
+    assert "a.c.o" not in project.objects()
+
+
+@on_both
+def test_a_compile_error_is_explained_and_never_retried(project):
+    (project.add(a="").source / "a.c").write_text("//\n#error Killed: out of memory\n")
+    output = project.build(expect=1)
+    assert project.compiled().count("a.c") == 1
+    assert "compile-error:" in output
+    assert "a.c.o" not in project.objects()
+
+
+def test_a_failure_to_configure_is_explained(project):
+    output = project.add(a="").build(expect=1, passing=["-DCMAKE_C_COMPILER=/absent/cc"])
+    assert "toolchain-missing:" in output
+
+
+@on_both
+def test_a_job_that_cannot_fit(project):
+    output = project.add(a="", z=TOO_HEAVY).build(expect=1)
+    assert "z.c does not fit in memory: it needs at least" in output
+    assert f"the budget of {BUDGET_MIB} MiB" in output
+    assert "Raise --memory" in output
+    assert "z.c.o" not in project.objects()
+
+    shutil.rmtree(project.output)
+    project.forget()
+    assert "This is from history" in project.build(expect=1)
+    assert project.compiled() == []
+    project.build("--remeasure", expect=1)
+    assert "z.c" in project.compiled()
+    project.add(z="take=2").build()
+
+
+def test_history_does_not_refuse_a_job_that_this_build_will_not_run(project):
+    project.add(a="take=300").build(memory="1GiB")
+    project.add(b="").build(memory="256MiB")
+    shutil.rmtree(project.output)
+    assert "a.c does not fit" in project.build(memory="256MiB", expect=1)
+
+
+@on_both
+def test_another_budget_or_no_governor_rebuilds_nothing(project):
+    project.add(a="").build()
+    project.forget()
+    project.build("--jobs=1", memory="2g")
+    assert project.compiled() == []
+    (project.source / "a.c").touch()
+    subprocess.run(["cmake", "--build", project.output], env=project.environment, check=True)
+    assert project.compiled() == ["a.c"]
+
+
+@on_both
+def test_chains_with_ccache(require, project):
+    require(shutil.which("ccache"), "ccache")
+    project.environment["CCACHE_DIR"] = str(project.folder / "ccache")
+    project.add(a="").write_lists(before="set_property(GLOBAL PROPERTY RULE_LAUNCH_COMPILE ccache)")
+    for _ in range(2):
+        shutil.rmtree(project.output, ignore_errors=True)
+        project.build()
+        assert project.endings()["a.c"] == ["finished"]
+    statistics = subprocess.check_output(["ccache", "--print-stats"], env=project.environment)
+    assert b"direct_cache_hit\t2\n" in statistics
+
+
+def test_keeps_the_users_own_includes_and_shell_launcher(project):
+    include = project.folder / "mine.cmake"
+    include.write_text('message(STATUS "my include ran")\n')
+    launcher = f"export A=1 && B=2 {shlex.join(HUNGRY)}"
+    project.add(a="").write_lists(
+        f'set_property(DIRECTORY PROPERTY RULE_LAUNCH_COMPILE "{launcher}")'
+    )
+    assert "my include ran" in project.build(
+        passing=[f"-DCMAKE_PROJECT_TOP_LEVEL_INCLUDES={include}"]
+    )
+    assert project.compiled() == ["a.c", "main.c"]
+    assert project.endings()["a.c"] == ["finished"]
+
+
+def test_custom_commands_that_crowd_the_budget_are_run_fewer_at_once(project):
+    commands = ""
+    for name in ("one", "two", "three"):
+        step = project.folder / f"{name}.c"
+        step.write_text(f"// {HEAVY}\n")
+        hungry = " ".join(f'"{word}"' for word in (*HUNGRY, "true", step, "-o", name))
+        commands += f"add_custom_command(OUTPUT {name} COMMAND {hungry} VERBATIM)\n"
+    commands += "add_custom_target(generated ALL DEPENDS one two three)"
+    project.add(a="").write_lists(after=commands)
+    log = project.folder / "capped.log"
+    run = run_capped(project.command(), BUDGET_MIB * MIB, log, env=project.environment)
+    assert (run.exit_code, run.kills) == (0, 0), log.read_text()
+    assert "cannot be governed one by one" in log.read_text()
+
+
+def start_and_stall(project):
+    """Returns lce-build, and its descendants once two compiles are under way and others wait."""
+    project.add(a="hold=600", b="hold=600", c="hold=600")
+    process = project.start()
+    wait_until(lambda: sum(name != "main.c" for name in project.compiled()) == 2)
+    return process, psutil.Process(process.pid).children(recursive=True)
+
+
+@on_both
+@pytest.mark.parametrize(
+    ("number", "exit_code"), [(signal.SIGKILL, -9), (signal.SIGTERM, 130), (signal.SIGINT, 130)]
+)
+def test_nothing_outlives_the_governor(project, number, exit_code):
+    if signal.getsignal(number) == signal.SIG_IGN:
+        pytest.skip("these tests were started with that signal ignored")
+    process, descendants = start_and_stall(project)
+    process.send_signal(number)
+    assert process.wait(60) == exit_code
+    wait_until_ended(descendants)
+    assert set(project.objects()) <= {"main.c.o"}
+
+
+@on_make
+def test_objects_cut_short_by_killing_everything_are_not_trusted(project):
+    process, descendants = start_and_stall(project)
+    for number in (signal.SIGSTOP, signal.SIGKILL):
+        for each in (psutil.Process(process.pid), *descendants):
+            with suppress(psutil.NoSuchProcess):
+                each.send_signal(number)
+    process.wait()
+    wait_until_ended(descendants)
+    # The sources keep their dates, so Make alone would take the stubs for finished objects.
+    for name in "abc":
+        project.add(**{name: ""})
+        os.utime(project.source / f"{name}.c", (0, 0))
+    assert "which a killed build left unfinished" in project.build()
+
+
+def test_a_killed_build_tool_is_started_again(project):
+    process, descendants = start_and_stall(project)
+    project.add(a="", b="", c="")
+    next(each for each in descendants if each.name() == "ninja").kill()
+    assert process.wait(120) == 0, project.log.read_text()
+    assert "was killed, so CMake starts again" in project.log.read_text()
+
+
+def test_a_terminal_gets_live_progress_and_a_log_plain_lines(project):
+    project.add(a="hold=1")
+    ours, theirs = pty.openpty()
+    environment = {**project.environment, "TERM": "xterm", "CI": ""}
+    with subprocess.Popen(project.command(), env=environment, stdout=theirs, stderr=theirs) as run:
+        os.close(theirs)
+        screen = b""
+        with suppress(OSError):  # Linux ends a terminal's output with EIO.
+            while data := os.read(ours, 4096):
+                screen += data
+    os.close(ours)
+    assert run.returncode == 0
+    assert b"\x1b[2K" in screen
+    assert f"of {BUDGET_MIB} MiB, 1 running".encode() in screen
+    assert b"compiling a.c" in screen
+
+    shutil.rmtree(project.output)
+    assert "\x1b" not in project.build()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--memory=4096"], "'4096' has no unit"),
+        (["--jobs=0"], "not a number from 1"),
+        (["--history=."], "is not a file"),
+        (["-DFLAG=1"], "unrecognized arguments"),
+    ],
+)
+def test_bad_usage(project, options, message):
+    assert message in project.build(*options, expect=2)
+    assert not project.output.exists()
