@@ -94,6 +94,7 @@ CASES = {
     "over the limit of 4294967296": builtin("ABS", [(1, 2**30)]),
     r"\(ADD\): tensor 't0' is INT8": builtin("ADD", [(1, 2), (1, 2)], dtype=np.int8),
     "'t0' is FLOAT16": builtin("ABS", [(1, 2)], dtype=np.float16),
+    "negative beta": builtin("SOFTMAX", [(1, 2)], options("Softmax", beta=-1.0)),
     "do not broadcast": builtin("MUL", [(1, 2), (1, 3)]),
     "fused activation 4": builtin("ADD", [(1,), (1,)], options("Add", fusedActivationFunction=4)),
     "options of another op": builtin("ADD", [(1,), (1,)], options("Mul")),
@@ -119,7 +120,7 @@ def test_names_what_is_wrong(lce, reason):
 
 def test_names_every_unsupported_op_at_once(lce):
     writer = convolution()
-    for name in ("GELU", "FlexErf", "lcequantize", "ARG_MAX"):
+    for name in ("GELU", "FlexErf", "lcequantize", "ARG_MAX", "GELU"):
         writer.op(name, [4], [writer.tensor(None)])
     listed = "lacks: GELU, custom op 'FlexErf', custom op 'lcequantize', ARG_MAX;"
     with pytest.raises(RuntimeError, match=listed):

@@ -15,7 +15,7 @@ void* MemoryPool::AllocateBytes(uint64_t bytes) {
   if (bytes > limit_ - used_) {
     Fail(LCE_OUT_OF_MEMORY, "the model needs at least ", used_ + bytes,
          " bytes of memory, over the limit of ", limit_,
-         "; use a smaller input, or raise lce_options.memory_limit");
+         "; use a smaller input, or from C raise lce_options.memory_limit");
   }
   if (bytes > static_cast<uint64_t>(PTRDIFF_MAX)) throw std::bad_alloc();
   const auto size = static_cast<size_t>(bytes);

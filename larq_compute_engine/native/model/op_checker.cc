@@ -55,7 +55,8 @@ void RequireType(const Tensor& tensor, Types types) {
   std::string names;
   for (const Type type : types) names += (names.empty() ? "" : " or ") + TypeName(type);
   Fail(LCE_UNSUPPORTED, "tensor '", tensor.name, "' is ", TypeName(tensor.type), ", but only ",
-       names, " is supported there");
+       names, " is supported there",
+       tensor.type == Type::kInt8 ? "; convert that layer without int8 quantization" : "");
 }
 
 void RequireInt8Quantization(const Tensor& tensor) {

@@ -160,6 +160,7 @@ void ReadOptions(const TableReader& operator_table, Op& op) {
       break;
     case OpKind::kSoftmax:
       op.coefficient = options_of(kSoftmaxOptions).Scalar<float>(0);
+      RequireSupported(op.coefficient >= 0, "a negative beta is not supported");
       break;
     case OpKind::kLeakyRelu:
       op.coefficient = options_of(kLeakyReluOptions).Scalar<float>(0);

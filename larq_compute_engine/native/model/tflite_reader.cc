@@ -92,14 +92,14 @@ Tensor ReadTensor(const VerifiedFile& file, const TableReader& table,
 // Names every missing op at once, so that nobody has to find them one load at a time.
 void RefuseUnsupportedOps(const std::vector<TableReader>& operators,
                           const std::vector<OperatorCode>& codes) {
-  std::set<uint32_t> missing;
+  std::set<std::string_view> missing;
+  std::string names;
   for (const TableReader& table : operators) {
     const auto index = table.Scalar<uint32_t>(kCodeIndex);
     Require(index < codes.size(), "an op uses operator code ", index, " of ", codes.size());
-    if (!codes[index].kind) missing.insert(index);
+    if (codes[index].kind || !missing.insert(codes[index].name).second) continue;
+    names += (names.empty() ? "" : ", ") + codes[index].name;
   }
-  std::string names;
-  for (const uint32_t index : missing) names += (names.empty() ? "" : ", ") + codes[index].name;
   RequireSupported(missing.empty(), "the model needs ops that this engine lacks: ", names,
                    "; replace those layers, or run them outside the model");
 }

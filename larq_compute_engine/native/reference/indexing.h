@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/integers.h"
 #include "model/graph.h"
 
 namespace lce::reference {
@@ -39,12 +40,17 @@ inline size_t Offset(const Shape& shape, const Index& index) {
 // inside an NHWC input.
 template <typename Visit>
 void ForEachTap(const Op& op, const Shape& input, const Index& output, Visit visit) {
-  for (int32_t tap_y = 0; tap_y < op.rows.taps; ++tap_y) {
+  // A pool's window may be far larger than the image.
+  const auto first_tap = [](const WindowAxis& axis, int32_t position) {
+    return CeilDiv(std::max(0, -axis.InputIndex(position, 0)), axis.dilation);
+  };
+  for (int32_t tap_y = first_tap(op.rows, output[1]); tap_y < op.rows.taps; ++tap_y) {
     const int32_t y = op.rows.InputIndex(output[1], tap_y);
-    if (y < 0 || y >= input[1]) continue;
-    for (int32_t tap_x = 0; tap_x < op.columns.taps; ++tap_x) {
+    if (y >= input[1]) break;
+    for (int32_t tap_x = first_tap(op.columns, output[2]); tap_x < op.columns.taps; ++tap_x) {
       const int32_t x = op.columns.InputIndex(output[2], tap_x);
-      if (x >= 0 && x < input[2]) visit(tap_y, tap_x, Offset(input, {output[0], y, x, 0}));
+      if (x >= input[2]) break;
+      visit(tap_y, tap_x, Offset(input, {output[0], y, x, 0}));
     }
   }
 }
