@@ -2,6 +2,7 @@
 
 take=MIB   holds that much memory, taken gradually
 hold=S     for that many seconds
+forks=N    in that many more processes, which share it
 die=N      is killed by SIGKILL on its first N attempts
 
 Meanwhile the object is half written. $ATTEMPTS, if set, is a file that lists each attempt.
@@ -30,5 +31,8 @@ if source and "-o" in command:
     for _ in range(int(wishes.get("take", 0)) // 2):
         taken.append(b"x" * (2 << 20))
         time.sleep(0.005)
+    is_worker = any(os.fork() == 0 for _ in range(int(wishes.get("forks", 0))))
     time.sleep(float(wishes.get("hold", 0)))
+    if is_worker:
+        os._exit(0)
 os.execvp(command[0], command)

@@ -57,6 +57,10 @@ def test_governs_each_action_whatever_the_budget(project):
     assert "INFO: 1 process: 1 internal." in project.build("--jobs=1", memory="90%")
 
 
+def test_bazels_own_jobs_flag_is_refused(project):
+    assert "Put yours before the `--`" in project.build(passing=["--jobs=9"], expect=2)
+
+
 def test_a_compile_error_is_explained(project):
     (project.add(a="", b="").source / "b.c").write_text("//\nint b(void) { return nothing; }\n")
     assert "compile-error:" in project.build(memory="100%", expect=1)

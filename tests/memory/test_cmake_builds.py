@@ -193,6 +193,73 @@ def test_custom_commands_that_crowd_the_budget_are_run_fewer_at_once(project):
     assert "cannot be governed one by one" in log.read_text()
 
 
+def test_a_nested_build_is_told_to_run_fewer_jobs(project):
+    step = 'sh -c "echo nested jobs: $CMAKE_BUILD_PARALLEL_LEVEL"'
+    project.add(a="").write_lists(after=f"add_custom_target(nested ALL COMMAND {step} VERBATIM)")
+    assert "nested jobs: 1\n" in project.build("--jobs=1")
+
+
+def test_a_job_waits_for_a_sleeping_custom_command(project):
+    step = project.folder / "step.c"
+    step.write_text("// take=240 hold=7\n")
+    hungry = " ".join(f'"{word}"' for word in (*HUNGRY, "true", step, "-o", "unused"))
+    project.add(a=HEAVY).write_lists(after=f"add_custom_target(step ALL COMMAND {hungry} VERBATIM)")
+    project.build()
+    assert project.repeated() == {"a.c": ["requeued", "finished"]}
+
+
+def test_memory_that_forked_workers_share_counts_once(project):
+    project.add(a="take=200 forks=3 hold=1").build()
+    (peak,) = (a["peak_bytes"] for a in project.record()["attempts"] if a["name"] == "a.c")
+    assert 200 * MIB < peak < 300 * MIB
+
+
+def test_a_folder_that_is_added_twice_does_not_deadlock(project):
+    (project.source / "part").mkdir()
+    (project.source / "part" / "CMakeLists.txt").write_text(
+        "cmake_path(GET CMAKE_CURRENT_BINARY_DIR FILENAME name)\nadd_library(${name} ../a.c)\n"
+    )
+    project.add(a="").write_lists(after="add_subdirectory(part one)\nadd_subdirectory(part two)")
+    project.build("--jobs=1")
+    assert project.compiled().count("a.c") == 3
+
+
+def test_the_hook_survives_a_change_of_compiler(project):
+    project.add(a="").build()
+    other = project.folder / "label=x" / "gcc"
+    other.parent.mkdir()
+    other.symlink_to(shutil.which("gcc"))
+    project.write_lists(before="")
+    assert "lce-build: finished 3 jobs" in project.build(passing=[f"-DCMAKE_C_COMPILER={other}"])
+    subprocess.run(
+        ["cmake", "--build", project.output, "--clean-first"], env=project.environment, check=True
+    )
+
+
+def test_says_when_the_project_hides_the_hook(project):
+    lists = project.add(a="").source / "CMakeLists.txt"
+    lists.write_text(f'set(CMAKE_PROJECT_TOP_LEVEL_INCLUDES "")\n{lists.read_text()}')
+    output = project.build()
+    assert "no way to govern it job by job" in output
+    assert "--parallel 2" in output
+
+
+@on_both
+def test_common_features_in_a_folder_with_a_dollar_sign(project):
+    project.output = project.folder / "bu$ild"
+    project.app = project.output / "app"
+    project.environment["LC_ALL"] = "C.UTF-8"
+    (project.source / "é.h").write_text("#include <stdio.h>\n")
+    features = (
+        "file(ARCHIVE_CREATE OUTPUT ${CMAKE_BINARY_DIR}/a.tar PATHS é.h FORMAT pax)\n"
+        "file(ARCHIVE_EXTRACT INPUT ${CMAKE_BINARY_DIR}/a.tar)\n"
+        "set_target_properties(app PROPERTIES UNITY_BUILD ON INTERPROCEDURAL_OPTIMIZATION ON)\n"
+    )
+    project.add(a="", b="").write_lists(before="", after=features)
+    project.build()
+    assert project.endings() == {"unity_0_c.c": ["finished"], "app": ["finished"]}
+
+
 def start_and_stall(project):
     """Returns lce-build, and its descendants once two compiles are under way and others wait."""
     project.add(a="hold=600", b="hold=600", c="hold=600")

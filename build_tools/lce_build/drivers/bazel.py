@@ -1,11 +1,13 @@
 """Any Bazel workspace, as the governor drives it."""
 
 import json
+import os
 import re
 import shlex
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -43,23 +45,39 @@ class Bazel:
         self.ask("shutdown")
 
 
+def _printed_path(text: str) -> Path:
+    """Bazel 7 takes a path's bytes for Latin-1, and prints those characters as UTF-8."""
+    with suppress(UnicodeEncodeError):
+        if not Path(text).exists():
+            return Path(os.fsdecode(text.encode("latin-1")))
+    return Path(text)
+
+
+def _read_action(arguments: list[str], root: Path) -> JobCommand:
+    # Bazel knows the compiler by its wrapper's name, and the launcher by its own.
+    return replace(read_command(arguments, root, root, root), compiler="")
+
+
 class BazelBuild:
     name = "Bazel"
     sandboxed = True
+    hooked = True
 
     def __init__(self, bazel: Bazel, arguments: Sequence[str]) -> None:
         self._bazel = bazel
-        self.environment = bazel.environment
         end = arguments.index("--") if "--" in arguments else len(arguments)
         self._options, self._after_options = list(arguments[:end]), list(arguments[end:])
         facts, rc_options = self._info()
-        self.project = Path(facts["workspace"])
-        self.folder = Path(facts["output_base"])
+        self.project = _printed_path(facts["workspace"])
+        self.folder = _printed_path(facts["output_base"])
         self._server: int | None = int(facts["server_pid"])
         version = [int(number) for number in re.findall(r"\d+", facts["release"])[:2]]
         self._has_local_resources = not version or version >= [7, 1]
         self._settings = f"{rc_options} {' '.join(self._options)}"
         self._options += self._hook_options()
+
+    def environment(self, jobs: int) -> dict[str, str]:
+        return self._bazel.environment
 
     def server(self) -> int | None:
         server, self._server = self._server, None
@@ -78,7 +96,7 @@ class BazelBuild:
     def job(self, arguments: list[str], cwd: Path) -> JobCommand | None:
         if not self.should_have_asked(str(cwd)):
             return None  # Bazel is probing the compiler.
-        job = read_command(arguments, cwd, cwd, cwd)
+        job = _read_action(arguments, cwd)
         # Sandboxes come and go, but the source stays where their links lead.
         return replace(job, source=job.source.resolve()) if job.source else job
 
@@ -94,9 +112,9 @@ class BazelBuild:
         query = f'outputs("{outputs}", deps(set() {targets}))'
         options = [option for option in self._options if option not in patterns]
         answer = self._bazel.ask("aquery", *options, "--output=jsonproto", query)
-        root = Path(self._bazel.ask("info", "execution_root").stdout.strip())
+        root = _printed_path(self._bazel.ask("info", "execution_root").stdout.strip())
         for action in json.loads(answer.stdout or "{}").get("actions", []):
-            job = read_command(action.get("arguments", []), root, root, root)
+            job = _read_action(action.get("arguments", []), root)
             if job.source and not job.source.exists():  # Before the first build links it in.
                 job = replace(job, source=self.project / job.source.relative_to(root))
             if job.key in keys and job.is_due():
@@ -136,7 +154,7 @@ class BazelBuild:
     def _host_compiler(self) -> str | None:
         def setting(variable: str) -> str | None:
             given = re.findall(rf"--(?:repo|action)_env[= ]{variable}=(\S+)", self._settings)
-            return given[-1] if given else self.environment.get(variable)
+            return given[-1] if given else self._bazel.environment.get(variable)
 
         if setting("BAZEL_DO_NOT_DETECT_CPP_TOOLCHAIN") == "1":
             return None

@@ -30,8 +30,13 @@ class CMakeBuild:
     sandboxed = False
 
     @property
-    def environment(self) -> dict[str, str]:
-        return {**os.environ, "LC_ALL": "C"}  # Compilers translate their messages.
+    def hooked(self) -> bool:
+        has_run = (self.folder / control.FOLDER_NAME / "hooked").exists()
+        return has_run and control.FOLDER_NAME in self._cached("CMAKE_PROJECT_TOP_LEVEL_INCLUDES")
+
+    def environment(self, jobs: int) -> dict[str, str]:
+        # Nested builds, as ExternalProject makes, take their job count from here.
+        return {**_in_english(), "CMAKE_BUILD_PARALLEL_LEVEL": str(jobs)}
 
     def configure(self, arguments: Sequence[str]) -> None:
         hooks = self.folder / control.FOLDER_NAME
@@ -40,7 +45,11 @@ class CMakeBuild:
             control.write_if_changed(hooks / name, Path(__file__).with_name(name).read_bytes())
         options = [*self._generator(arguments), *arguments, "-C", str(hooks / "add_hook.cmake")]
         command: Command = [self.cmake, "-S", self.project, "-B", self.folder, *options]
-        run_logged(self.name, command, self.environment, hooks / "configure.log")
+        (hooks / "hooked").unlink(missing_ok=True)
+        # On a change of compiler, CMake empties its cache and so loses the hook for one run.
+        for _ in range(2):
+            if not self.hooked:
+                run_logged(self.name, command, _in_english(), hooks / "configure.log")
         if not self._cached("CMAKE_GENERATOR"):
             raise BuildError(f"cmake exited 0, but configured nothing in {self.folder}.")
 
@@ -57,7 +66,7 @@ class CMakeBuild:
         is_ninja = "Ninja" in self._cached("CMAKE_GENERATOR")
         # Ninja's dry run stops at a glob check. Make's fails at the first missing library.
         listing = ["-t", "commands"] if is_ninja else ["-n", "-k"]
-        commands = capture([*self._build(), "--", *listing], env=self.environment).stdout
+        commands = capture([*self._build(), "--", *listing], env=_in_english()).stdout
         names = {Path(key).name for key in keys}
         for line in commands.splitlines():
             if any(name in line for name in names):
@@ -92,6 +101,14 @@ class CMakeBuild:
         text = cache.read_text(encoding="utf-8", errors="replace") if cache.is_file() else ""
         match = re.search(rf"^{variable}:\w+=(.*)$", text, re.MULTILINE)
         return match[1] if match else ""
+
+
+def _in_english() -> dict[str, str]:
+    """Compilers translate their messages. LC_ALL=C would also break file names with accents."""
+    environment = {**os.environ, "LC_MESSAGES": "C", "LANGUAGE": "C"}
+    if chosen := environment.pop("LC_ALL", None):
+        environment |= dict.fromkeys(["LANG", "LC_CTYPE"], chosen)
+    return environment
 
 
 def cmake_on_path() -> Path:

@@ -42,17 +42,23 @@ def add_bazel_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run_bazel(arguments: argparse.Namespace) -> None:
-    words = arguments.passed_on
-    startup: list[str] = []
-    first = next((word for word in words if not word.startswith("-")), None)
-    if first == "build":
-        startup, words = words[: words.index("build")], words[words.index("build") + 1 :]
-    if not words or first in _OTHER_BAZEL_COMMANDS:
+    startup, words = _split_at_build(arguments.passed_on)
+    if not words or words[0] in _OTHER_BAZEL_COMMANDS:
         raise UsageError("say what to build, as in `lce-build bazel -- //...`. It only builds.")
+    if any(word.partition("=")[0] in ("--jobs", "-j") for word in words):
+        raise UsageError("the governor sets Bazel's --jobs. Put yours before the `--`.")
     bazel = _find_bazel(Path.cwd())
     bazel = Bazel(bazel.workspace, (*bazel.launcher, *startup), bazel.environment)
     with GovernedBuild(BazelBuild(bazel, words), wishes_of(arguments)) as governed:
         governed.run()
+
+
+def _split_at_build(words: list[str]) -> tuple[list[str], list[str]]:
+    """Startup options, and the arguments of `build`. That word itself is optional."""
+    for index, word in enumerate(words):
+        if word == "build" and words[max(index - 1, 0)] != "--config":
+            return words[:index], words[index + 1 :]
+    return [], words
 
 
 def _find_bazel(folder: Path) -> Bazel:

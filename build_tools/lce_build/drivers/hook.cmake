@@ -12,13 +12,22 @@ function(_lce_build_wrap target folder property)
   if(NOT own)
     get_property(own GLOBAL PROPERTY ${property})
   endif()
+  set(launch "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/launch")
+  if(CMAKE_GENERATOR MATCHES "Ninja" OR property MATCHES "COMPILE$")  # Make links without a shell.
+    string(REPLACE "$" "\\$$" launch "${launch}")
+  endif()
   # Shell commands such as `export A=1 && ccache` must stay in front.
   string(REGEX MATCH "^(.*&& *)?(.*)$" _ "${own} ")
-  string(REPLACE "$" "\\$$" launch "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/launch")
   set_property(TARGET ${target} PROPERTY ${property} "${CMAKE_MATCH_1}\"${launch}\" ${CMAKE_MATCH_2}")
 endfunction()
 
 function(_lce_build_wrap_folder folder)
+  # A folder that is added twice is listed twice, but only its first use can be looked up.
+  get_property(visited DIRECTORY "${folder}" PROPERTY _LCE_BUILD_VISITED)
+  if(visited)
+    return()
+  endif()
+  set_property(DIRECTORY "${folder}" PROPERTY _LCE_BUILD_VISITED TRUE)
   get_property(targets DIRECTORY "${folder}" PROPERTY BUILDSYSTEM_TARGETS)
   foreach(target IN LISTS targets)
     get_property(type TARGET ${target} PROPERTY TYPE)
@@ -35,6 +44,11 @@ function(_lce_build_wrap_folder folder)
     _lce_build_wrap_folder("${subfolder}")
   endforeach()
 endfunction()
+
+if(NOT CMAKE_GENERATOR MATCHES "Ninja|Makefiles")
+  return()
+endif()
+file(TOUCH "${CMAKE_CURRENT_LIST_DIR}/hooked")
 
 # Deferred twice, so that it follows whatever the project defers.
 cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL

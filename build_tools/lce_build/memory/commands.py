@@ -6,15 +6,13 @@ import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from pathlib import Path
 
 from lce_build.files import fingerprint, sha256_of
 
 _SOURCE = re.compile(r"[^-].*\.(c|cc|cpp|cxx|c\+\+|cppm|ixx|cu|hip|m|mm|s|asm|f|f\d\d)", re.I)
-_AFFECTS_MEMORY = ("-O", "-g", "-f", "-m", "-D", "-std")
-# These hold paths, which differ between build folders.
-_HOLDS_A_PATH = re.compile(r"-f[\w-]+-(map|seed|mapper|path|dir)=")
+_AFFECTS_MEMORY = ("-O", "-g", "-f", "-m", "-D", "-U", "-std", "--param", "-Wl,", "-X")
 
 
 @dataclass(frozen=True)
@@ -24,6 +22,7 @@ class JobCommand:
     name: str
     output: Path | None
     source: Path | None
+    compiler: str
     flags: tuple[str, ...]
 
     @property
@@ -38,11 +37,11 @@ class JobCommand:
         return bool(source and source.exists() and _modified(source) > _modified(self.output))
 
     def signature(self) -> str:
-        """Changes with the flags or the source, and so when a measurement may no longer hold."""
+        """Changes with the compiler, flags or source: when a measurement may no longer hold."""
         content = ""
         with suppress(OSError):
             content = sha256_of(self.source) if self.source else ""
-        return fingerprint(content, *self.flags)
+        return fingerprint(content, self.compiler, *self.flags)
 
 
 def read_command(arguments: Sequence[str], cwd: Path, build: Path, project: Path) -> JobCommand:
@@ -54,8 +53,12 @@ def read_command(arguments: Sequence[str], cwd: Path, build: Path, project: Path
         elif _SOURCE.fullmatch(word) and before not in ("-MF", "-MT", "-MQ", "-include"):
             source = _absolute(cwd, word)
     key = _relative(output or source, build) or " ".join(words[:3])
-    flags = [w for w in words if w.startswith(_AFFECTS_MEMORY) and not _HOLDS_A_PATH.match(w)]
-    return JobCommand(key, _relative(source, project, build) or key, output, source, tuple(flags))
+    programs = list(takewhile(lambda word: not word.startswith(("-", "@")), arguments))
+    compiler = Path(programs[-1]).name if programs else ""
+    # Not those with paths, which differ between build folders.
+    flags = [w for w in words if (w.startswith(_AFFECTS_MEMORY) or "=" in w) and "/" not in w]
+    name = _relative(source, project, build) or key
+    return JobCommand(key, name, output, source, compiler, tuple(flags))
 
 
 def _expand_response_files(arguments: Sequence[str], cwd: Path) -> Iterator[str]:

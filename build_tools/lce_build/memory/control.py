@@ -18,8 +18,10 @@ FOLDER_NAME = ".lce-build"
 _SCRIPT = """\
 #!/bin/sh
 # Written by lce-build. Without a governor, this only runs its arguments.
-[ -S {socket} ] || exec env "$@"
-exec {python} -I -S -X utf8 {launcher} {socket} "$@"
+case $1 in [A-Za-z_]*=*) set -- env "$@" ;; esac  # A project's launcher may set variables first.
+[ -S {socket} ] && [ -z "$LCE_BUILD_JOB" ] || exec "$@"
+# A launcher within this job must not wait for a turn of its own.
+LCE_BUILD_JOB=1 exec {python} -I -S -X utf8 {launcher} {socket} "$@"
 """
 
 

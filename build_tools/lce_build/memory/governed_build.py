@@ -98,6 +98,12 @@ class GovernedBuild:
                 f"{format_size(ungoverned)} for one, so {self._tool.name} runs {offered} at once"
             )
             return offered
+        if not self._tool.hooked:
+            progress.tell(
+                "this project or generator leaves no way to govern it job by job, so only the "
+                f"number of jobs will adapt, from {jobs}"
+            )
+            return jobs
         # To start a heavy job early, the tool must be let to run ahead as far as that job.
         entries = self._history.entries.values()
         heavy = [entry.position for entry in entries if entry.peak_bytes * jobs > self._room]
@@ -130,10 +136,11 @@ class GovernedBuild:
             control.write_launch_script(self._control, socket_folder / "socket")
             log = stack.enter_context((self._control / "build.log").open("wb", buffering=0))
             command = tool.command(offered)
+            environment = tool.environment(min(offered, self.budget.jobs.value))
             echo(command)
             with control.listening(socket_folder / "socket") as listener:
                 process = stack.enter_context(
-                    tool_process(command, Path.cwd(), tool.environment, self._server)
+                    tool_process(command, Path.cwd(), environment, self._server)
                 )
                 overhead = Overhead(self._roots(), process.pid)
                 governor = Governor(

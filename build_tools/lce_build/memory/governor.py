@@ -19,7 +19,7 @@ from lce_build.memory.journal import Journal
 from lce_build.memory.overhead import Overhead
 from lce_build.memory.record import Attempt, BuildRecord
 from lce_build.memory.scheduler import Job, Scheduler
-from lce_build.memory.shortfall import DoesNotFit, refuse_if_unchanged
+from lce_build.memory.shortfall import CrowdedOut, DoesNotFit, refuse_if_unchanged
 from lce_build.memory.tool import BuildTool
 
 # About as fast as one process can fault in pages.
@@ -168,6 +168,8 @@ class Governor:
     def _give_up(self, client: Client) -> None:
         job, command = client.job, client.command
         processes.send(client.pids, signal.SIGTERM)
+        if job.peak <= self.room_alone + sum(stray.used for stray in self.overhead.idle):
+            raise CrowdedOut(f"{command.name} has no room", self.overhead.idle, self.budget)
         budget = self.budget.memory.value
         entry = Entry(job.peak, self.now() - job.started, client.position, finished=False)
         self.history.learn(

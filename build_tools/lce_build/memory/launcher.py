@@ -54,7 +54,7 @@ def attach(endpoint: _socket.socket, path: str, *, listen: bool = False) -> None
 
 
 class _Launcher:
-    def __init__(self, governor: _socket.socket, command: list[str]) -> None:
+    def __init__(self, governor: _socket.socket, command: tuple[str, ...]) -> None:
         self._governor = governor
         self._command = command
         self._received = bytearray()
@@ -180,10 +180,7 @@ def _signal_group(leader: int, number: int) -> None:
         return
 
 
-def main(socket_path: str, *words: str) -> int:
-    # A project's own launcher may begin with VARIABLE=value.
-    variable, equals, _ = words[0].partition("=")
-    command = ["env", *words] if equals and variable.isidentifier() else list(words)
+def main(socket_path: str, *command: str) -> int:
     governor = _socket.socket(_socket.AF_UNIX)
     try:
         attach(governor, socket_path)

@@ -8,8 +8,9 @@ from lce_build.memory import processes
 
 _SCAN_SECONDS = 0.25
 _NOTABLE_BYTES = 16 * MIB
-# A process that has used no CPU for this long is a daemon, and waiting for it would never end.
-_IDLE_SECONDS = 5
+# A process that has hardly used the CPU for this long is a daemon: no use waiting for it.
+_IDLE_SECONDS = 60
+_BUSY_CPU_SHARE = 0.05
 _COMPILER = re.compile(r"cc1(plus|obj)?|lto1|(.*-)?clang(\+\+)?(-\d+)?|zig|cicc|(.*-)?ld(\.\w+)?")
 
 
@@ -40,6 +41,7 @@ class Overhead:
         """The governor, the build tool, its server, the launchers and any idle daemon."""
         self.busy: list[Stray] = []
         """Largest first."""
+        self.idle: list[Stray] = []
 
     @property
     def transient(self) -> int:
@@ -51,12 +53,14 @@ class Overhead:
 
     def measure(self, now: float, launchers: frozenset[int], *, thorough: bool = False) -> None:
         """Looks for new processes only now and then, since Bazel's server is slow to search."""
-        if thorough or self.busy or now >= self._next_scan:
+        growing = any(now - stray.last_busy < 1 for stray in self.busy)
+        if thorough or growing or now >= self._next_scan:
             self._scan(now, launchers)
             self._next_scan = now + _SCAN_SECONDS
         strays = sorted(self._strays.values(), key=lambda stray: -stray.used)
         self.busy = [stray for stray in strays if now - stray.last_busy < _IDLE_SECONDS]
-        idle = sum(stray.used for stray in strays) - self.transient
+        self.idle = [stray for stray in strays if now - stray.last_busy >= _IDLE_SECONDS]
+        idle = sum(stray.used for stray in self.idle)
         self.fixed = self._small_bytes + idle + sum(map(processes.private_bytes, self._permanent))
 
     def _scan(self, now: float, launchers: frozenset[int]) -> None:
@@ -76,6 +80,9 @@ class Overhead:
                 self._small_bytes += usage.private
                 continue
             name, folder, cpu_seconds = processes.describe(pid)
+            stray = self._strays[pid] = Stray(pid, name, folder, cpu_seconds, now, usage.private)
             known = earlier.get(pid)
-            last_busy = known.last_busy if known and known.cpu_seconds == cpu_seconds else now
-            self._strays[pid] = Stray(pid, name, folder, cpu_seconds, last_busy, usage.private)
+            if known and cpu_seconds - known.cpu_seconds <= _BUSY_CPU_SHARE * (
+                now - known.last_busy
+            ):
+                stray.cpu_seconds, stray.last_busy = known.cpu_seconds, known.last_busy

@@ -1,8 +1,8 @@
 """Measures process trees. On Linux it reads /proc itself, being far cheaper than psutil there."""
 
 import os
+import re
 import sys
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,30 +10,40 @@ from pathlib import Path
 import psutil
 
 _HAS_PROC = sys.platform == "linux" and Path("/proc/thread-self/children").exists()
+_SMALL_BYTES = 8 << 20
 _PAGE_BYTES = os.sysconf("SC_PAGE_SIZE") if sys.platform == "linux" else 0
 
 
-@dataclass(frozen=True)
+@dataclass
 class Usage:
     pid: int
     parent: int
+    size: int
+    """Of its address space."""
     private: int
     """Resident bytes that the kernel cannot get back by dropping file pages."""
     shared: int
 
 
-def walk(root: int, prune: frozenset[int] = frozenset()) -> Iterator[Usage]:
+def walk(root: int, prune: frozenset[int] = frozenset()) -> list[Usage]:
     """`root` and its descendants, parents first, without looking below the pids in `prune`."""
-    pending = [(root, 0, 0)]
-    while pending:
-        pid, parent, parent_size = pending.pop()
-        size, private, shared = _memory(pid)
-        # Between fork and exec, a child seems to hold all of its parent's memory.
-        yield Usage(
-            pid, parent, 0 if size == parent_size and _is_copy(pid, parent) else private, shared
-        )
-        if pid not in prune:
-            pending += [(child, pid, size) for child in _children(pid)]
+    tree = [Usage(root, 0, *_memory(root))]
+    forks: set[int] = set()
+    for parent in tree:
+        for pid in [] if parent.pid in prune else _children(parent.pid):
+            child = Usage(pid, parent.pid, *_memory(pid))
+            if min(child.private, parent.private) > _SMALL_BYTES and _is_copy(pid, parent.pid):
+                if child.size == parent.size and _shares_address_space(child, parent):
+                    child.private = 0
+                else:
+                    forks |= {pid, parent.pid}
+            tree.append(child)
+    for usage in tree:
+        # Each would otherwise count all the pages that they share. This is slow, so only for them.
+        rollup = _read(f"/proc/{usage.pid}/smaps_rollup") if usage.pid in forks else b""
+        if share := re.search(rb"^Pss_Anon: *(\d+) kB", rollup, re.MULTILINE):
+            usage.private = int(share[1]) * 1024
+    return tree
 
 
 def private_bytes(pid: int) -> int:
@@ -72,6 +82,11 @@ def _memory(pid: int) -> tuple[int, int, int]:
 
 def _is_copy(pid: int, parent: int) -> bool:
     return _HAS_PROC and _read(f"/proc/{pid}/cmdline") == _read(f"/proc/{parent}/cmdline")
+
+
+def _shares_address_space(child: Usage, parent: Usage) -> bool:
+    """As after vfork, with which Java starts processes. A true fork has yet to map its files."""
+    return child.shared >= parent.shared
 
 
 def _children(pid: int) -> list[int]:

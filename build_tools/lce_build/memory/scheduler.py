@@ -98,7 +98,7 @@ class Scheduler:
         """Starts what fits in `room`, the memory for all jobs together.
 
         With nothing running, a job starts whether it seems to fit or not, since a prediction may
-        be wrong. `room_will_grow` has it wait instead.
+        be wrong. `room_will_grow` has it wait instead, unless the prediction is a mere guess.
         """
         if not self.waiting or len(self.running) >= self._slots:
             return []
@@ -151,7 +151,8 @@ class Scheduler:
     def _choose(self, queue: list[Job], now: float, room: int, room_will_grow: bool) -> Job | None:
         first = self._reservation.job if self._reservation else queue[0]
         if not self.running:
-            return None if room_will_grow and first.need > room else first
+            is_known = first.estimate.measured or first.floor > 0
+            return None if room_will_grow and is_known and first.need > room else first
         if any(job.alone for job in self.running):
             return None
         free = room - sum(job.claim for job in self.running)

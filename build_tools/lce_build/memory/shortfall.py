@@ -5,6 +5,7 @@ from lce_build.errors import BuildError
 from lce_build.memory.budget import Budget
 from lce_build.memory.commands import JobCommand
 from lce_build.memory.history import Entry
+from lce_build.memory.overhead import Stray
 
 _LIGHTEN = {
     "compile": "Make the file lighter: split it, or compile it with -O1 or without -g.",
@@ -12,6 +13,8 @@ _LIGHTEN = {
 }
 # The default budget drifts from run to run.
 _SAME_BUDGET = 1.02
+# Before a build, the launchers and the tool have yet to take their part of the room.
+_SAME_ROOM = 1.25
 
 
 class DoesNotFit(BuildError):
@@ -31,7 +34,7 @@ class DoesNotFit(BuildError):
             _LIGHTEN.get(kind, "Make that step of the build lighter."),
         ]
         if remembered:
-            remedies.append("This is from history. If a header made it lighter, pass --remeasure.")
+            remedies.append("This is from history. If it has become lighter, pass --remeasure.")
         super().__init__(
             f"{name} does not fit in memory: it needs at least {format_size(need)}, and the budget "
             f"of {format_size(budget.memory.value)} leaves {format_size(max(room, 0))} for jobs.\n"
@@ -40,11 +43,22 @@ class DoesNotFit(BuildError):
         )
 
 
+class CrowdedOut(BuildError):
+    def __init__(self, what: str, strays: list[Stray], budget: Budget) -> None:
+        names = ", ".join(sorted({stray.name for stray in strays}))
+        super().__init__(
+            f"out of memory: {what}. Processes that the build runs without asking ({names}) hold "
+            f"{format_size(sum(stray.used for stray in strays))} of the budget of "
+            f"{format_size(budget.memory.value)}.\nRaise --memory, or have fewer of them run."
+        )
+
+
 def may_not_fit(entry: Entry, room: int, budget: Budget) -> bool:
     """Only measurements count, and never an extrapolation."""
     if entry.finished:
         return bool(entry.signature) and entry.peak_bytes > room
-    return budget.memory.value <= entry.outgrew_bytes * _SAME_BUDGET
+    no_larger = budget.memory.value <= entry.outgrew_bytes * _SAME_BUDGET
+    return no_larger and entry.peak_bytes * _SAME_ROOM > room
 
 
 def refuse_if_unchanged(job: JobCommand, entry: Entry, room: int, budget: Budget) -> None:

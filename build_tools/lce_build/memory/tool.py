@@ -21,11 +21,14 @@ class BuildTool(Protocol):
         """Where it builds. The control folder goes here."""
 
     @property
-    def environment(self) -> Mapping[str, str]: ...
+    def hooked(self) -> bool:
+        """False if it is known beforehand that no job will ask the governor."""
 
     @property
     def sandboxed(self) -> bool:
         """Jobs may not see our temporary folder, and the tool discards their partial outputs."""
+
+    def environment(self, jobs: int) -> Mapping[str, str]: ...
 
     def server(self) -> int | None:
         """The pid of a daemon that does the tool's work, started if need be."""

@@ -17,7 +17,7 @@ from lce_build.memory import processes
 from lce_build.memory.control import Connection
 from lce_build.memory.governor import Governor
 from lce_build.memory.progress import Progress
-from lce_build.memory.shortfall import DoesNotFit
+from lce_build.memory.shortfall import CrowdedOut, DoesNotFit
 from lce_build.memory.tool_process import GRACE_SECONDS, interrupt
 
 
@@ -136,9 +136,10 @@ class ToolRun:
         # The tool takes a while to stop them, and there is no while to spare.
         processes.send([stray.pid for stray in strays], signal.SIGTERM)
         largest = strays[0]
-        if largest.used > room or self.offered == 1:
-            need = governor.overhead.transient if self.offered == 1 else largest.used
-            raise DoesNotFit(largest.name, "other", need, room, governor.budget)
+        if largest.used > room:
+            raise DoesNotFit(largest.name, "other", largest.used, room, governor.budget)
+        if self.offered == 1:
+            raise CrowdedOut("one command is too many", strays, governor.budget)
         fewer = min(self.offered - 1, max(1, int(room / 1.5 / largest.used)))
         used = format_size(governor.overhead.transient)
         raise Crowded(fewer, f"commands that cannot be governed one by one took {used}")
