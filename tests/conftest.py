@@ -1,6 +1,7 @@
 """Fixtures for every test: the pinned tools, and a build of the engine."""
 
 import os
+import signal
 import shutil
 from pathlib import Path
 
@@ -13,6 +14,10 @@ from lce_build.toolchains.lock import read_lock
 from lce_build.toolchains.provision import provision
 
 ROOT = Path(__file__).resolve().parent.parent
+
+# A run in the background of a script inherits SIGINT ignored, and would pass that on to the
+# processes that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -273,8 +273,6 @@ def start_and_stall(project):
     ("number", "exit_code"), [(signal.SIGKILL, -9), (signal.SIGTERM, 130), (signal.SIGINT, 130)]
 )
 def test_nothing_outlives_the_governor(project, number, exit_code):
-    if signal.getsignal(number) == signal.SIG_IGN:
-        pytest.skip("these tests were started with that signal ignored")
     process, descendants = start_and_stall(project)
     process.send_signal(number)
     assert process.wait(60) == exit_code

@@ -134,8 +134,10 @@ def test_20000_jobs_on_64_cores_neither_deadlock_nor_starve(has_history):
     result = simulate(tasks, 64, 64 * GIB, knowing(tasks) if has_history else History())
     assert result.finished == 20_000
     assert result.seconds < 1.1 * least_seconds(tasks, 64, 64 * GIB)
-    # The head start of later jobs, then the heavy ones that were ahead in a full window.
-    assert result.longest_wait < result.seconds / 10
+    # Whatever the length of the build, a job waits only for later ones' head start, and for the
+    # 128 on offer with it. At worst, those are the costliest.
+    costliest = sorted(tasks, key=lambda task: task.peak * task.seconds)[-128:]
+    assert result.longest_wait < 300 + least_seconds(costliest, 64, 64 * GIB) < result.seconds / 2
 
 
 def test_the_cost_of_a_decision_does_not_grow_with_the_queue():

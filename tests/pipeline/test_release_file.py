@@ -60,7 +60,7 @@ def test_the_budget_may_be_set_here_and_flags_win(project):
     assert (wishes.memory[0].bytes_of(100), wishes.jobs.value) == (75, 5)
 
     path.write_text(f"{RELEASE_YAML}build:\n  memory: 4096\n")
-    with pytest.raises(UsageError, match=r"release.yaml:18: .*'4096' has no unit"):
+    with pytest.raises(UsageError, match=r"release.yaml:19: build.memory: '4096' has no unit"):
         read_plan(path)
 
 
