@@ -241,7 +241,7 @@ def test_says_when_the_project_hides_the_hook(project):
     lists.write_text(f'set(CMAKE_PROJECT_TOP_LEVEL_INCLUDES "")\n{lists.read_text()}')
     output = project.build()
     assert "no way to govern it job by job" in output
-    assert "--parallel 2" in output
+    assert " -j 2" in output
 
 
 @on_both
@@ -258,6 +258,13 @@ def test_common_features_in_a_folder_with_a_dollar_sign(project):
     project.add(a="", b="").write_lists(before="", after=features)
     project.build()
     assert project.endings() == {"unity_0_c.c": ["finished"], "app": ["finished"]}
+
+
+def test_a_compile_rule_with_a_second_command_runs_both(project):
+    rule = 'string(APPEND CMAKE_C_COMPILE_OBJECT " && touch <OBJECT>.also")'
+    project.add(a="").write_lists(before=rule)
+    project.build()
+    assert len(list(project.output.rglob("*.c.o.also"))) == 2
 
 
 def start_and_stall(project):

@@ -57,7 +57,10 @@ class CMakeBuild:
         return None
 
     def command(self, offered: int) -> Command:
-        return [*self._build(), "--parallel", str(offered)]
+        if self._cached("CMAKE_GENERATOR") == "Ninja":  # `cmake --build` would only idle beside it.
+            ninja = self._cached("CMAKE_MAKE_PROGRAM")
+            return [ninja, "-C", self.folder, "-j", str(offered), *self.targets]
+        return [*self._build(), "-j", str(offered)]
 
     def job(self, arguments: list[str], cwd: Path) -> JobCommand:
         return read_command(arguments, cwd, self.folder, self.project)

@@ -2,7 +2,26 @@
 # RULE_LAUNCH_* is the outermost of CMake's hooks, so ccache and other launchers run inside it.
 include_guard(GLOBAL)
 
-function(_lce_build_wrap target folder property)
+# Ninja's shell would idle beside every waiting launcher. `exec` saves that process, but is safe
+# only if no rule has a second command.
+function(_lce_build_compile_prefix folder result)
+  set(${result} "" PARENT_SCOPE)
+  get_property(languages GLOBAL PROPERTY ENABLED_LANGUAGES)
+  foreach(language IN LISTS languages)
+    foreach(rule COMPILE_OBJECT SCANDEP_SOURCE DEPENDS_EXTRA_COMMANDS)
+      get_directory_property(${rule} DIRECTORY "${folder}" DEFINITION CMAKE_${language}_${rule})
+    endforeach()
+    if(NOT language MATCHES "^(C|CXX|ASM|NONE)$" OR DEPENDS_EXTRA_COMMANDS
+       OR "${COMPILE_OBJECT} ${SCANDEP_SOURCE}" MATCHES "[;&|]")
+      return()
+    endif()
+  endforeach()
+  if(CMAKE_GENERATOR MATCHES "Ninja")
+    set(${result} "exec " PARENT_SCOPE)
+  endif()
+endfunction()
+
+function(_lce_build_wrap target folder property prefix)
   # The target's value hides the folder's, which hides those above it and the global one.
   get_property(own TARGET ${target} PROPERTY ${property})
   while(NOT own AND folder)
@@ -18,7 +37,8 @@ function(_lce_build_wrap target folder property)
   endif()
   # Shell commands such as `export A=1 && ccache` must stay in front.
   string(REGEX MATCH "^(.*&& *)?(.*)$" _ "${own} ")
-  set_property(TARGET ${target} PROPERTY ${property} "${CMAKE_MATCH_1}\"${launch}\" ${CMAKE_MATCH_2}")
+  set_property(TARGET ${target} PROPERTY ${property}
+               "${CMAKE_MATCH_1}${prefix}\"${launch}\" ${CMAKE_MATCH_2}")
 endfunction()
 
 function(_lce_build_wrap_folder folder)
@@ -28,15 +48,16 @@ function(_lce_build_wrap_folder folder)
     return()
   endif()
   set_property(DIRECTORY "${folder}" PROPERTY _LCE_BUILD_VISITED TRUE)
+  _lce_build_compile_prefix("${folder}" prefix)
   get_property(targets DIRECTORY "${folder}" PROPERTY BUILDSYSTEM_TARGETS)
   foreach(target IN LISTS targets)
     get_property(type TARGET ${target} PROPERTY TYPE)
     if(NOT type MATCHES "^(UTILITY|INTERFACE_LIBRARY)$")
-      _lce_build_wrap(${target} "${folder}" RULE_LAUNCH_COMPILE)
+      _lce_build_wrap(${target} "${folder}" RULE_LAUNCH_COMPILE "${prefix}")
     endif()
     # Not archives: they are light, and are made in steps that cannot be repeated singly.
     if(type MATCHES "^(EXECUTABLE|SHARED_LIBRARY|MODULE_LIBRARY)$")
-      _lce_build_wrap(${target} "${folder}" RULE_LAUNCH_LINK)
+      _lce_build_wrap(${target} "${folder}" RULE_LAUNCH_LINK "")
     endif()
   endforeach()
   get_property(subfolders DIRECTORY "${folder}" PROPERTY SUBDIRECTORIES)

@@ -104,11 +104,8 @@ class GovernedBuild:
                 f"number of jobs will adapt, from {jobs}"
             )
             return jobs
-        # To start a heavy job early, the tool must be let to run ahead as far as that job.
-        entries = self._history.entries.values()
-        heavy = [entry.position for entry in entries if entry.peak_bytes * jobs > self._room]
         affordable = int(self.budget.memory.value * _LAUNCHERS_SHARE / _LAUNCHER_BYTES)
-        return jobs + max(1, min(max(6, jobs // 2, *heavy), affordable, WINDOW))
+        return jobs + max(1, min(self._history.lookahead(jobs, self._room), affordable, WINDOW))
 
     def _run_until_settled(self, record: BuildRecord, progress: Progress, epoch: float) -> Outcome:
         offered = self._commands_to_offer(progress)

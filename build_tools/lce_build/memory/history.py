@@ -74,6 +74,15 @@ class History:
                 return typical.estimate()
         return _FIRST_GUESS
 
+    def lookahead(self, jobs: int, room: int) -> int:
+        """How many jobs should wait beside the running ones. Each is a process, so no more."""
+        if not self.entries:
+            return max(6, jobs // 2)
+        heavy = sorted(it.position for it in self.entries.values() if it.peak_bytes * jobs > room)
+        # Each heavy job must be in sight by its turn, and light ones beyond all that wait.
+        reach = max((position // turn for turn, position in enumerate(heavy, 1)), default=0)
+        return max(2, jobs // 2, len(heavy), reach + 1 - jobs)
+
     def learn(self, key: str, entry: Entry) -> None:
         if known := self.entries.get(key):
             entry = replace(entry, position=max(entry.position, known.position))
