@@ -54,6 +54,18 @@ def build_cmake(session: nox.Session) -> None:
 
 
 @nox.session
+def release(session: nox.Session) -> None:
+    """Build and verify every target's artifacts, and put them in dist/. [-- --target T]"""
+    run_pipeline(session, "release")
+
+
+@nox.session
+def publish(session: nox.Session) -> None:
+    """Publish dist/ as a GitHub release and to a package index. [-- --dry-run]"""
+    run(session, "release", "python", "-m", "lce_build", "publish", *session.posargs)
+
+
+@nox.session
 def provision(session: nox.Session) -> None:
     """Install pinned tools ahead of a build, and print their paths. [-- TOOL...]"""
     run_pipeline(session)
@@ -62,7 +74,7 @@ def provision(session: nox.Session) -> None:
 @nox.session
 def lock(session: nox.Session) -> None:
     """Refresh toolchains/lock.json and requirements/."""
-    for group in ("build", "dev"):
+    for group in ("build", "release", "dev"):
         # A universal lock serves every supported Python and system.
         options = ["--universal", "--python-version=3.10", "--generate-hashes", "--upgrade"]
         sources = ["build_tools/pyproject.toml", f"--group={group}"]

@@ -6,6 +6,25 @@ targets:
   linux-x86_64:
     bazel_platform: //toolchains:linux-x86_64
     wheel_platform: manylinux2014_x86_64.manylinux_2_17_x86_64
+    program: lce_benchmark_model_x86_64
+  linux-aarch64:
+    bazel_platform: //toolchains:linux-aarch64
+    wheel_platform: manylinux2014_aarch64.manylinux_2_17_aarch64
+    program: lce_benchmark_model_aarch64
+  linux-armv7:
+    bazel_platform: //toolchains:linux-armv7
+    wheel_platform: manylinux2014_armv7l.manylinux_2_17_armv7l
+    program: lce_benchmark_model_aarch32
+  windows-x86_64:
+    bazel_platform: //toolchains:windows-x86_64
+    wheel_platform: win_amd64
+    program: lce_benchmark_model_x86_64.exe
+  macos-arm64:
+    bazel_platform: //toolchains:macos-arm64
+    wheel_platform: macosx_13_0_arm64
+  macos-x86_64:
+    bazel_platform: //toolchains:macos-x86_64
+    wheel_platform: macosx_13_0_x86_64
 
 wheel:
   sources:
@@ -19,6 +38,7 @@ wheel:
 
 cmake:
   targets: [lce, lce_static, lce_benchmark_model, run_model]
+  program: lce_benchmark_model
 
 verify:
   known_answers: tests/known_answers.py

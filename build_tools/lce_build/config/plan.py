@@ -13,6 +13,8 @@ class Target:
     bazel_platform: str
     wheel_platform: str
     """One or more platform tags, joined by dots as in a wheel's name."""
+    program: str | None = None
+    """The file name under which the plan's `cmake_program` is released for this target."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,13 @@ class Plan:
     cmake_targets: tuple[str, ...]
     verify: VerifyPlan
     build: BuildPlan = BuildPlan()
+    cmake_program: str | None = None
+    """The CMake target that is released as a file of its own."""
+
+    def artifacts(self, target: Target) -> tuple[str, ...]:
+        """The names of the files that a release holds for `target`."""
+        names = (self.wheel and self.wheel.file_name(target), target.program)
+        return tuple(name for name in names if name)
 
     def target(self, name: str) -> Target:
         by_name = {target.name: target for target in self.targets}

@@ -43,14 +43,17 @@ def read_plan(path: Path) -> Plan:
     targets = top["targets"].entries() if "targets" in top else {}
     if "wheel" in top and not targets:
         raise top["wheel"].error("there are no `targets` to build it for. Add one.")
-    cmake_targets = top["cmake"].fields(["targets"])["targets"].items() if "cmake" in top else []
+    cmake = top["cmake"].fields(["targets"], ["program"]) if "cmake" in top else {}
+    cmake_targets = cmake["targets"].items() if cmake else []
+    program = _name(cmake["program"]) if "program" in cmake else None
     return Plan(
         root=root,
-        targets=tuple(_target(name, value) for name, value in targets.items()),
+        targets=tuple(_target(name, value, program) for name, value in targets.items()),
         cmake_targets=tuple(_name(item) for item in cmake_targets),
         verify=_verify(top["verify"], root),
         wheel=_wheel(top["wheel"], root) if "wheel" in top else None,
         build=_build(top["build"]) if "build" in top else BuildPlan(),
+        cmake_program=program,
     )
 
 
@@ -62,16 +65,23 @@ def _build(value: Value) -> BuildPlan:
     )
 
 
-def _target(name: str, value: Value) -> Target:
+def _target(name: str, value: Value, cmake_program: str | None) -> Target:
     if not re.fullmatch(r"[a-z0-9]+-[a-z0-9_-]+", name):
         raise value.error("a target is named SYSTEM-CPU, such as linux-x86_64.")
-    fields = value.fields(["bazel_platform", "wheel_platform"])
+    fields = value.fields(["bazel_platform", "wheel_platform"], ["program"])
+    if "program" in fields and cmake_program is None:
+        raise fields["program"].error("say which CMake target this is, in `cmake.program`.")
     tags = _matching(
         fields["wheel_platform"],
         r"[A-Za-z]\w+(\.[A-Za-z]\w+)*",
         "platform tags joined by dots, such as manylinux_2_17_x86_64",
     )
-    return Target(name, _label(fields["bazel_platform"]), ".".join(sorted(tags.lower().split("."))))
+    return Target(
+        name=name,
+        bazel_platform=_label(fields["bazel_platform"]),
+        wheel_platform=".".join(sorted(tags.lower().split("."))),
+        program=_name(fields["program"]) if "program" in fields else None,
+    )
 
 
 def _wheel(value: Value, root: Path) -> WheelPlan:

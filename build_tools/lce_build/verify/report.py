@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from enum import Enum
 from typing import Any
 
 from lce_build.console import printable
@@ -12,6 +13,14 @@ _FORMAT_VERSION = 1
 
 class Rejected(Exception):
     """A check failed. The message says why."""
+
+
+class Method(str, Enum):
+    """How far a file's code was put to the test, strongest first."""
+
+    NATIVE = "native"
+    EMULATED = "emulated"
+    INSPECTED = "inspected"
 
 
 @dataclass(frozen=True)
@@ -38,6 +47,10 @@ class Report:
     file: str
     sha256: str
     size: int
+    target: str
+    method: Method
+    host: str
+    """The machine that verified it, named as targets are."""
     checks: tuple[Check, ...]
     answers: tuple[Answer, ...]
 
@@ -54,8 +67,13 @@ class Report:
         return "\n".join(lines)
 
 
-def reports_as_json(reports: Sequence[Report]) -> dict[str, Any]:
-    files = [{**asdict(report), "passed": report.passed} for report in reports]
-    for check in (check for file in files for check in file["checks"]):
+def report_as_json(report: Report) -> dict[str, Any]:
+    fields = {**asdict(report), "passed": report.passed}
+    for check in fields["checks"]:
         check["detail"] = printable(check["detail"])
+    return fields
+
+
+def reports_as_json(reports: Sequence[Report]) -> dict[str, Any]:
+    files = [report_as_json(report) for report in reports]
     return {"version": _FORMAT_VERSION, "passed": all(f["passed"] for f in files), "files": files}

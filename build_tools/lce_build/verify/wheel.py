@@ -8,10 +8,11 @@ from pathlib import Path
 from lce_build.config.plan import Plan
 from lce_build.console import step
 from lce_build.files import sha256_of
+from lce_build.host import host_name
 from lce_build.verify import archive, binaries
 from lce_build.verify.environment import CleanEnvironment
 from lce_build.verify.known_answers import KnownAnswers
-from lce_build.verify.report import Check, Rejected, Report
+from lce_build.verify.report import Check, Method, Rejected, Report
 
 
 def verify_wheel(wheel: Path, plan: Plan) -> Report:
@@ -48,4 +49,6 @@ def verify_wheel(wheel: Path, plan: Plan) -> Report:
                 passes(f"run {command[0]}", partial(environment.check_command, command))
 
     size = wheel.stat().st_size
-    return Report(wheel.name, sha256_of(wheel), size, tuple(checks), tuple(known.answers))
+    results = (tuple(checks), tuple(known.answers))
+    host = host_name()
+    return Report(wheel.name, sha256_of(wheel), size, host, Method.NATIVE, host, *results)
