@@ -99,7 +99,7 @@ def test_failed_download_gives_a_remedy_and_no_password(package, capfd):
 
 @pytest.mark.parametrize("package", ["conda"], indirect=True)
 def test_silent_server_is_given_up_on(package, mirror, monkeypatch, capfd):
-    monkeypatch.setattr("lce_build.toolchains.conda._STALL_SECONDS", 1)
+    monkeypatch.setattr("lce_build.toolchains.downloads._STALL_SECONDS", 1)
     mirror.open.clear()
     assert main(["provision"]) == 1
     assert "sent nothing for 1 s" in capfd.readouterr().err

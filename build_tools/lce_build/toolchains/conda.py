@@ -12,12 +12,11 @@ from rattler import package_streaming
 
 from lce_build.console import Progress
 from lce_build.errors import BuildError, UsageError, suggest
+from lce_build.toolchains.downloads import Mirror, download_all
 from lce_build.toolchains.lock import ANY_HOST, Package
 
 _CHANNEL = "conda-forge"
 _MIRROR_VARIABLE = "CONDA_CHANNEL_ALIAS"
-_PARALLEL_DOWNLOADS = 6
-_STALL_SECONDS = 120
 
 # Each host's folder in the channel, and the oldest system that its packages must run on.
 _LINUX = {"__unix": "0", "__linux": "4.18", "__glibc": "2.28"}
@@ -36,6 +35,10 @@ def _channel_url() -> str:
     if mirror := os.environ.get(_MIRROR_VARIABLE, "").strip():
         return f"{mirror.rstrip('/')}/{_CHANNEL}"
     return rattler.Channel(_CHANNEL).base_url.rstrip("/")
+
+
+def _mirror() -> Mirror:
+    return Mirror(_channel_url(), f"set {_MIRROR_VARIABLE} to a mirror that serves {_CHANNEL}")
 
 
 def resolve_prefix(requires: Sequence[str], host: str) -> list[Package]:
@@ -81,15 +84,20 @@ def _package_of(record: rattler.RepoDataRecord) -> Package:
 
 
 def install_prefix(
-    packages: Sequence[Package], downloads: Path, root: Path, progress: Progress
+    packages: Sequence[Package], host: str, downloads: Path, root: Path, progress: Progress
 ) -> None:
     async def link(archives: list[Path], unpacked: Path) -> None:
         records = [await rattler.RepoDataRecord.from_package_archive(path) for path in archives]
         await rattler.install(
-            records, root, cache_dir=unpacked, execute_link_scripts=False, show_progress=False
+            records,
+            root,
+            cache_dir=unpacked,
+            platform=rattler.Subdir(_HOSTS[host][0]),
+            execute_link_scripts=False,
+            show_progress=False,
         )
 
-    archives = asyncio.run(_download_all(packages, downloads, progress))
+    archives = download_all(_mirror(), packages, downloads, progress)
     progress.detail = f"unpacking {len(archives)} packages"
     with tempfile.TemporaryDirectory(dir=downloads, ignore_cleanup_errors=True) as scratch:
         try:
@@ -99,9 +107,9 @@ def install_prefix(
 
 
 def install_headers(
-    packages: Sequence[Package], downloads: Path, root: Path, progress: Progress
+    packages: Sequence[Package], host: str, downloads: Path, root: Path, progress: Progress
 ) -> None:
-    archives = asyncio.run(_download_all(packages, downloads, progress))
+    archives = download_all(_mirror(), packages, downloads, progress)
     for package, archive in zip(packages, archives, strict=True):
         with tempfile.TemporaryDirectory(dir=downloads) as scratch:
             try:
@@ -112,56 +120,3 @@ def install_headers(
             for source, destination in kept.items():
                 if Path(scratch, source).is_dir():
                     shutil.copytree(Path(scratch, source), root / destination, dirs_exist_ok=True)
-
-
-async def _download_all(
-    packages: Sequence[Package], downloads: Path, progress: Progress
-) -> list[Path]:
-    client = rattler.Client.default_client()
-    slots = asyncio.Semaphore(_PARALLEL_DOWNLOADS)
-
-    async def download(package: Package) -> Path:
-        archive = downloads / package.file_name
-        if not archive.exists():
-            async with slots:
-                await _download(client, package, archive)
-        package.check(archive)
-        return archive
-
-    tasks = [asyncio.create_task(download(package)) for package in packages]
-    try:
-        await _watch(tasks, downloads, progress)
-        return [task.result() for task in tasks]
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
-
-
-async def _watch(tasks: list[asyncio.Task[Path]], downloads: Path, progress: Progress) -> None:
-    """Waits for all the downloads, or for the first failure or a stall."""
-    received = idle_seconds = 0
-    while True:
-        done, pending = await asyncio.wait(tasks, timeout=1, return_when=asyncio.FIRST_EXCEPTION)
-        for task in done:
-            task.result()
-        if not pending:
-            return
-        before, received = received, sum(path.stat().st_size for path in downloads.iterdir())
-        idle_seconds = idle_seconds + 1 if received == before else 0
-        if idle_seconds >= _STALL_SECONDS:
-            raise BuildError(f"{_channel_url()} sent nothing for {idle_seconds} s. Try again.")
-        progress.detail = f"downloaded {len(done)} of {len(tasks)} packages, {received >> 20} MiB"
-
-
-async def _download(client: rattler.Client, package: Package, archive: Path) -> None:
-    url = f"{_channel_url()}/{package.file}"
-    draft = archive.with_name(f"{archive.name}.partial")
-    try:
-        await package_streaming.download_to_path(client, url, draft)
-    except Exception as error:
-        raise BuildError(
-            f"cannot download {url}\n    {error}\nA tool's first use needs the network. Check it, "
-            f"or set {_MIRROR_VARIABLE} to a mirror that serves {_CHANNEL}."
-        ) from None
-    draft.replace(archive)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import textwrap
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path, PurePosixPath
@@ -12,7 +13,7 @@ from lce_build.files import sha256_of, write_atomically
 
 LOCK_FILE = "toolchains/lock.json"
 ANY_HOST = "any"
-SOURCES = ("conda", "conda-headers", "pypi")
+SOURCES = ("conda", "conda-headers", "debian", "pypi")
 _FORMAT_VERSION = 1
 
 
@@ -21,7 +22,7 @@ class Package:
     name: str
     version: str
     file: str
-    """A wheel's name, or a conda package's path within its channel."""
+    """A wheel's name, or another package's path within its channel or mirror."""
     sha256: str
 
     @property
@@ -49,6 +50,15 @@ class Tool:
     requires: tuple[str, ...]
     entry: str
     hosts: Mapping[str, tuple[Package, ...]]
+
+    @property
+    def target(self) -> str | None:
+        """The system that a tool such as python-linux-aarch64 is for, whatever machine has it."""
+        return next((host for host in self.hosts if self.name.endswith(f"-{host}")), None)
+
+    @property
+    def summary(self) -> str:
+        return textwrap.shorten(", ".join(self.requires), 70, placeholder=" ...")
 
     def packages_for(self, host: str) -> tuple[Package, ...]:
         if packages := self.hosts.get(host) or self.hosts.get(ANY_HOST):

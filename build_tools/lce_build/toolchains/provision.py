@@ -12,12 +12,13 @@ from lce_build.console import step
 from lce_build.errors import BuildError
 from lce_build.files import fingerprint
 from lce_build.host import host_name
-from lce_build.toolchains import conda, pypi
+from lce_build.toolchains import conda, debian, pypi
 from lce_build.toolchains.lock import Tool, read_lock
 
 _INSTALLERS = {
     "conda": conda.install_prefix,
     "conda-headers": conda.install_headers,
+    "debian": debian.install,
     "pypi": pypi.install,
 }
 
@@ -29,18 +30,20 @@ class Installed:
     """The tool's program, or its folder of headers."""
 
 
-def provision(tool: Tool) -> Installed:
-    packages = tool.packages_for(host_name())
+def provision(tool: Tool, host: str | None = None) -> Installed:
+    """Give a `host` to get another system's build of the tool, for an emulator to run."""
+    system = host or tool.target or host_name()
+    packages = tool.packages_for(system)
     name = f"{tool.name}-{fingerprint(tool.source, *sorted(each.sha256 for each in packages))}"
     root = cache_folder("tools") / name
-    is_windows_program = sys.platform == "win32" and tool.source != "conda-headers"
+    is_windows_program = system.startswith("windows-") and tool.source != "conda-headers"
     entry = root / (f"{tool.entry}.exe" if is_windows_program else tool.entry)
 
     def install(folder: Path) -> None:
         # Kept until the tool is complete, so that an interrupted run's downloads are not lost.
         downloads = cache_folder(f"downloads/{name}")
-        with step(f"Installing {tool.name} ({', '.join(tool.requires)})") as progress:
-            _INSTALLERS[tool.source](packages, downloads, folder, progress)
+        with step(f"Installing {tool.name} ({tool.summary})") as progress:
+            _INSTALLERS[tool.source](packages, system, downloads, folder, progress)
         if not entry.exists():
             raise BuildError(
                 f"the packages of {tool.name} hold no {tool.entry}. Correct its entry in "

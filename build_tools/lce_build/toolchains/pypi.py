@@ -51,22 +51,25 @@ def resolve(requires: Sequence[str], host: str) -> list[Package]:
         ]
 
 
-def install(packages: Sequence[Package], downloads: Path, root: Path, progress: Progress) -> None:
+def install(
+    packages: Sequence[Package], host: str, downloads: Path, root: Path, progress: Progress
+) -> None:
     for package in packages:
         progress.detail = f"downloading {package.file_name}"
-        wheel = _download(package, downloads)
+        wheel = _download(package, host, downloads)
         package.check(wheel)
         _unpack(wheel, root, progress)
 
 
-def _download(package: Package, downloads: Path) -> Path:
+def _download(package: Package, host: str, downloads: Path) -> Path:
     wheel = downloads / package.file_name
     if wheel.exists():
         return wheel
     with tempfile.TemporaryDirectory(dir=downloads) as scratch:
         pin = Path(scratch, "pin.txt")
         pin.write_text(f"{package.name}=={package.version} --hash=sha256:{package.sha256}\n")
-        outcome = pip("download", "--no-deps", "--require-hashes", "-r", pin, "--dest", scratch)
+        options = ["--no-deps", "--require-hashes", f"--platform={_WHEEL_PLATFORMS[host]}"]
+        outcome = pip("download", *options, "-r", pin, "--dest", scratch)
         if mismatch := re.search(r"Got\s+([0-9a-f]{64})", outcome.stderr):
             raise package.checksum_error(mismatch[1])
         fetched = next(Path(scratch).glob("*.whl"), None)

@@ -7,7 +7,7 @@ from typing import Any
 from lce_build.config.toml_file import read_toml
 from lce_build.console import step
 from lce_build.errors import UsageError, suggest
-from lce_build.toolchains import conda, pypi
+from lce_build.toolchains import conda, debian, pypi
 from lce_build.toolchains.lock import LOCK_FILE, SOURCES, Lock, Tool, read_lock, write_lock
 
 _TOOLS_FILE = "toolchains/tools.toml"
@@ -15,6 +15,7 @@ _FORMAT_VERSION = 1
 _RESOLVERS = {
     "conda": conda.resolve_prefix,
     "conda-headers": conda.resolve_headers,
+    "debian": debian.resolve,
     "pypi": pypi.resolve,
 }
 
@@ -40,7 +41,7 @@ def read_current_lock(project: Path) -> Lock:
 
 def _pin(tool: Tool) -> Tool:
     hosts = {}
-    with step(f"Resolving {', '.join(tool.requires)}") as progress:
+    with step(f"Resolving {tool.summary}") as progress:
         for host in tool.hosts:
             progress.detail = f"for {host}"
             hosts[host] = tuple(_RESOLVERS[tool.source](tool.requires, host))
