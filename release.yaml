@@ -50,3 +50,21 @@ verify:
       - --num_runs=1
       - --min_secs=0
       - --warmup_min_secs=0
+
+# The repository is the one that the workflow runs in, or else --repository.
+publish:
+  sdists: [., build_tools]
+  index: pypi
+
+# The runners of .github/workflows/release.yml.
+workflow:
+  builder: ubuntu-24.04
+  verifiers:
+    linux-aarch64: ubuntu-24.04-arm
+    windows-x86_64: windows-2022
+    macos-arm64: macos-15
+    macos-x86_64: macos-15-intel
+  staged:
+    target: windows-x86_64
+    runner: windows-2022
+    time_limit: 5h30m

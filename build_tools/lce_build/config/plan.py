@@ -1,9 +1,11 @@
 """What to build and how to check it. A plan is resolved once, and never changes."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from lce_build.config.units import Size
+from lce_build.config.version_source import VersionSource
 from lce_build.errors import UsageError, suggest
 
 
@@ -18,9 +20,14 @@ class Target:
 
 
 @dataclass(frozen=True)
-class Distribution:
+class Project:
     name: str
     version: str
+    version_source: VersionSource
+
+
+@dataclass(frozen=True)
+class Distribution(Project):
     metadata: bytes
     """The wheel's METADATA file."""
     entry_points: str
@@ -68,6 +75,36 @@ class BuildPlan:
 
 
 @dataclass(frozen=True)
+class PublishPlan:
+    repository: str | None = None
+    api_url: str | None = None
+    tag: str = "v{version}"
+    sdists: tuple[str, ...] = ()
+    """Folders that hold a pyproject.toml."""
+    assets: tuple[str, ...] = ()
+    """Files that the project puts in dist/ by its own means."""
+    index: str | None = None
+    index_listing: str | None = None
+
+
+@dataclass(frozen=True)
+class StagedLeg:
+    """The target whose program is built on its own system, by a chain of jobs."""
+
+    target: str
+    runner: str
+    time_limit: str
+
+
+@dataclass(frozen=True)
+class WorkflowPlan:
+    builder: str
+    verifiers: Mapping[str, str]
+    """The runner that is the real thing, for each target that has one."""
+    staged: StagedLeg | None
+
+
+@dataclass(frozen=True)
 class Plan:
     """Paths within a plan are relative to `root`, with forward slashes."""
 
@@ -75,10 +112,33 @@ class Plan:
     targets: tuple[Target, ...]
     wheel: WheelPlan | None
     cmake_targets: tuple[str, ...]
-    verify: VerifyPlan
+    verify_section: VerifyPlan | None
     build: BuildPlan = BuildPlan()
     cmake_program: str | None = None
     """The CMake target that is released as a file of its own."""
+    project_section: Project | None = None
+    publish: PublishPlan = PublishPlan()
+    workflow: WorkflowPlan | None = None
+
+    @property
+    def verify(self) -> VerifyPlan:
+        if self.verify_section is None:
+            raise UsageError("release.yaml does not say how to verify. Add a `verify` section.")
+        return self.verify_section
+
+    @property
+    def project(self) -> Project:
+        if self.project_section is None:
+            raise UsageError("release.yaml gives no name and version. Add a `project` section.")
+        return self.project_section
+
+    @property
+    def tag(self) -> str:
+        return self.publish.tag.format(version=self.project.version)
+
+    @property
+    def dist(self) -> Path:
+        return self.root / "dist"
 
     def artifacts(self, target: Target) -> tuple[str, ...]:
         """The names of the files that a release holds for `target`."""

@@ -1,15 +1,17 @@
 """Takes a wheel's metadata from pyproject.toml, so that Bazel's wheel and pip's agree."""
 
-import re
 from pathlib import Path
 from typing import Any
 
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 from pyproject_metadata import ConfigurationError, StandardMetadata
 
 from lce_build.config.plan import Distribution
 from lce_build.config.toml_file import read_toml
+from lce_build.config.version_source import VersionSource
 from lce_build.errors import UsageError
+
+_STATED_VERSION = r"""^\s*\[project\][\s\S]*?^\s*version\s*=\s*["'](?P<value>[^"']+)"""
 
 
 def read_distribution(root: Path) -> Distribution:
@@ -19,38 +21,30 @@ def read_distribution(root: Path) -> Distribution:
         project = StandardMetadata.from_pyproject(document, root, metadata_version="2.4")
     except ConfigurationError as error:
         raise UsageError(f"{path}: {error}") from None
+    source = VersionSource(path, _STATED_VERSION)
     if "version" in project.dynamic:
-        project.version = _dynamic_version(path, document)
+        source = _dynamic_source(path, document)
+        project.version = Version(source.read())
     return Distribution(
         name=project.canonical_name,
         version=str(project.version),
+        version_source=source,
         metadata=project.as_rfc822().as_bytes(),
         entry_points=_entry_points(project),
         license_files=tuple(sorted(file.as_posix() for file in project.license_files or [])),
     )
 
 
-def _dynamic_version(pyproject: Path, document: dict[str, Any]) -> Version:
+def _dynamic_source(pyproject: Path, document: dict[str, Any]) -> VersionSource:
     """Follows the settings of scikit-build-core's regex provider."""
     for provider in document.get("tool", {}).get("dynamic-metadata", []):
         match provider:
             case {"field": "version", "input": str(file), "regex": str(regex)}:
-                return _find_version(pyproject.parent / file, regex)
+                return VersionSource(pyproject.parent / file, regex)
     raise UsageError(
         f"{pyproject}: the version is dynamic, but no [[tool.dynamic-metadata]] entry gives its "
         "`input` and `regex`. Add one, or state project.version."
     )
-
-
-def _find_version(source: Path, regex: str) -> Version:
-    try:
-        found = re.search(regex, source.read_text("utf-8-sig", "replace"), re.MULTILINE)
-        if found:
-            return Version(found["value"])
-        problem = "nothing matches"
-    except (OSError, re.error, IndexError, InvalidVersion) as error:
-        problem = str(error)
-    raise UsageError(f"cannot read the version from {source} with {regex}: {problem}.")
 
 
 def _entry_points(project: StandardMetadata) -> str:

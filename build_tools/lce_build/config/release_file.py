@@ -1,20 +1,36 @@
 """The schema of release.yaml. docs/release-yaml.md describes it for users."""
 
 import re
-from collections.abc import Callable
-from pathlib import Path, PurePosixPath
-from typing import TypeVar
+from pathlib import Path
 
-from lce_build.config.plan import BuildPlan, Library, Plan, Target, VerifyPlan, WheelPlan
+from lce_build.config.plan import (
+    BuildPlan,
+    Library,
+    Plan,
+    Project,
+    PublishPlan,
+    Target,
+    VerifyPlan,
+    WheelPlan,
+)
 from lce_build.config.pyproject import read_distribution
+from lce_build.config.release_sections import read_project, read_publish, read_workflow
 from lce_build.config.units import MOST_JOBS, parse_duration, parse_size
-from lce_build.config.yaml_file import Value, read_yaml
-from lce_build.errors import UsageError, suggest
+from lce_build.config.values import (
+    existing_file,
+    inner_path,
+    matching,
+    matching_files,
+    parsed,
+    plain_name,
+)
+from lce_build.config.yaml_file import Fields, Value, read_yaml
+from lce_build.errors import UsageError
 
 _FILE_NAMES = ("release.yaml", "release.yml")
 _FORMAT_VERSION = "1"
 _MOST_THREADS = 256
-_Quantity = TypeVar("_Quantity")
+_SECTIONS = ("project", "targets", "wheel", "cmake", "build", "verify", "publish", "workflow")
 
 
 def find_release_file(start: Path) -> Path:
@@ -39,28 +55,52 @@ def read_plan(path: Path) -> Plan:
             f"this lce-build reads format {_FORMAT_VERSION}, not '{version.text()}'. "
             "Correct it, or upgrade lce-build."
         )
-    top = document.fields(["version", "verify"], ["targets", "wheel", "cmake", "build"])
-    targets = top["targets"].entries() if "targets" in top else {}
-    if "wheel" in top and not targets:
+    top = document.fields(["version"], _SECTIONS)
+    named_targets = top["targets"].entries() if "targets" in top else {}
+    if "wheel" in top and not named_targets:
         raise top["wheel"].error("there are no `targets` to build it for. Add one.")
+    if named_targets and "verify" not in top:
+        raise top["targets"].error("their files must be verified. Add a `verify` section.")
     cmake = top["cmake"].fields(["targets"], ["program"]) if "cmake" in top else {}
     cmake_targets = cmake["targets"].items() if cmake else []
-    program = _name(cmake["program"]) if "program" in cmake else None
+    program = plain_name(cmake["program"]) if "program" in cmake else None
+    targets = tuple(_target(name, value, program) for name, value in named_targets.items())
+    wheel = _wheel(top["wheel"], root) if "wheel" in top else None
+    project = _project(top, root, wheel)
     return Plan(
         root=root,
-        targets=tuple(_target(name, value, program) for name, value in targets.items()),
-        cmake_targets=tuple(_name(item) for item in cmake_targets),
-        verify=_verify(top["verify"], root),
-        wheel=_wheel(top["wheel"], root) if "wheel" in top else None,
+        targets=targets,
+        cmake_targets=tuple(plain_name(item) for item in cmake_targets),
+        verify_section=_verify(top["verify"], root) if "verify" in top else None,
+        wheel=wheel,
         build=_build(top["build"]) if "build" in top else BuildPlan(),
         cmake_program=program,
+        project_section=project,
+        publish=(
+            read_publish(top["publish"], root, project)
+            if project and "publish" in top
+            else PublishPlan()
+        ),
+        workflow=read_workflow(top["workflow"], targets) if "workflow" in top else None,
     )
+
+
+def _project(top: Fields, root: Path, wheel: WheelPlan | None) -> Project | None:
+    if wheel and "project" in top:
+        raise top["project"].error("a wheel's name and version are pyproject.toml's. Remove this.")
+    if wheel:
+        return wheel.distribution
+    if "project" in top:
+        return read_project(top["project"], root)
+    if "publish" in top and not (root / "pyproject.toml").is_file():
+        raise top["publish"].error("a release needs a name and version. Add a `project` section.")
+    return read_distribution(root) if "publish" in top else None
 
 
 def _build(value: Value) -> BuildPlan:
     fields = value.fields([], ["memory", "jobs"])
     return BuildPlan(
-        memory=_quantity(fields["memory"], parse_size) if "memory" in fields else None,
+        memory=parsed(fields["memory"], parse_size) if "memory" in fields else None,
         jobs=fields["jobs"].integer(1, MOST_JOBS) if "jobs" in fields else None,
     )
 
@@ -71,7 +111,7 @@ def _target(name: str, value: Value, cmake_program: str | None) -> Target:
     fields = value.fields(["bazel_platform", "wheel_platform"], ["program"])
     if "program" in fields and cmake_program is None:
         raise fields["program"].error("say which CMake target this is, in `cmake.program`.")
-    tags = _matching(
+    tags = matching(
         fields["wheel_platform"],
         r"[A-Za-z]\w+(\.[A-Za-z]\w+)*",
         "platform tags joined by dots, such as manylinux_2_17_x86_64",
@@ -80,17 +120,17 @@ def _target(name: str, value: Value, cmake_program: str | None) -> Target:
         name=name,
         bazel_platform=_label(fields["bazel_platform"]),
         wheel_platform=".".join(sorted(tags.lower().split("."))),
-        program=_name(fields["program"]) if "program" in fields else None,
+        program=plain_name(fields["program"]) if "program" in fields else None,
     )
 
 
 def _wheel(value: Value, root: Path) -> WheelPlan:
     fields = value.fields(["sources", "libraries"], ["scripts"])
     libraries = [item.fields(["label", "folder"]) for item in fields["libraries"].items()]
-    sources = {file for item in fields["sources"].items() for file in _files(item, root)}
+    sources = {file for item in fields["sources"].items() for file in matching_files(item, root)}
     return WheelPlan(
         sources=tuple(sorted(sources)),
-        libraries=tuple(Library(_label(it["label"]), _path(it["folder"])) for it in libraries),
+        libraries=tuple(Library(_label(it["label"]), inner_path(it["folder"])) for it in libraries),
         scripts=tuple(map(_label, fields.items_of("scripts"))),
         distribution=read_distribution(root),
     )
@@ -98,10 +138,8 @@ def _wheel(value: Value, root: Path) -> WheelPlan:
 
 def _verify(value: Value, root: Path) -> VerifyPlan:
     fields = value.fields(["known_answers", "threads", "timeout"], ["commands"])
-    script = _path(fields["known_answers"])
-    if not (root / script).is_file():
-        raise _no_such_file(fields["known_answers"], root)
-    timeout_seconds = _quantity(fields["timeout"], parse_duration)
+    script = existing_file(fields["known_answers"], root)
+    timeout_seconds = parsed(fields["timeout"], parse_duration)
     threads = {item.integer(1, _MOST_THREADS) for item in fields["threads"].items()}
     return VerifyPlan(
         known_answers=script,
@@ -111,58 +149,10 @@ def _verify(value: Value, root: Path) -> VerifyPlan:
     )
 
 
-def _quantity(value: Value, parse: Callable[[str], _Quantity]) -> _Quantity:
-    try:
-        return parse(value.text())
-    except ValueError as error:
-        raise value.error(str(error)) from None
-
-
 def _command(value: Value) -> tuple[str, ...]:
     program, *arguments = value.items()
-    return (_name(program), *(argument.text() for argument in arguments))
-
-
-def _matching(value: Value, pattern: str, description: str) -> str:
-    if not re.fullmatch(pattern, value.text(), re.ASCII):
-        raise value.error(f"expected {description}, not '{value.text()}'.")
-    return value.text()
-
-
-def _name(value: Value) -> str:
-    return _matching(value, r"\w[\w.+-]*", "a plain name, without spaces or slashes")
+    return (plain_name(program), *(argument.text() for argument in arguments))
 
 
 def _label(value: Value) -> str:
-    return _matching(value, r"//[\w./+-]*:[\w./+-]+", "a Bazel label such as //folder:name")
-
-
-def _path(value: Value) -> str:
-    path = PurePosixPath(value.text().replace("\\", "/"))
-    if not path.parts or path.is_absolute() or ".." in path.parts or path.parts[0].endswith(":"):
-        raise value.error(f"expected a relative path that stays inside, not '{value.text()}'.")
-    return str(path)
-
-
-def _files(value: Value, root: Path) -> list[str]:
-    pattern = _path(value)
-    if any("**" in part and part != "**" for part in pattern.split("/")):
-        raise value.error(f"in '{pattern}', ** must stand alone between slashes, as in a/**/*.py.")
-    # Before Python 3.13, a final ** matches only folders.
-    matches = root.glob(f"{pattern}/*" if pattern.endswith("**") else pattern)
-    if files := [path.relative_to(root).as_posix() for path in matches if path.is_file()]:
-        return files
-    raise _no_such_file(value, root)
-
-
-def _no_such_file(value: Value, root: Path) -> UsageError:
-    """Suggests a spelling for the first part of the path that does not exist."""
-    folder, hint = root, "Correct it, or remove it."
-    for part in _path(value).split("/"):
-        if re.search(r"[*?[]", part) or not folder.is_dir():
-            break
-        if not (folder / part).exists():
-            hint = suggest(part, (path.name for path in folder.iterdir()))
-            break
-        folder /= part
-    return value.error(f"no file matches '{value.text()}'. {hint}")
+    return matching(value, r"//[\w./+-]*:[\w./+-]+", "a Bazel label such as //folder:name")

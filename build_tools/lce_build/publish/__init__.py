@@ -1,0 +1,1 @@
+"""Turns a verified dist/ into a release that is complete or absent."""

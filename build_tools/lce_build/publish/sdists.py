@@ -1,0 +1,55 @@
+"""Builds source distributions whose bytes depend on nothing but their contents."""
+
+import gzip
+import importlib.util
+import io
+import sys
+import tarfile
+import tempfile
+from pathlib import Path
+
+from lce_build.console import step
+from lce_build.errors import BuildError, UsageError
+from lce_build.files import write_atomically
+from lce_build.process import capture
+
+# Not 0: pip packs these files into a wheel, and a zip's dates start in 1980 in any time zone.
+_FIXED_TIME = 946_684_800
+
+
+def require_extra(module: str) -> None:
+    # A project's own build/ folder would be found as a namespace package, which has no origin.
+    if not ((found := importlib.util.find_spec(module)) and found.origin):
+        raise UsageError(f"this needs the package '{module}'. Install lce-build[publish].")
+
+
+def build_sdist(source: Path, dist: Path) -> str:
+    """Returns the name of the file in `dist`."""
+    require_extra("build")
+    with step(f"Building the sdist of {source}"), tempfile.TemporaryDirectory() as scratch:
+        command = [sys.executable, "-m", "build", "--sdist", "--outdir", scratch, str(source)]
+        outcome = capture(command, cwd=Path(scratch))
+        made = list(Path(scratch).glob("*.tar.gz"))
+        if not outcome.succeeded or len(made) != 1:
+            raise BuildError(
+                f"{source} gave no sdist:{outcome.tail}\n"
+                "Check its pyproject.toml, and that pip can reach its index."
+            )
+        write_atomically(dist / made[0].name, _normalized(made[0]))
+        return made[0].name
+
+
+def _normalized(sdist: Path) -> bytes:
+    """Backends differ in whether they record dates, owners, the umask and a folder's order."""
+    buffer = io.BytesIO()
+    with (
+        tarfile.open(sdist) as original,
+        gzip.GzipFile(fileobj=buffer, mode="wb", mtime=0) as compressed,
+        tarfile.open(fileobj=compressed, mode="w", format=tarfile.PAX_FORMAT) as archive,
+    ):
+        for member in sorted(original, key=lambda member: member.name):
+            plain = tarfile.TarInfo(member.name)
+            plain.type, plain.size, plain.linkname = member.type, member.size, member.linkname
+            plain.mode, plain.mtime = 0o755 if member.mode & 0o100 else 0o644, _FIXED_TIME
+            archive.addfile(plain, original.extractfile(member) if member.isfile() else None)
+    return buffer.getvalue()
