@@ -1,56 +1,16 @@
-"""Finds the programs that run another target's code on this machine."""
+"""Tries the programs that run another target's code on this machine."""
 
 import os
-import shutil
-from dataclasses import dataclass
 from pathlib import Path
 
-from lce_build.cache import cache_folder
 from lce_build.doctor.probe import Program, run_probe
 from lce_build.doctor.result import Result, absent, excused
 from lce_build.doctor.trial import TrialFailed, first_line, try_command
+from lce_build.errors import BuildError
+from lce_build.verify.emulators import WINE, Emulator, emulators_for
+from lce_build.verify.wine import wine_session
 
-_WINE_SECONDS = 300  # Its first run sets up a whole Windows folder.
-
-
-@dataclass(frozen=True)
-class Emulator:
-    name: str
-    other_name: str
-    package: str
-    libc_package: str = ""
-    libc_folder: str = ""
-    """Where Debian's `libc_package` puts the target's C library."""
-
-    @property
-    def how_to_install(self) -> str:
-        return f"Install {self.name} (`apt install {self.package}`)."
-
-    def find(self) -> str | None:
-        return shutil.which(self.name) or shutil.which(self.other_name)
-
-
-def _qemu(cpu: str, debian_cpu: str, triple: str) -> Emulator:
-    name = f"qemu-{cpu}"
-    return Emulator(
-        name, f"{name}-static", "qemu-user", f"libc6-{debian_cpu}-cross", f"/usr/{triple}"
-    )
-
-
-_WINE = Emulator("wine", "wine64", "wine wine64")
-_QEMU = {
-    "linux-x86_64": _qemu("x86_64", "amd64", "x86_64-linux-gnu"),
-    "linux-aarch64": _qemu("aarch64", "arm64", "aarch64-linux-gnu"),
-    "linux-armv7": _qemu("arm", "armhf", "arm-linux-gnueabihf"),
-}
-
-
-def emulators_for(host: str) -> dict[str, Emulator]:
-    """The emulator for each foreign target that `host` could run."""
-    if not host.startswith("linux-"):
-        return {}
-    found = {target: emulator for target, emulator in _QEMU.items() if target != host}
-    return {**found, "windows-x86_64": _WINE} if host == "linux-x86_64" else found
+__all__ = ["check_emulator", "emulators_for", "run_emulated"]
 
 
 def check_emulator(name: str, *, emulator: Emulator, needed: bool) -> Result:
@@ -67,12 +27,11 @@ def check_emulator(name: str, *, emulator: Emulator, needed: bool) -> Result:
 
 
 def run_emulated(program: Program, emulator: Emulator, path: str) -> str:
-    if emulator is _WINE:
-        variables = {
-            "WINEPREFIX": str(cache_folder("wine")),  # The user's own stays untouched.
-            "WINEDEBUG": "-all",
-            "WINEDLLOVERRIDES": "mscoree,mshtml=",  # Or it offers to download them.
-        }
-        return run_probe(program, [path], variables=variables, seconds=_WINE_SECONDS)
+    if emulator is WINE:
+        try:
+            with wine_session(path) as wine:
+                return run_probe(program, [wine.program], variables=wine.variables)
+        except BuildError as error:
+            raise TrialFailed(str(error)) from None
     has_libc = "QEMU_LD_PREFIX" not in os.environ and Path(emulator.libc_folder).is_dir()
     return run_probe(program, [path, "-L", emulator.libc_folder] if has_libc else [path])

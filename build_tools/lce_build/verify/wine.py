@@ -1,0 +1,113 @@
+"""Runs Windows programs under Wine, apart from the user's own prefix and from other runs."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path, PureWindowsPath
+
+from lce_build.cache import cache_folder, fill_once
+from lce_build.console import step
+from lce_build.errors import BuildError
+from lce_build.files import fingerprint
+from lce_build.process import Outcome, background, capture
+from lce_build.verify.emulators import WINE
+
+_FORMAT_VERSION = 1
+_SETUP_SECONDS = 300
+# A server outlives its last program by this long, which matters only if lce-build is killed.
+_IDLE_SECONDS = 60
+_OVERRIDES = (
+    # Or Wine offers to download the first two, and the third edits the user's desktop menus.
+    "mscoree,mshtml,winemenubuilder.exe=",
+    # Windows Python brings Microsoft's C library, and NumPy needs functions that Wine's lacks.
+    "ucrtbase=native,builtin",
+)
+
+
+@dataclass(frozen=True)
+class Wine:
+    """Run `[wine.program, "x.exe", ...]` with `variables` added to the environment."""
+
+    program: str
+    variables: Mapping[str, str]
+
+
+def windows_path(path: Path) -> str:
+    """How a program under Wine names one of this machine's files."""
+    return str(PureWindowsPath("Z:", path.absolute()))
+
+
+@contextmanager
+def wine_session(program: str) -> Iterator[Wine]:
+    """Starts a Wine server of its own, and ends it and all its programs with the block.
+
+    Wine has one server for each prefix, so each session gets a prefix. That costs little, since
+    it shares the cached prefix's C: drive.
+    """
+    template = _cached_prefix(program)
+    with tempfile.TemporaryDirectory(prefix="lce-wine-", ignore_cleanup_errors=True) as scratch:
+        prefix = Path(scratch)
+        for file in (*template.glob("*.reg"), template / ".update-timestamp"):
+            shutil.copy(file, prefix)
+        shutil.copytree(template / "dosdevices", prefix / "dosdevices", symlinks=True)
+        (prefix / "drive_c").symlink_to(template / "drive_c")
+        with _booted(program, prefix) as wine:
+            yield wine
+
+
+def _cached_prefix(program: str) -> Path:
+    def create(prefix: Path) -> None:
+        with step("Setting up Wine (once)"), _booted(program, prefix) as wine:
+            _run_silently([program, "winecfg", "-v", "win10"], wine)
+
+    version = capture([program, "--version"], timeout=_SETUP_SECONDS).stdout
+    # Wine would update a prefix that is older than its own files.
+    installed = Path(program).stat().st_ctime_ns
+    prefix = cache_folder("wine") / fingerprint(_FORMAT_VERSION, program, version, installed)
+    return fill_once(prefix, create, proof=prefix / "system.reg")
+
+
+@contextmanager
+def _booted(program: str, prefix: Path) -> Iterator[Wine]:
+    variables = {
+        "PATH": os.environ.get("PATH", os.defpath),
+        "WINEPREFIX": str(prefix),
+        "WINEDEBUG": "-all",
+        "WINEDLLOVERRIDES": ";".join(_OVERRIDES),
+        "HOME": str(prefix),  # Or C: gets links to the user's own folders.
+        "TMPDIR": str(prefix),  # Debian's server keeps its socket here.
+        "LC_ALL": "C.UTF-8",  # The encoding of file names.
+        "DISPLAY": "",  # So that a crash opens no dialog.
+        "WAYLAND_DISPLAY": "",
+    }
+    wine = Wine(program, variables)
+    server = _server_of(program)
+    try:
+        _run_silently([server, f"-p{_IDLE_SECONDS}"], wine)
+        _run_silently([program, "cmd", "/c", "exit"], wine)
+        yield wine
+    finally:
+        for option in ("--kill", "--wait"):
+            capture([server, option], env=variables, timeout=_SETUP_SECONDS)
+
+
+def _run_silently(command: list[str], wine: Wine) -> None:
+    """The server and Wine's services would hold a pipe open for as long as they run."""
+    with background(command, env=wine.variables) as child, suppress(subprocess.TimeoutExpired):
+        child.wait(_SETUP_SECONDS)
+    if child.returncode != 0:
+        raise BuildError(
+            f"Wine does not start: `{' '.join(command)}` {Outcome(child.returncode).ending}. It "
+            f"may lack its 64-bit half. {WINE.how_to_install}"
+        )
+
+
+def _server_of(program: str) -> str:
+    folders = [str(Path(program).resolve().parent), os.environ.get("PATH", os.defpath)]
+    if server := shutil.which("wineserver", path=os.pathsep.join(folders)):
+        return server
+    raise BuildError(f"{program} has no wineserver. {WINE.how_to_install}")
