@@ -60,9 +60,21 @@ def release(session: nox.Session) -> None:
 
 
 @nox.session
+def manifest(session: nox.Session) -> None:
+    """Complete a dist/ that several machines have filled, as `release` does its own."""
+    run(session, "release", "python", "-m", "lce_build", "manifest", *session.posargs)
+
+
+@nox.session
 def publish(session: nox.Session) -> None:
     """Publish dist/ as a GitHub release and to a package index. [-- --dry-run]"""
     run(session, "release", "python", "-m", "lce_build", "publish", *session.posargs)
+
+
+@nox.session(name="lce-build")
+def lce_build(session: nox.Session) -> None:
+    """Run any other lce-build command without installing it. [-- COMMAND...]"""
+    run(session, "build", "python", "-m", "lce_build", *session.posargs)
 
 
 @nox.session
@@ -86,7 +98,7 @@ def lock(session: nox.Session) -> None:
 
 @nox.session
 def lint(session: nox.Session) -> None:
-    """Check the style of the Python, C and C++, and the Python's types."""
+    """Check the style of the Python, C and C++, the Python's types, and the workflows."""
     c_files = [
         str(path)
         for folder in C_FOLDERS
@@ -97,6 +109,16 @@ def lint(session: nox.Session) -> None:
     run(session, "dev", "ruff", "format", "--check")
     run(session, "dev", "clang-format", "--dry-run", "--Werror", *c_files)
     run(session, "dev", "mypy", *TYPED_SOURCES)
+    run(session, "dev", "python", "-m", "lce_build.workflow.lint")
+    run(
+        session,
+        "dev",
+        "zizmor",
+        "--offline",
+        "--strict-collection",
+        "--persona=pedantic",
+        ".github",
+    )
 
 
 @nox.session

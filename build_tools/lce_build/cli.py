@@ -45,20 +45,31 @@ _COMMANDS = {
         "add_plan_arguments",
         "run_plan",
     ),
-    "verify": _Command(
-        "Inspect wheels, then install each and check its answers.",
-        "release_commands",
-        "add_verify_arguments",
-        "run_verify",
+    "verify": _Command("Inspect wheels and programs, then run each.", "verify.command"),
+    "manifest": _Command(
+        "Complete dist/ with sdists, a manifest and checksums.", "publish.manifest"
     ),
+    "publish": _Command(
+        "Publish dist/ on GitHub and a package index. Safe to run again.", "publish.command"
+    ),
+    "version": _Command(
+        "Print the project's version, check a tag, or set a dev version.", "workflow.version"
+    ),
+    "stage": _Command(
+        "Run one job of a chain that builds in stages.", "workflow.stage", passes_on=True
+    ),
+    "summary": _Command("Print the manifest and a build's memory as Markdown.", "workflow.summary"),
 }
 
 
 def _parser(chosen: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="lce-build",
-        description="Builds native code within a memory budget, and verifies releases of it.",
-        epilog="Exit codes: 0 done, 1 failed, 2 bad usage or configuration, 130 interrupted.",
+        description="Builds native code within a memory budget, and releases it.",
+        epilog=(
+            "Exit codes: 0 done, 1 failed, 2 bad usage or configuration, 75 out of time with a "
+            "checkpoint saved, 130 interrupted."
+        ),
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")

@@ -1,4 +1,6 @@
-"""Completes dist/: the sdists, the programs' licences, the manifest and the checksums."""
+"""`lce-build manifest`, which completes dist/ with sdists, licences, a manifest and checksums."""
+
+import argparse
 
 from lce_build import __version__
 from lce_build.config.plan import Plan
@@ -8,8 +10,17 @@ from lce_build.files import sha256_of, write_atomically
 from lce_build.publish.manifest_file import CHECKSUMS, MANIFEST, Manifest
 from lce_build.publish.sdists import build_sdist
 from lce_build.publish.survey import LICENSES, licenses_for_programs, refusal, survey
+from lce_build.release_commands import add_config_argument, plan_of
 from lce_build.revision import revision_of
 from lce_build.toolchains.lock import LOCK_FILE, Tool, read_lock
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_config_argument(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    assemble(plan_of(arguments))
 
 
 def assemble(plan: Plan) -> Manifest:

@@ -1,0 +1,203 @@
+# A tag publishes a release. A run by hand, on any branch, builds the same files with a dev version
+# and publishes nothing. Targets and runners are in release.yaml; see docs/releasing.md.
+name: Release
+
+on:
+  push:
+    tags: ["v[0-9]*"]
+  workflow_dispatch:
+
+permissions: {}
+
+concurrency:
+  group: release-${{ github.event_name }}-${{ github.ref }}
+  cancel-in-progress: false
+
+defaults:
+  run:
+    shell: bash
+
+jobs:
+  plan:
+    name: Plan
+    runs-on: ubuntu-24.04
+    timeout-minutes: 10
+    permissions:
+      contents: read
+    outputs:
+      plan: ${{ steps.plan.outputs.plan }}
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/prepare
+      - name: Check the tag before anything is built
+        if: github.event_name == 'push'
+        run: python bootstrap.py -s lce-build -- version --expect-tag "$GITHUB_REF_NAME"
+      - id: plan
+        run: python bootstrap.py -s lce-build -- plan --json --github-output
+
+  build:
+    name: Build ${{ matrix.only }} for ${{ matrix.target }}
+    needs: plan
+    strategy:
+      fail-fast: false
+      matrix:
+        include: ${{ fromJSON(needs.plan.outputs.plan).matrix.build }}
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 60
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/prepare
+      - name: Install the emulators
+        run: |
+          sudo apt-get update
+          sudo apt-get install --yes --no-install-recommends qemu-user wine wine64
+      - name: Build and verify
+        env:
+          TARGET: ${{ matrix.target }}
+          ONLY: ${{ matrix.only }}
+        run: python bootstrap.py -s release -- --target "$TARGET" --only "$ONLY"
+      - uses: actions/upload-artifact@v7
+        with:
+          name: built-${{ matrix.target }}-${{ matrix.only }}
+          path: dist
+          if-no-files-found: error
+          overwrite: true
+      - name: Summarize
+        if: ${{ !cancelled() }}
+        run: python bootstrap.py -s lce-build -- summary >> "$GITHUB_STEP_SUMMARY"
+
+  stage-1:
+    name: Stage 1
+    needs: plan
+    uses: ./.github/workflows/stage.yml
+    permissions:
+      contents: read
+    with:
+      plan: ${{ needs.plan.outputs.plan }}
+      number: 1
+      of: 3
+
+  stage-2:
+    name: Stage 2
+    needs: [plan, stage-1]
+    if: needs.stage-1.outputs.finished == 'false'
+    uses: ./.github/workflows/stage.yml
+    permissions:
+      contents: read
+    with:
+      plan: ${{ needs.plan.outputs.plan }}
+      number: 2
+      of: 3
+      resume: checkpoint-1
+
+  stage-3:
+    name: Stage 3
+    needs: [plan, stage-2]
+    if: needs.stage-2.outputs.finished == 'false'
+    uses: ./.github/workflows/stage.yml
+    permissions:
+      contents: read
+    with:
+      plan: ${{ needs.plan.outputs.plan }}
+      number: 3
+      of: 3
+      resume: checkpoint-2
+
+  verify:
+    name: Verify ${{ matrix.only }} on ${{ matrix.runner }}
+    needs: [plan, build]
+    strategy:
+      fail-fast: false
+      matrix:
+        include: ${{ fromJSON(needs.plan.outputs.plan).matrix.verify }}
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 30
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/prepare
+      - uses: actions/download-artifact@v8
+        with:
+          name: built-${{ matrix.target }}-${{ matrix.only }}
+          path: dist
+      - name: Verify on the real thing
+        env:
+          FILE: ${{ matrix.file }}
+        run: python bootstrap.py -s lce-build -- verify --record "dist/$FILE"
+      - uses: actions/upload-artifact@v7
+        with:
+          name: verified-${{ matrix.target }}-${{ matrix.only }}
+          path: |
+            dist/records
+            !dist/records/*.built.json
+          if-no-files-found: error
+          overwrite: true
+
+  manifest:
+    name: Assemble
+    needs: [verify, stage-1, stage-2, stage-3]
+    # Spare stages are skipped, which by default would skip every job after them too.
+    if: >-
+      !cancelled() && needs.verify.result == 'success'
+      && !contains(needs.*.result, 'failure') && !contains(needs.*.result, 'cancelled')
+    runs-on: ubuntu-24.04
+    timeout-minutes: 20
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/prepare
+      - uses: actions/download-artifact@v8
+        with:
+          pattern: built-*
+          merge-multiple: true
+          path: dist
+      - uses: actions/download-artifact@v8
+        with:
+          pattern: verified-*
+          merge-multiple: true
+          path: dist/records
+      - run: python bootstrap.py -s manifest
+      - uses: actions/upload-artifact@v7
+        with:
+          name: release
+          path: dist
+          if-no-files-found: error
+          overwrite: true
+      - name: Summarize
+        run: python bootstrap.py -s lce-build -- summary >> "$GITHUB_STEP_SUMMARY"
+
+  publish:
+    name: Publish
+    needs: manifest
+    if: ${{ !cancelled() && needs.manifest.result == 'success' && github.event_name == 'push' }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 120 # A rate limit can last an hour.
+    environment: release
+    permissions:
+      contents: write # To make the release.
+      id-token: write # For trusted publishing to the package index.
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+          fetch-depth: 0 # The notes list the commits since the last tag.
+      - uses: ./.github/actions/prepare
+      - uses: actions/download-artifact@v8
+        with:
+          name: release
+          path: dist
+      - env:
+          GITHUB_TOKEN: ${{ github.token }}
+        run: python bootstrap.py -s publish

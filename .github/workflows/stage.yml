@@ -1,0 +1,83 @@
+# One job of a build that may outlast a job's six hours. release.yml calls it in a chain.
+name: Stage
+
+on:
+  workflow_call:
+    inputs:
+      plan:
+        description: The output of `lce-build plan --json`.
+        type: string
+        required: true
+      number:
+        description: This stage's place in the chain, from 1.
+        type: number
+        required: true
+      of:
+        description: The chain's length.
+        type: number
+        required: true
+      resume:
+        description: The artifact that holds the last stage's checkpoint.
+        type: string
+        default: ""
+    outputs:
+      finished:
+        description: Is "false" if another stage must carry on.
+        value: ${{ jobs.stage.outputs.finished }}
+
+permissions: {}
+
+defaults:
+  run:
+    shell: bash
+
+jobs:
+  stage:
+    name: Build
+    runs-on: ${{ fromJSON(inputs.plan).matrix.staged.runner }}
+    timeout-minutes: 360
+    permissions:
+      contents: read
+    outputs:
+      finished: ${{ steps.build.outputs.finished }}
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/prepare
+      - if: inputs.resume != ''
+        uses: actions/download-artifact@v8
+        with:
+          name: ${{ inputs.resume }}
+          path: build/checkpoint
+      - name: Build until done or out of time
+        id: build
+        env:
+          NUMBER: ${{ inputs.number }}
+          OF: ${{ inputs.of }}
+          TARGET: ${{ fromJSON(inputs.plan).matrix.staged.target }}
+          TIME_LIMIT: ${{ fromJSON(inputs.plan).matrix.staged.time_limit }}
+        run: >-
+          python bootstrap.py -s lce-build --
+          stage --number "$NUMBER" --of "$OF" --checkpoint build/checkpoint --
+          python bootstrap.py -s release --
+          --target "$TARGET" --only programs
+          --time-limit "$TIME_LIMIT" --checkpoint build/checkpoint
+      - if: steps.build.outputs.finished == 'false'
+        uses: actions/upload-artifact@v7
+        with:
+          name: checkpoint-${{ inputs.number }}
+          path: build/checkpoint
+          if-no-files-found: error
+          overwrite: true
+          retention-days: 7
+      - if: steps.build.outputs.finished != 'false'
+        uses: actions/upload-artifact@v7
+        with:
+          name: built-in-stages
+          path: dist
+          if-no-files-found: error
+          overwrite: true
+      - name: Summarize
+        if: ${{ !cancelled() }}
+        run: python bootstrap.py -s lce-build -- summary >> "$GITHUB_STEP_SUMMARY"

@@ -1,0 +1,1 @@
+"""The small commands that keep all logic out of the workflow files."""

@@ -1,0 +1,72 @@
+"""`lce-build summary`: Markdown for a job's page."""
+
+import argparse
+from pathlib import Path
+
+from lce_build.config.units import format_size
+from lce_build.console import show
+from lce_build.memory.record import BuildRecord, latest_record
+from lce_build.publish.manifest_file import MANIFEST, Manifest, read_manifest
+from lce_build.publish.markdown import file_table, plain, table
+from lce_build.release_commands import add_config_argument, plan_of
+from lce_build.report.figures import peak_of
+from lce_build.report.record_file import find_record, read_record
+from lce_build.report.text import format_duration
+
+_HEAVIEST_JOBS = 5
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_config_argument(parser)
+    parser.add_argument(
+        "builds",
+        nargs="*",
+        type=Path,
+        metavar="BUILD_FOLDER|RECORD.json",
+        help="default: your most recent build",
+    )
+
+
+def run(arguments: argparse.Namespace) -> None:
+    dist = plan_of(arguments).dist
+    records = [find_record(build) for build in arguments.builds]
+    if not records and latest_record().is_file():
+        records = [latest_record()]
+    sections = [_release(read_manifest(dist))] if (dist / MANIFEST).is_file() else []
+    sections += [_memory(read_record(path)) for path in records]
+    show("\n\n".join(sections) or "There is no manifest, and no build was recorded.")
+
+
+def _release(manifest: Manifest) -> str:
+    revision = manifest.revision
+    origin = f"Commit {plain(revision.commit)}" if revision else "No commit"
+    parts = [
+        f"## {plain(manifest.project)} {plain(manifest.project_version)}",
+        f"{origin}, with changes." if revision and revision.modified else f"{origin}.",
+        file_table(manifest.files),
+        table(["Tool", "Version"], manifest.tools.items()),
+    ]
+    return "\n\n".join(parts)
+
+
+def _memory(record: BuildRecord) -> str:
+    figures = {
+        "Result": "succeeded" if record.succeeded else "not finished",
+        "Time": format_duration(record.seconds),
+        "Peak memory": format_size(peak_of(record)),
+        "Budget": f"{format_size(record.budget_bytes)} ({record.budget_source})",
+        "Jobs finished": str(sum(it.ending == "finished" for it in record.attempts)),
+        "Requeues": str(sum(it.ending == "requeued" for it in record.attempts)),
+    }
+    heaviest = sorted(record.attempts, key=lambda it: -it.peak_bytes)[:_HEAVIEST_JOBS]
+    rows = [
+        (it.name, format_size(it.peak_bytes), format_duration(it.end - it.start), it.ending)
+        for it in heaviest
+    ]
+    parts = [
+        f"## Memory, with {plain(record.tool)}",
+        table(list(figures), [list(figures.values())]),
+    ]
+    if rows:
+        parts.append(table(["Heaviest jobs", "Peak memory", "Time", "Ending"], rows))
+    return "\n\n".join(parts)
