@@ -9,4 +9,6 @@ def host_name() -> str:
     system = {"darwin": "macos", "win32": "windows"}.get(sys.platform, sys.platform)
     machine = platform.machine().lower()
     cpu = {"amd64": "x86_64", "armv7l": "armv7"}.get(machine, machine)
+    if cpu in ("aarch64", "armv8l") and sys.maxsize < 1 << 32:
+        cpu = "armv7"  # 32-bit Raspberry Pi OS has a 64-bit kernel.
     return f"{system}-{cpu}"

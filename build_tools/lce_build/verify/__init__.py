@@ -1,1 +1,1 @@
-"""Decides whether a wheel may be released: inspects it, then installs and runs it."""
+"""Decides whether a wheel or a program may be released: inspects it, then runs it."""

@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         type=str.lower,
-        help="verify this target's files in the folder, all of which must be there; may be repeated",
+        help="verify all of this target's files in the folder; may be repeated",
     )
     parser.add_argument(
         "--record", action="store_true", help=f"save each result in {FOLDER_NAME}/, beside its file"

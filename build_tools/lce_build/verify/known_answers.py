@@ -3,11 +3,13 @@
 import json
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from lce_build.config.plan import VerifyPlan
 from lce_build.process import Outcome
-from lce_build.verify.environment import CleanEnvironment
+from lce_build.verify.crashes import describe_failure
+from lce_build.verify.machines import Job, Machine, this_machine
 from lce_build.verify.report import Answer, Rejected
 
 _PROTOCOL_VERSION = 1
@@ -15,40 +17,76 @@ _PROTOCOL_VERSION = 1
 
 @dataclass
 class KnownAnswers:
-    environment: CleanEnvironment
-    script: str
-    threads: Sequence[int]
+    machine: Machine
+    target: str
+    script: Job
+    settings: VerifyPlan
+    program: Job | None = None
+    """If there is one, `machine` runs it, and the script that starts it runs natively."""
     kernel_paths: list[str] = field(default_factory=list)
     answers: list[Answer] = field(default_factory=list)
 
     def list_kernel_paths(self) -> str:
-        outcome = self.environment.run_python(self.script, "list")
-        if not outcome.succeeded:
-            raise Rejected(f"{self.script} {outcome.ending}{outcome.tail}")
-        match _messages(outcome):
+        job = self.script.then("list")
+        outcome = self._run(job)
+        self._require_success(job, outcome, f"for {self.target}")
+        match [message for message in _messages(outcome) if "starting" not in message]:
             case [{"version": version, "kernel_paths": [_, *_] as paths}] if (
                 version == _PROTOCOL_VERSION
             ):
                 self.kernel_paths = [str(path) for path in paths]
                 return ", ".join(self.kernel_paths)
         raise Rejected(
-            f'`{self.script} list` must print {{"version": {_PROTOCOL_VERSION}, '
+            f'`{self.settings.known_answers} list` must print {{"version": {_PROTOCOL_VERSION}, '
             f'"kernel_paths": [...]}} with at least one path{outcome.tail}'
         )
 
     def check(self, kernel_path: str) -> str:
         """Uses a process of its own, so that one path's crash or hang spares the others."""
-        outcome = self.environment.run_python(
-            self.script, "run", kernel_path, *map(str, self.threads)
-        )
-        messages = _messages(outcome)
-        answers = [_answer(message) for message in messages if "starting" not in message]
+        job = self.script.then("run", kernel_path, *map(str, self.settings.threads))
+        outcome = self._run(job)
+        answers = [
+            replace(_answer(message), machine=self.machine.description)
+            for message in _messages(outcome)
+            if not message.keys() & {"starting", "exit_code"}
+        ]
         self.answers += answers
-        if not outcome.succeeded:
-            unfinished = messages[-1].get("starting") if messages else None
-            during = f" while running {unfinished}" if unfinished else ""
-            raise Rejected(f"{self.script} {outcome.ending}{during}{outcome.tail}")
-        return judge(answers, kernel_path, self.threads)
+        self._require_success(job, outcome, f"on the {kernel_path} path for {self.target}")
+        return judge(answers, kernel_path, self.settings.threads)
+
+    def _run(self, job: Job) -> Outcome:
+        return (replace(self.machine, launcher=()) if self.program else self.machine).run(job)
+
+    def _require_success(self, job: Job, outcome: Outcome, during: str) -> None:
+        if outcome.succeeded:
+            return
+        messages = _messages(outcome)
+        match messages:
+            case [*_, {"exit_code": int(code)}]:
+                outcome, messages = replace(outcome, exit_code=code), messages[:-1]
+        unfinished = messages[-1] if messages and "starting" in messages[-1] else {}
+        if unfinished:
+            during = f"while running {unfinished['starting']} {during}"
+        subject, machine = self.settings.known_answers, self.machine
+        match unfinished:
+            case {"arguments": list(arguments), "variables": dict(variables)} if self.program:
+                variables = {name: str(value) for name, value in variables.items()}
+                job = replace(self.program.then(*map(str, arguments)), variables=variables)
+                subject = "the program"
+            case _ if self.program:
+                machine = this_machine()
+        # The protocol's lines would only crowd out the rest.
+        others = (line for line in outcome.stdout.splitlines() if not line.startswith("{"))
+        outcome = replace(outcome, stdout="\n".join(others))
+        raise Rejected(f"{subject} {describe_failure(machine, job, outcome, during)}")
+
+
+def expected_exports(script: Job) -> set[str] | None:
+    """None if the script does not know this optional part of the protocol."""
+    match _messages(this_machine().run(script.then("exports"))):
+        case [{"exports": list(names)}]:
+            return set(map(str, names))
+    return None
 
 
 def judge(answers: Sequence[Answer], kernel_path: str, threads: Sequence[int]) -> str:

@@ -9,10 +9,15 @@ from typing import Any
 from lce_build.console import printable
 
 _FORMAT_VERSION = 1
+_VERDICTS = {True: "ok", False: "FAILED", None: "NOT RUN"}
 
 
 class Rejected(Exception):
     """A check failed. The message says why."""
+
+
+class NotRun(Exception):
+    """A check could not run here, and that is allowed. It neither passes nor fails."""
 
 
 class Method(str, Enum):
@@ -33,13 +38,17 @@ class Answer:
     error: float | None
     """None if it is not a finite number."""
     passed: bool
+    machine: str | None = None
 
 
 @dataclass(frozen=True)
 class Check:
     name: str
-    passed: bool
+    passed: bool | None
+    """None if it was not run."""
     detail: str
+    machine: str | None = None
+    """The emulator and CPU that ran the artifact's code, if this check ran any."""
 
 
 @dataclass(frozen=True)
@@ -56,13 +65,14 @@ class Report:
 
     @property
     def passed(self) -> bool:
-        return all(check.passed for check in self.checks)
+        return all(check.passed is not False for check in self.checks)
 
     def as_text(self) -> str:
         width = max(len(check.name) for check in self.checks)
         lines = [f"{self.file} ({self.size:,} bytes, SHA-256 {self.sha256})"]
+        lines.append(f"  {self.target}, {self.method.value} on {self.host}")
         for check in self.checks:
-            label = f"  {'ok' if check.passed else 'FAILED':6}  {check.name:{width}}  "
+            label = f"  {_VERDICTS[check.passed]:7}  {check.name:{width}}  "
             lines.append(label + textwrap.indent(check.detail, " " * len(label)).lstrip())
         return "\n".join(lines)
 

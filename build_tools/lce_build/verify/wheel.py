@@ -1,54 +1,129 @@
 """The checks on a wheel, in order."""
 
-import tempfile
-from collections.abc import Callable
-from functools import partial
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from pathlib import Path
 
+from packaging.utils import InvalidWheelFilename
+
 from lce_build.config.plan import Plan
-from lce_build.console import step
-from lce_build.files import sha256_of
-from lce_build.host import host_name
-from lce_build.verify import archive, binaries
-from lce_build.verify.environment import CleanEnvironment
-from lce_build.verify.known_answers import KnownAnswers
-from lce_build.verify.report import Check, Method, Rejected, Report
+from lce_build.verify import archive, binaries, macho, pe
+from lce_build.verify.binary import Binary, check_libraries
+from lce_build.verify.checklist import NO_TARGET, Checks, checking
+from lce_build.verify.crashes import describe_failure
+from lce_build.verify.environment import Environment, install_natively, native_environment
+from lce_build.verify.foreign_environment import install_for
+from lce_build.verify.known_answers import KnownAnswers, expected_exports
+from lce_build.verify.machines import Job, Machine
+from lce_build.verify.platforms import oldest_system, platform_of
+from lce_build.verify.report import NotRun, Rejected, Report
+from lce_build.verify.running import run_artifact
+
+_SCRIPT_START_BYTES = 1024
 
 
-def verify_wheel(wheel: Path, plan: Plan) -> Report:
-    wheel = wheel.absolute()
-    settings = plan.verify
-    checks: list[Check] = []
+def verify_wheel(file: Path, plan: Plan) -> Report:
+    with checking(file, _target_of(file, plan)) as checklist:
+        wheel = _Wheel(file.absolute(), plan, checklist.scratch, checklist.target)
+        is_sound = checklist.run_in_order(wheel.general_checks())
+        if is_sound and checklist.run_in_order(wheel.checks_for_its_system()):
+            run_artifact(wheel, wheel.platform, checklist)
+    return checklist.report()
 
-    with step(f"Verifying {wheel.name}") as progress, tempfile.TemporaryDirectory() as scratch:
 
-        def passes(name: str, check: Callable[[], str]) -> bool:
-            progress.detail = f"checking {name}"
-            try:
-                checks.append(Check(name, True, check()))
-            except Rejected as rejection:
-                checks.append(Check(name, False, str(rejection)))
-            return checks[-1].passed
+def _target_of(wheel: Path, plan: Plan) -> str:
+    try:
+        tags = archive.platforms_of(wheel)
+        named = (target.name for target in plan.targets if target.wheel_platform == ".".join(tags))
+        return next(named, None) or platform_of(tags)
+    except (InvalidWheelFilename, Rejected):
+        return NO_TARGET  # A check will say why.
 
-        environment = CleanEnvironment(Path(scratch), plan.root, settings.timeout_seconds)
-        known = KnownAnswers(environment, settings.known_answers, settings.threads)
-        # Each of these relies on the ones before it, and a wheel that fails one is never run.
-        gates: dict[str, Callable[[], str]] = {
-            "archive": partial(archive.check_archive, wheel),
-            "record": partial(archive.check_record, wheel),
-            "metadata": partial(archive.check_metadata, wheel),
-            "architecture": partial(binaries.check_architecture, wheel),
-            "policy": partial(binaries.check_policy, wheel),
-            "install": partial(environment.install, wheel),
-            "kernel paths": known.list_kernel_paths,
+
+@dataclass
+class _Wheel:
+    file: Path
+    plan: Plan
+    scratch: Path
+    target: str
+    environment: Environment = field(init=False)
+
+    @cached_property
+    def platform(self) -> str:
+        return platform_of(archive.platforms_of(self.file))
+
+    @cached_property
+    def code(self) -> list[Binary]:
+        return binaries.unpack_binaries(self.file, self.scratch / "binaries")
+
+    def general_checks(self) -> Checks:
+        return {
+            "archive": partial(archive.check_archive, self.file),
+            "record": partial(archive.check_record, self.file),
+            "metadata": partial(archive.check_metadata, self.file),
+            "architecture": lambda: binaries.check_architecture(self.code, self.platform),
         }
-        if all(passes(name, check) for name, check in gates.items()):
-            for kernel_path in known.kernel_paths:
-                passes(f"answers on {kernel_path}", partial(known.check, kernel_path))
-            for command in settings.commands:
-                passes(f"run {command[0]}", partial(environment.check_command, command))
 
-    size = wheel.stat().st_size
-    results = (tuple(checks), tuple(known.answers))
-    host = host_name()
-    return Report(wheel.name, sha256_of(wheel), size, host, Method.NATIVE, host, *results)
+    def checks_for_its_system(self) -> Checks:
+        if self.platform.startswith("linux-"):
+            from lce_build.verify.manylinux import check_policy  # auditwheel is meant for Linux.
+
+            return {"policy": partial(check_policy, self.file, self.code)}
+        exports = partial(binaries.check_exports, self.code, self._expected_exports)
+        if self.platform.startswith("windows-"):
+            libraries = partial(check_libraries, self.code, pe.comes_with_python)
+            return {"libraries": libraries, "exports": exports}
+        promised = oldest_system(archive.platforms_of(self.file))
+        return {**macho.checks(self.code, promised), "exports": exports}
+
+    def _expected_exports(self) -> set[str] | None:
+        requirements = archive.read_metadata(self.file).requires_dist or []
+        python = native_environment(self.scratch / "script", requirements, self.plan).python
+        return expected_exports(python.then(self.plan.verify.known_answers))
+
+    def install(self, machine: Machine) -> str:
+        install = partial(install_for, self.platform) if machine.emulator else install_natively
+        self.environment = install(self.file, self.scratch / "environment", self.plan)
+        return f"into a clean environment of {self.environment.description}"
+
+    def known_answers(self, machine: Machine) -> KnownAnswers:
+        script = self.environment.python.then(self.plan.verify.known_answers)
+        return KnownAnswers(self._equipped(machine), self.target, script, self.plan.verify)
+
+    def commands(self, machine: Machine) -> Checks:
+        checks = {}
+        for number, command in enumerate(self.plan.verify.commands, start=1):
+            name = f"run {command[0]}"
+            check = partial(self._check_command, self._equipped(machine), command)
+            checks[f"{name} ({number})" if name in checks else name] = check
+        return checks
+
+    def _equipped(self, machine: Machine) -> Machine:
+        sysroot = self.environment.sysroot
+        return machine.with_sysroot(sysroot) if sysroot else machine
+
+    def _check_command(self, machine: Machine, command: Sequence[str]) -> str:
+        job = self._job_for(command[0], machine).then(*command[1:])
+        outcome = machine.run(job)
+        if not outcome.succeeded:
+            raise Rejected(describe_failure(machine, job, outcome, f"for {self.target}"))
+        return outcome.ending
+
+    def _job_for(self, name: str, machine: Machine) -> Job:
+        candidates = (self.environment.programs / f"{name}{end}" for end in (".exe", ""))
+        program = next((path for path in candidates if path.is_file()), None)
+        if program is None:
+            raise Rejected(f"the wheel installs no program named {name}")
+        if not self.platform.startswith("windows-") and not os.access(program, os.X_OK):
+            raise Rejected(f"{name} is installed without the executable bit")
+        python = self.environment.python
+        with program.open("rb") as file:
+            start = file.read(_SCRIPT_START_BYTES)
+        if not machine.emulator or not start.startswith(b"#!"):
+            return replace(python, command=(str(program),))
+        # An emulator does not follow a script to its interpreter.
+        if b"python" in start:
+            return python.then(str(program))
+        raise NotRun("an emulator runs only machine code and Python scripts")

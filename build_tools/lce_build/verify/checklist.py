@@ -1,0 +1,69 @@
+"""Collects the results of one file's checks as they run."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from lce_build.console import Progress, step
+from lce_build.errors import BuildError
+from lce_build.files import sha256_of
+from lce_build.host import host_name
+from lce_build.verify.report import Answer, Check, Method, NotRun, Rejected, Report
+
+NO_TARGET = "unknown"
+
+Checks = Mapping[str, Callable[[], str]]
+"""By name. Each returns what it found, or raises Rejected or NotRun."""
+
+
+@dataclass
+class Checklist:
+    file: Path
+    target: str
+    scratch: Path
+    progress: Progress
+    method: Method = Method.INSPECTED
+    checks: list[Check] = field(default_factory=list)
+    answers: list[Answer] = field(default_factory=list)
+
+    @property
+    def has_failure(self) -> bool:
+        return any(check.passed is False for check in self.checks)
+
+    def run(self, name: str, check: Callable[[], str], machine: str | None = None) -> bool | None:
+        self.progress.detail = f"checking {name}"
+        try:
+            result = Check(name, True, check(), machine)
+        except NotRun as reason:
+            result = Check(name, None, str(reason), machine)
+        except (Rejected, BuildError) as rejection:
+            result = Check(name, False, str(rejection), machine)
+        self.checks.append(result)
+        return result.passed
+
+    def run_in_order(self, checks: Checks) -> bool:
+        """Stops at a failure, since each check relies on those before it."""
+        return all(self.run(name, check) is not False for name, check in checks.items())
+
+    def report(self) -> Report:
+        return Report(
+            file=self.file.name,
+            sha256=sha256_of(self.file),
+            size=self.file.stat().st_size,
+            target=self.target,
+            method=self.method,
+            host=host_name(),
+            checks=tuple(self.checks),
+            answers=tuple(self.answers),
+        )
+
+
+@contextmanager
+def checking(file: Path, target: str) -> Iterator[Checklist]:
+    with (
+        step(f"Verifying {file.name}") as progress,
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
+    ):
+        yield Checklist(file, target, Path(scratch), progress)

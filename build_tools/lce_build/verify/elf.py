@@ -1,0 +1,64 @@
+"""Reads Linux's machine code."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from elftools.elf.constants import E_FLAGS
+from elftools.elf.dynamic import DynamicSegment
+from elftools.elf.elffile import ELFFile
+from elftools.elf.gnuversions import GNUVerNeedSection, GNUVerSymSection
+from elftools.elf.sections import SymbolTableSection
+from elftools.elf.segments import InterpSegment
+
+from lce_build.verify.binary import Binary
+from lce_build.verify.report import Rejected
+
+_CPUS = {
+    ("EM_386", 32): "i686",
+    ("EM_AARCH64", 64): "aarch64",
+    ("EM_ARM", 32): "armv7",
+    ("EM_X86_64", 64): "x86_64",
+}
+
+
+def read(name: str, path: Path) -> Binary:
+    with path.open("rb") as file:
+        elf = ELFFile(file)
+        cpu = _CPUS.get((elf["e_machine"], elf.elfclass), str(elf["e_machine"]))
+        if cpu == "armv7" and not elf["e_flags"] & E_FLAGS.EF_ARM_ABI_FLOAT_HARD:
+            cpu += " with the soft-float ABI"
+        ends = [segment["p_offset"] + segment["p_filesz"] for segment in elf.iter_segments()]
+        ends.append(elf["e_shoff"] + elf["e_shnum"] * elf["e_shentsize"])
+        return Binary(name, path, f"linux-{cpu}", tuple(_needs(elf))).require_bytes(max(ends))
+
+
+def _needs(elf: ELFFile) -> Iterator[str]:
+    for segment in elf.iter_segments():
+        if isinstance(segment, InterpSegment):
+            yield segment.get_interp_name()
+        elif isinstance(segment, DynamicSegment):
+            yield from (vars(tag)["needed"] for tag in segment.iter_tags("DT_NEEDED"))
+
+
+def check_static(program: Binary) -> str:
+    if program.libraries:
+        raise Rejected(f"it needs {', '.join(program.libraries)}. Link it statically.")
+    return "needs no loader and no library"
+
+
+def versioned_imports(binary: Binary) -> Iterator[tuple[str, str]]:
+    """Each versioned symbol that it needs, such as ("memcpy", "GLIBC_2.14")."""
+    with binary.path.open("rb") as file:
+        symbols, indices, needs = map(
+            ELFFile(file).get_section_by_name, (".dynsym", ".gnu.version", ".gnu.version_r")
+        )
+        if not (
+            isinstance(symbols, SymbolTableSection)
+            and isinstance(indices, GNUVerSymSection)
+            and isinstance(needs, GNUVerNeedSection)
+        ):
+            return
+        versions = {it["vna_other"]: it.name for _, each in needs.iter_versions() for it in each}
+        for symbol, index in zip(symbols.iter_symbols(), indices.iter_symbols(), strict=False):
+            if version := versions.get(index["ndx"]):
+                yield symbol.name, version

@@ -1,0 +1,95 @@
+"""Installs a wheel for the pinned Python of another system, without starting that Python."""
+
+import re
+from importlib.metadata import distributions
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from lce_build.config.plan import Plan
+from lce_build.errors import UsageError
+from lce_build.toolchains.lock import Tool, read_lock
+from lce_build.toolchains.provision import provision
+from lce_build.verify.archive import platforms_of, read_metadata
+from lce_build.verify.dependencies import dependency_folder, install_into
+from lce_build.verify.environment import Environment
+from lce_build.verify.machines import Job
+from lce_build.verify.platforms import oldest_system
+from lce_build.verify.report import Rejected
+from lce_build.verify.wine import windows_path
+
+_MANYLINUX2014 = (2, 17)
+_LINUX = {"os_name": "posix", "sys_platform": "linux", "platform_system": "Linux"}
+_WINDOWS = {"os_name": "nt", "sys_platform": "win32", "platform_system": "Windows"}
+_MARKERS = {
+    "linux-aarch64": {**_LINUX, "platform_machine": "aarch64"},
+    "linux-armv7": {**_LINUX, "platform_machine": "armv7l"},
+    "linux-x86_64": {**_LINUX, "platform_machine": "x86_64"},
+    "windows-x86_64": {**_WINDOWS, "platform_machine": "AMD64"},
+}
+
+
+def install_for(platform: str, wheel: Path, folder: Path, plan: Plan) -> Environment:
+    tool, version = _pinned_python(platform, plan)
+    python = provision(tool)
+    short_version = version.rpartition(".")[0]
+    markers = {**_MARKERS[platform], "python_version": short_version}
+    markers["python_full_version"] = version
+    options = [f"--python-version={version}", "--implementation=cp"]
+    options += [f"--platform={tag}" for tag in _tags(wheel, markers["platform_machine"])]
+
+    requirements = _lacking(read_metadata(wheel).requires_dist or [], python.root)
+    folders = (folder, dependency_folder(requirements, markers, options))
+    outcome = install_into(folder, *options, "--no-deps", "--no-index", wheel)
+    if not outcome.succeeded:
+        raise Rejected(f"pip {outcome.ending}:{outcome.tail}")
+
+    if platform.startswith("windows-"):
+        import_path, sysroot = ";".join(map(windows_path, folders)), None
+    else:
+        import_path = ":".join(map(str, folders))
+        sysroot = next(python.root.glob("*/sysroot"), python.root)
+    job = Job(
+        (str(python.entry), "-s", "-P", "-X", "faulthandler"),
+        plan.root,
+        plan.verify.timeout_seconds,
+        {"PYTHONPATH": import_path},
+    )
+    return Environment(f"Python {version} for {platform}", job, folder / "bin", sysroot)
+
+
+def _pinned_python(platform: str, plan: Plan) -> tuple[Tool, str]:
+    name = f"python-{platform}"
+    remedy = f"Pin Python 3.11 or newer as {name} in toolchains/tools.toml."
+    try:
+        tool = read_lock(plan.root).tool(name)
+    except UsageError as error:
+        raise Rejected(f"there is no Python to emulate. {remedy}\n{error}") from None
+    for package in tool.packages_for(platform):
+        version = re.match(r"3\.\d+\.\d+", package.version)
+        if version and re.fullmatch(r"python([\d.]+-minimal)?", package.name):
+            return tool, version[0]
+    raise Rejected(f"{name} holds no Python. {remedy}")
+
+
+def _tags(wheel: Path, cpu: str) -> list[str]:
+    """The wheel's own, and the older ones that its dependencies may have."""
+    own = platforms_of(wheel)
+    if "linux" not in own[0]:
+        return own
+    newest = max(oldest_system(own) or _MANYLINUX2014, _MANYLINUX2014)[1]
+    older = [f"manylinux_2_{minor}_{cpu}" for minor in range(_MANYLINUX2014[1], newest + 1)]
+    return sorted({*own, *older, f"manylinux2014_{cpu}"})
+
+
+def _lacking(requirements: list[Requirement], root: Path) -> list[Requirement]:
+    """Without those that were pinned with Debian's Python."""
+    found = distributions(path=[str(root / "usr/lib/python3/dist-packages")])
+    pinned = {canonicalize_name(each.name): each.version for each in found}
+    return [
+        each
+        for each in requirements
+        if (version := pinned.get(canonicalize_name(each.name))) is None
+        or version not in each.specifier
+    ]

@@ -1,0 +1,121 @@
+"""The real and emulated machines that run an artifact's code."""
+
+import os
+import platform
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from lce_build.host import host_name
+from lce_build.process import Outcome, capture
+from lce_build.verify.emulators import QEMU, WINE, Emulator, emulators_for
+from lce_build.verify.report import NotRun, Rejected
+from lce_build.verify.wine import wine_session
+
+# Those of the Raspberry Pi 3 and 2: the oldest that each target serves.
+_ARM_CPUS = {"linux-aarch64": "cortex-a53", "linux-armv7": "cortex-a7"}
+# The first has no AVX, and the second is the oldest with AVX2.
+OLDER_CPUS = {"linux-x86_64": ("Nehalem", "Haswell")}
+
+# Anything else, such as PYTHONPATH or LCE_LIBRARY, could stand in for what the artifact lacks.
+# LD_LIBRARY_PATH could too, but some Pythons do not start without it.
+_INHERITED = {"HOME", "LANG", "LC_ALL", "LD_LIBRARY_PATH", "TMPDIR"}
+_INHERITED |= {"SYSTEMROOT", "TEMP", "TMP", "USERPROFILE"}
+
+
+@dataclass(frozen=True)
+class Job:
+    command: tuple[str, ...]
+    cwd: Path
+    timeout_seconds: float
+    variables: Mapping[str, str] = field(default_factory=dict)
+
+    def then(self, *arguments: str) -> "Job":
+        return replace(self, command=(*self.command, *arguments))
+
+
+@dataclass(frozen=True)
+class Machine:
+    description: str
+    """The emulator, if there is one, and the CPU."""
+    emulator: Emulator | None = None
+    launcher: tuple[str, ...] = ()
+    variables: Mapping[str, str] = field(default_factory=dict)
+    sysroot: Path | None = None
+
+    def run(self, job: Job) -> Outcome:
+        command = [*self.launcher, *job.command]
+        return capture(command, cwd=job.cwd, env=self.environment(job), timeout=job.timeout_seconds)
+
+    def environment(self, job: Job) -> dict[str, str]:
+        return {**clean_variables(), **job.variables, **self.variables}
+
+    def with_sysroot(self, sysroot: Path) -> "Machine":
+        """Has qemu find the loader and the libraries there."""
+        # Debian links to the last two only when it installs them.
+        patterns = ("lib64", "usr/lib/*/blas", "usr/lib/*/lapack")
+        folders = [f"/{it.relative_to(sysroot)}" for each in patterns for it in sysroot.glob(each)]
+        options = ("-L", str(sysroot), "-E", f"LD_LIBRARY_PATH={':'.join(folders)}")
+        return replace(self, launcher=(*self.launcher, *options), sysroot=sysroot)
+
+
+def clean_variables() -> dict[str, str]:
+    kept = {name: value for name, value in os.environ.items() if name in _INHERITED}
+    return {**kept, "PATH": os.defpath}
+
+
+def this_machine() -> Machine:
+    return Machine(f"this machine's {_cpu_name()}")
+
+
+@contextmanager
+def machine_for(wanted: str) -> Iterator[Machine]:
+    """This machine or an emulator, whichever runs code for the `wanted` platform."""
+    host = host_name()
+    if wanted == host:
+        yield this_machine()
+        return
+    emulator = emulators_for(host).get(wanted)
+    if emulator is None and wanted.startswith("macos-"):
+        raise NotRun(f"nothing runs {wanted} code on {host}, so it was only inspected")
+    if emulator is None:
+        raise Rejected(f"nothing runs {wanted} code on {host}. Verify it on a machine that can.")
+    if (program := emulator.find()) is None:
+        raise Rejected(f"{emulator.name} is not on PATH, so nothing ran. {emulator.how_to_install}")
+    if emulator is WINE:
+        with wine_session(program) as wine:
+            description = f"{_version(emulator, program)} on {this_machine().description}"
+            yield Machine(description, emulator, (wine.program,), wine.variables)
+    else:
+        yield _qemu(emulator, program, _ARM_CPUS.get(wanted) or OLDER_CPUS[wanted][-1])
+
+
+def older_machine(cpu: str) -> Machine:
+    """This machine with an older CPU. Only CI insists, since the code has run natively."""
+    emulator = QEMU[host_name()]
+    if (program := emulator.find()) is None:
+        reason = f"{emulator.name} is not on PATH. {emulator.how_to_install}"
+        raise Rejected(f"{reason} CI requires it.") if os.environ.get("CI") else NotRun(reason)
+    return _qemu(emulator, program, cpu)
+
+
+def _qemu(emulator: Emulator, program: str, cpu: str) -> Machine:
+    # Or qemu warns of each feature that only an operating system would use.
+    model = f"{cpu},check=off" if emulator is QEMU["linux-x86_64"] else cpu
+    return Machine(f"{_version(emulator, program)} as {cpu}", emulator, (program, "-cpu", model))
+
+
+def _version(emulator: Emulator, program: str) -> str:
+    outcome = capture([program, "--version"], timeout=60)
+    if not outcome.succeeded or not (number := re.search(r"\d+(\.\d+)+", outcome.stdout)):
+        raise Rejected(f"{program} does not work. {emulator.how_to_install}{outcome.tail}")
+    return f"{emulator.name} {number[0]}"
+
+
+def _cpu_name() -> str:
+    with suppress(OSError):
+        if name := re.search(r"^model name\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.M):
+            return name[1].strip()
+    return platform.processor() or platform.machine()

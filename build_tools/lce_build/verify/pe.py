@@ -1,0 +1,45 @@
+"""Reads Windows' machine code."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import pefile
+
+from lce_build.verify.binary import Binary
+
+_CPUS = {0x14C: "i686", 0x8664: "x86_64", 0xAA64: "arm64"}
+_DIRECTORIES = ("EXPORT", "IMPORT", "DELAY_IMPORT")
+_OF_WINDOWS = (
+    r"api-ms-win-[\w-]+|advapi32|bcrypt|bcryptprimitives|crypt32|dbghelp|gdi32|iphlpapi|kernel32"
+    r"|msvcrt|ntdll|ole32|oleaut32|psapi|shell32|shlwapi|ucrtbase|user32|userenv|winmm|ws2_32"
+)
+_OF_PYTHON = r"python3\d*|vcruntime140(_1)?"
+
+
+def read(name: str, path: Path) -> Binary | None:
+    content = path.read_bytes()
+    if not content.startswith(b"PE\0\0", int.from_bytes(content[0x3C:0x40], "little")):
+        return None  # Any file may start with MZ.
+    image: Any = pefile.PE(data=content, fast_load=True)  # type: ignore[no-untyped-call]
+    image.parse_data_directories(
+        [pefile.DIRECTORY_ENTRY[f"IMAGE_DIRECTORY_ENTRY_{each}"] for each in _DIRECTORIES]
+    )
+    exported, imported, delayed = (getattr(image, f"DIRECTORY_ENTRY_{d}", []) for d in _DIRECTORIES)
+    machine = image.FILE_HEADER.Machine
+    return Binary(
+        name,
+        path,
+        platform=f"windows-{_CPUS.get(machine, hex(machine))}",
+        libraries=tuple(entry.dll.decode().lower() for entry in (*imported, *delayed)),
+        is_library=image.is_dll(),
+        exports=tuple(it.name.decode() for it in getattr(exported, "symbols", []) if it.name),
+    ).require_bytes(max(it.PointerToRawData + it.SizeOfRawData for it in image.sections))
+
+
+def comes_with_windows(library: str) -> bool:
+    return bool(re.fullmatch(rf"({_OF_WINDOWS})\.dll", library))
+
+
+def comes_with_python(library: str) -> bool:
+    return comes_with_windows(library) or bool(re.fullmatch(rf"({_OF_PYTHON})\.dll", library))
