@@ -85,7 +85,15 @@ else()
 endif()
 
 add_executable(lce_benchmark_model ${benchmark_sources})
-target_link_libraries(lce_benchmark_model PRIVATE lce_static lce_internal)
+if(LCE_STATIC_PROGRAM_FLAGS)
+  # A toolchain file gives the program another C library, so it needs objects of its own.
+  target_sources(lce_benchmark_model PRIVATE ${engine_sources})
+  target_compile_options(lce_benchmark_model PRIVATE ${LCE_STATIC_PROGRAM_FLAGS})
+  target_link_options(lce_benchmark_model PRIVATE ${LCE_STATIC_PROGRAM_FLAGS} -static)
+else()
+  target_link_libraries(lce_benchmark_model PRIVATE lce_static)
+endif()
+target_link_libraries(lce_benchmark_model PRIVATE lce_internal)
 
 add_executable(run_model examples/c/run_model.c)
 target_link_libraries(run_model PRIVATE lce)

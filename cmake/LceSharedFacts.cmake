@@ -26,3 +26,13 @@ function(lce_read_list file name result)
   string(REPLACE "\"" "" items "${items}")
   set(${result} "${items}" PARENT_SCOPE)
 endfunction()
+
+# The string under `key` for one of the TARGETS in targets.bzl, or nothing if it has no such key.
+function(lce_read_target_fact file target key result)
+  _lce_read("${file}" text)
+  if(NOT text MATCHES "\"${target}\": *{([^}]*)}")
+    message(FATAL_ERROR "${file} has no target named ${target}. Add it to TARGETS.")
+  endif()
+  string(REGEX MATCH "\"${key}\": *\"([^\"]*)\"" _ "${CMAKE_MATCH_1}")
+  set(${result} "${CMAKE_MATCH_1}" PARENT_SCOPE)
+endfunction()

@@ -18,17 +18,20 @@ exports_files(["ziglang/zig"])
 ]
 
 # Zig ships its C and C++ runtimes as source, and compiles them during a target's first link.
-filegroup(
-    name = "runtime_sources",
-    srcs = glob([
-        "ziglang/lib/*.zig",
-        "ziglang/lib/c/**",
-        "ziglang/lib/compiler_rt/**",
-        "ziglang/lib/libc/glibc/**",
-        "ziglang/lib/libcxx/libc/**",
-        "ziglang/lib/libcxx/src/**",
-        "ziglang/lib/libcxxabi/src/**",
-        "ziglang/lib/libunwind/src/**",
-        "ziglang/lib/std/**",
-    ]),
-)
+[
+    filegroup(
+        name = os + "_runtime",
+        srcs = glob([
+            "ziglang/lib/*.zig",
+            "ziglang/lib/c/**",
+            "ziglang/lib/compiler_rt/**",
+            "ziglang/lib/libc/%s/**" % libc,
+            "ziglang/lib/libcxx/libc/**",
+            "ziglang/lib/libcxx/src/**",
+            "ziglang/lib/libcxxabi/src/**",
+            "ziglang/lib/libunwind/src/**",
+            "ziglang/lib/std/**",
+        ]),
+    )
+    for os, libc in [("linux", "glibc"), ("macos", "darwin"), ("windows", "mingw")]
+]

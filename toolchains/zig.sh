@@ -2,14 +2,18 @@
 # Runs zig for one Bazel action. zig_toolchain.bzl sets ZIG and ZIG_COMMAND.
 set -eu
 
-# Relative, because Bazel rejects absolute header paths in dependency files.
-export ZIG_LIB_DIR="${ZIG%/*}/lib"
-
 # One cache for all actions, or each link would compile libc++ again. It is found through the
 # sandbox's link to the real zig, which keeps its path out of Bazel's action keys.
 installed=$(readlink -f "$ZIG")
 export ZIG_GLOBAL_CACHE_DIR="${installed%/*}/cache"
 export ZIG_LOCAL_CACHE_DIR="$ZIG_GLOBAL_CACHE_DIR"
+
+# Bazel rejects absolute header paths in a compile's dependency file. A link must spell the folder
+# as CMake's links do, or zig would compile the C runtime once for each spelling.
+case " $* " in
+  *" -c "*) export ZIG_LIB_DIR="${ZIG%/*}/lib" ;;
+  *) export ZIG_LIB_DIR="${installed%/*}/lib" ;;
+esac
 
 # lce-build's memory governor leaves this script in the output base. It is looked for from the
 # execution root, plain or sandboxed, so that no action key depends on it.

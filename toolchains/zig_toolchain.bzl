@@ -3,6 +3,7 @@
 load("@bazel_tools//tools/build_defs/cc:action_names.bzl", "ACTION_NAMES")
 load(
     "@bazel_tools//tools/cpp:cc_toolchain_config_lib.bzl",
+    "artifact_name_pattern",
     "env_entry",
     "env_set",
     "feature",
@@ -10,6 +11,7 @@ load(
     "flag_set",
     "tool_path",
 )
+load(":targets.bzl", "COMPILE_FLAGS", "CPU_FLAGS", "RELEASE_COMPILE_FLAGS", "RELEASE_LINK_FLAGS")
 
 _ZIG = "@zig//:ziglang/zig"
 
@@ -20,22 +22,11 @@ _LINK = [
     ACTION_NAMES.cpp_link_nodeps_dynamic_library,
 ]
 
-_COMPILE_FLAGS = [
-    "-O3",
-    "-DNDEBUG",
-    # Debug information, which zig adds unasked, would record the sandbox's path.
-    "-g0",
-    "-fno-sanitize=undefined",
-    "-no-canonical-prefixes",
-    # Always, so that libraries and programs share their objects.
-    "-fPIC",
-    "-ffunction-sections",
-    "-fdata-sections",
-    "-Werror=date-time",
-]
-
-# -O3 and -s select how zig compiles its runtimes. lce_build/toolchains/zig.py starts that early.
-_LINK_FLAGS = ["-O3", "-s", "-Wl,--gc-sections"]
+# By system: the prefix and extension of each kind of file that is not named as on Linux.
+_FILE_NAMES = {
+    "macos": {"dynamic_library": ("lib", ".dylib")},
+    "windows": {"dynamic_library": ("", ".dll"), "executable": ("", ".exe")},
+}
 
 def _flags(actions, flags):
     return flag_set(actions = actions, flag_groups = [flag_group(flags = flags)])
@@ -56,10 +47,10 @@ def _zig_config_impl(ctx):
             _zig_command(ctx, [ACTION_NAMES.cpp_link_static_library], "ar"),
         ],
         flag_sets = [
-            _flags(_COMPILE + _LINK, ["-target", ctx.attr.triple, "-mcpu=baseline"]),
-            _flags(_COMPILE, _COMPILE_FLAGS),
+            _flags(_COMPILE + _LINK, ["-target", ctx.attr.triple] + CPU_FLAGS),
+            _flags(_COMPILE, COMPILE_FLAGS + RELEASE_COMPILE_FLAGS + ["-no-canonical-prefixes"]),
             _flags([ACTION_NAMES.cpp_compile], ["-std=c++17"]),
-            _flags(_LINK, _LINK_FLAGS),
+            _flags(_LINK, RELEASE_LINK_FLAGS + ["-Wl,--gc-sections"]),
         ],
     )
 
@@ -73,6 +64,10 @@ def _zig_config_impl(ctx):
         target_libc = "zig",
         compiler = "clang",
         features = [zig],
+        artifact_name_patterns = [
+            artifact_name_pattern(kind, prefix, extension)
+            for kind, (prefix, extension) in _FILE_NAMES.get(ctx.attr.os, {}).items()
+        ],
         tool_paths = [tool_path("gcc", "zig.sh"), tool_path("ar", "zig.sh")] +
                      [tool_path(name, "/bin/false") for name in unused],
     )
@@ -81,6 +76,7 @@ _zig_config = rule(
     implementation = _zig_config_impl,
     attrs = {
         "cpu": attr.string(mandatory = True),
+        "os": attr.string(mandatory = True),
         "triple": attr.string(mandatory = True),
         "_zig": attr.label(default = _ZIG, allow_single_file = True),
     },
@@ -101,9 +97,14 @@ def zig_toolchain(name, target):
     native.filegroup(name = empty)
     native.filegroup(name = driver, srcs = ["zig.sh", _ZIG])
     native.filegroup(name = compiler, srcs = [driver, "@zig//:%s_headers" % name])
-    native.filegroup(name = linker, srcs = [compiler, "@zig//:runtime_sources"])
+    native.filegroup(name = linker, srcs = [compiler, "@zig//:%s_runtime" % target["os"]])
 
-    _zig_config(name = name + "_config", cpu = target["cpu"], triple = target["triple"])
+    _zig_config(
+        name = name + "_config",
+        cpu = target["cpu"],
+        os = target["os"],
+        triple = target["triple"],
+    )
     native.cc_toolchain(
         name = name + "_zig",
         toolchain_config = name + "_config",

@@ -2,6 +2,12 @@
 #include <stdio.h>
 #include <string.h>
 
+#ifdef _WIN32
+#include <windows.h>
+
+#include <shellapi.h>
+#endif
+
 #include "lce.h"
 
 enum { kValuesToPrint = 8 };
@@ -32,10 +38,20 @@ int main(int argc, char** argv) {
     return 2;
   }
 
+  const char* path = argv[1];
+#ifdef _WIN32 /* The engine takes paths as UTF-8, which argv is not. */
+  static char utf8[1 << 17];
+  wchar_t** wide = CommandLineToArgvW(GetCommandLineW(), &argc);
+  if (wide && WideCharToMultiByte(CP_UTF8, 0, wide[1], -1, utf8, sizeof utf8, NULL, NULL)) {
+    path = utf8;
+  }
+  LocalFree(wide);
+#endif
+
   lce_options options = LCE_OPTIONS_INIT;
   options.num_threads = 2;
   lce_interpreter* interpreter = NULL;
-  lce_status status = lce_create_from_file(argv[1], &options, &interpreter);
+  lce_status status = lce_create_from_file(path, &options, &interpreter);
   if (status == LCE_OK) {
     for (size_t i = 0; i < lce_input_count(interpreter); ++i) {
       const lce_tensor* input = lce_input(interpreter, i);

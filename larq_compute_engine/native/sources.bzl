@@ -77,4 +77,5 @@ BENCHMARK_SOURCES = [
     "tools/output_file.h",
     "tools/report.cc",
     "tools/report.h",
+    "tools/utf8.h",
 ]

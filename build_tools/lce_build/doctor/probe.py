@@ -114,8 +114,7 @@ def built(probe: Probe, toolchain: Toolchain) -> Iterator[Program]:
     # New every time, so that ccache cannot answer for a compiler that has since broken.
     seed = random.randrange(1, 10**9)
     with _scratch_folder() as scratch:
-        source = Path(scratch, probe.file_name)
-        source.write_text(f"#define PROBE_SEED {seed}L{_COMPILER_NAME}{probe.source}")
+        source = _write_source(probe, scratch, seed)
         program = source.with_suffix(toolchain.program_suffix)
         if toolchain.has_msvc_flags:
             compiled = source.with_suffix(".obj")
@@ -128,6 +127,14 @@ def built(probe: Probe, toolchain: Toolchain) -> Iterator[Program]:
         _make("compiling", toolchain, compiling, compiled)
         _make("linking", toolchain, linking, program)
         yield Program(program, 2 * seed)
+
+
+def compile_only(probe: Probe, toolchain: Toolchain) -> None:
+    """Raises TrialFailed."""
+    with _scratch_folder() as scratch:
+        source = _write_source(probe, scratch, 1)
+        compiled = source.with_suffix(".o")
+        _make("compiling", toolchain, ["-c", source, "-o", compiled], compiled)
 
 
 def run_probe(
@@ -145,6 +152,12 @@ def run_probe(
         if answer == str(program.answer):
             return compiler.strip()
     raise TrialFailed(f"the program printed '{first_line(output)}' instead of its answer")
+
+
+def _write_source(probe: Probe, folder: str, seed: int) -> Path:
+    source = Path(folder, probe.file_name)
+    source.write_text(f"#define PROBE_SEED {seed}L{_COMPILER_NAME}{probe.source}")
+    return source
 
 
 def _make(stage: str, toolchain: Toolchain, arguments: Command, output: Path) -> None:

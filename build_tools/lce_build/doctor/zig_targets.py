@@ -4,7 +4,7 @@ import re
 
 from lce_build.console import step
 from lce_build.doctor.emulators import emulators_for, run_emulated
-from lce_build.doctor.probe import CXX_PROBE, Program, Toolchain, built, run_probe
+from lce_build.doctor.probe import CXX_PROBE, Program, Toolchain, built, compile_only, run_probe
 from lce_build.doctor.project import Project
 from lce_build.doctor.result import Result, absent, excused
 from lce_build.doctor.trial import TrialFailed
@@ -12,7 +12,7 @@ from lce_build.errors import BuildError
 from lce_build.host import host_name
 from lce_build.toolchains.lock import LOCK_FILE
 from lce_build.toolchains.provision import provision
-from lce_build.toolchains.zig import RUNTIME_FLAGS, runtime_marker, triple_of, zig_cache
+from lce_build.toolchains.zig import cache_variables, read_zig_target, runtime_marker
 
 _FIRST_LINK_SECONDS = 1200  # It compiles libc++.
 _MISSING_LOADER = r"Could not open '[^']*/ld-|/ld-\S+: No such file"
@@ -23,26 +23,31 @@ def check_zig(name: str, *, project: Project, target: str) -> Result:
         fix = "Add it to toolchains/tools.toml, and run `nox -s lock`."
         return absent(name, f"{LOCK_FILE} pins no zig", fix, needed=project.needs_bazel)
     try:
-        triple = triple_of(project.root, target)
+        facts = read_zig_target(project.root, target)
         zig = provision(project.lock.tool("zig"))
     except BuildError as error:
         result = Result(name, "failed", str(error), "Correct that, and run this again.")
         return excused(result, needed=project.needs_bazel)
 
     # The cache and flags of a real build, so that each reuses the other's libc++.
-    cache = zig_cache(zig)
+    triple = facts.triple
     finished = runtime_marker(zig, triple)
     toolchain = Toolchain(
-        [zig.entry, "c++", "-target", triple, *RUNTIME_FLAGS],
+        [zig.entry, "c++", "-target", triple, *facts.link_flags],
         program_suffix=".exe" if target.startswith("windows-") else "",
-        variables=dict.fromkeys(["ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"], str(cache)),
+        variables=cache_variables(zig),
         seconds=_FIRST_LINK_SECONDS,
     )
-    note = "" if finished.exists() else " (it compiles libc++ once; about two minutes)"
     try:
-        with step(f"Trying zig for {target}{note}"), built(CXX_PROBE, toolchain) as program:
-            finished.touch()
-            result = run_for_target(name, program, target)
+        if finished.exists() or target == host_name():
+            note = "" if finished.exists() else " (it compiles libc++ once; a minute or two)"
+            with step(f"Trying zig for {target}{note}"), built(CXX_PROBE, toolchain) as program:
+                finished.touch()
+                result = run_for_target(name, program, target)
+        else:
+            compile_only(CXX_PROBE, toolchain)
+            detail = "compiled, but not linked or run until a build has made this target's libc++"
+            result = Result(name, "skipped", detail)
     except TrialFailed as failure:
         fix = (
             f"Check the triple {triple} in toolchains/targets.bzl, and the free space. If both "

@@ -5,6 +5,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from lce_build.console import say
@@ -14,15 +15,25 @@ from lce_build.toolchains.lock import Lock
 from lce_build.toolchains.provision import Installed, provision
 
 _TARGETS_FILE = "toolchains/targets.bzl"
-# Zig keeps a runtime for each mix of these, so they follow toolchains/zig_toolchain.bzl.
-RUNTIME_FLAGS = ("-mcpu=baseline", "-O3", "-s")
+
+
+@dataclass(frozen=True)
+class ZigTarget:
+    triple: str
+    static_triple: str | None
+    link_flags: tuple[str, ...]
+    """Zig keeps a runtime for each mix of these and a triple."""
 
 
 def zig_cache(zig: Installed) -> Path:
-    """Where toolchains/zig.sh keeps the cache. It exists on return."""
+    """Where toolchains/zig.sh and cmake/LceZig.cmake keep the cache. It exists on return."""
     folder = zig.entry.with_name("cache")
     folder.mkdir(exist_ok=True)
     return folder
+
+
+def cache_variables(zig: Installed) -> dict[str, str]:
+    return dict.fromkeys(["ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"], str(zig_cache(zig)))
 
 
 def runtime_marker(zig: Installed, triple: str) -> Path:
@@ -37,32 +48,38 @@ def compiling_runtime(project: Path, target: str, lock: Lock) -> Iterator[None]:
     This is only a head start. A real link waits for it, or else does the same work and reports
     any failure.
     """
-    triple = triple_of(project, target)
+    facts = read_zig_target(project, target)
     zig = provision(lock.tool("zig"))
-    cache = zig_cache(zig)
-    finished = runtime_marker(zig, triple)
+    finished = runtime_marker(zig, facts.triple)
     if finished.exists():
         yield
         return
 
-    say(f"==> Compiling libc++ for {target} in the background (once; about two minutes)")
-    caches = dict.fromkeys(["ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"], str(cache))
+    say(f"==> Compiling libc++ for {target} in the background (once; a minute or two)")
     with tempfile.TemporaryDirectory() as scratch:
         source = Path(scratch, "empty.cc")
         source.write_text("int main() {}\n")
-        options = ["c++", "-target", triple, *RUNTIME_FLAGS]
+        options = ["c++", "-target", facts.triple, *facts.link_flags]
         command: Command = [zig.entry, *options, source, "-o", source.with_suffix("")]
-        with background(command, env={**os.environ, **caches}) as link:
+        with background(command, env={**os.environ, **cache_variables(zig)}) as link:
             yield
             if link.poll() == 0:
                 finished.touch()
 
 
-def triple_of(project: Path, target: str) -> str:
+def read_zig_target(project: Path, target: str) -> ZigTarget:
     try:
-        text = (project / _TARGETS_FILE).read_text(encoding="utf-8-sig")
-        return str(ast.literal_eval(text.partition("TARGETS =")[2].strip())[target]["triple"])
+        module = ast.parse((project / _TARGETS_FILE).read_text(encoding="utf-8-sig"))
+        facts = {
+            ast.unparse(statement.targets[0]): ast.literal_eval(statement.value)
+            for statement in module.body
+            if isinstance(statement, ast.Assign)
+        }
+        flags = (*facts["CPU_FLAGS"], *facts["RELEASE_LINK_FLAGS"])
+        entry = facts["TARGETS"][target]
+        return ZigTarget(entry["triple"], entry.get("static_triple"), flags)
     except (OSError, SyntaxError, ValueError, KeyError, TypeError):
         raise UsageError(
-            f"{_TARGETS_FILE} gives no triple for {target}. Add it to TARGETS, as a plain literal."
+            f"{_TARGETS_FILE} gives no triple and flags for {target}. Add it to TARGETS, and keep "
+            "every value in that file a plain literal."
         ) from None

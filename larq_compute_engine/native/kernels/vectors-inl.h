@@ -79,7 +79,13 @@ HWY_INLINE hn::Vec<decltype(kNarrowI8)> RoundToInt8(Floats steps, int32_t zero_p
 }
 
 HWY_INLINE uint64_t NegativeLanes(Floats v) {
+#if HWY_ARCH_ARM_V7
+  // 32-bit NEON takes subnormals for zero, so look for the bits between -0 and the NaNs.
+  const Words above_zero = hn::Sub(hn::BitCast(kU32, v), hn::Set(kU32, 0x80000001));
+  return hn::BitsFromMask(kU32, hn::Lt(above_zero, hn::Set(kU32, 0x7f800000)));
+#else
   return hn::BitsFromMask(kF32, hn::Lt(v, hn::Zero(kF32)));
+#endif
 }
 
 // Writes the low `count` bits, 1 to 64, as whole words whose spare bits are 0.

@@ -29,7 +29,7 @@ bool SpinUntil(const Condition& condition) {
     if (condition()) return true;
 #if defined(__x86_64__)
     __builtin_ia32_pause();
-#elif defined(__aarch64__)
+#elif defined(__aarch64__) || __ARM_ARCH >= 7
     __asm__ volatile("yield");
 #endif
   }

@@ -10,6 +10,7 @@
 #include "tools/measure.h"
 #include "tools/output_file.h"
 #include "tools/report.h"
+#include "tools/utf8.h"
 
 namespace lce::tools {
 namespace {
@@ -28,6 +29,14 @@ Interpreter Load(const Flags& flags) {
     throw std::runtime_error(lce_last_error());
   }
   return {interpreter, lce_destroy};
+}
+
+std::string OutputBytes(const lce_interpreter* interpreter) {
+  std::string bytes;
+  for (size_t i = 0; const lce_tensor* output = lce_output(interpreter, i); ++i) {
+    bytes.append(static_cast<const char*>(output->data), output->bytes);
+  }
+  return bytes;
 }
 
 void Benchmark(const Flags& flags) {
@@ -54,7 +63,8 @@ void Benchmark(const Flags& flags) {
   info("Loaded model " + flags.graph);
   info("Kernel path: [" + results.kernel_path + "]");
   std::error_code no_size;
-  const auto bytes = static_cast<double>(std::filesystem::file_size(flags.graph, no_size));
+  const auto graph = std::filesystem::u8path(flags.graph);
+  const auto bytes = static_cast<double>(std::filesystem::file_size(graph, no_size));
   if (!no_size) info(Format("The input model file size (MB): %g", bytes / 1e6));
   info(Format("Initialized session in %gms.", results.init_us / 1e3));
 
@@ -83,6 +93,9 @@ void Benchmark(const Flags& flags) {
   if (!flags.profiling_output_csv_file.empty()) {
     WriteFile(flags.profiling_output_csv_file, ProfileCsv(results.timed.steps));
   }
+  if (!flags.output_filepath.empty() && !flags.dry_run) {
+    WriteFile(flags.output_filepath, OutputBytes(interpreter.get()));
+  }
   if (flags.json) std::fputs(Json(flags, results).c_str(), stdout);
   if (std::fflush(stdout) != 0 || std::ferror(stdout)) {
     throw std::runtime_error("cannot write to standard output; check that its disk has room");
@@ -95,7 +108,7 @@ void Benchmark(const Flags& flags) {
 int main(int argc, char** argv) {
   using namespace lce::tools;
   try {
-    const Flags flags = ParseFlags({argv + 1, argv + argc});
+    const Flags flags = ParseFlags(Utf8Arguments(argc, argv));
     if (flags.help) {
       std::fputs(Usage().c_str(), stdout);
     } else {

@@ -33,6 +33,7 @@ const Definition kDefinitions[] = {
     {"input_layer_shape", &Flags::input_layer_shape, "must be the model's own: 1,8,8,3:1,10"},
     {"input_layer_value_files", &Flags::input_layer_value_files,
      "raw bytes for inputs, which are otherwise random: a:FILE,b:FILE"},
+    {"output_filepath", &Flags::output_filepath, "save the raw bytes of the last run's outputs"},
     {"enable_op_profiling", &Flags::enable_op_profiling, "time each op"},
     {"profiling_output_csv_file", &Flags::profiling_output_csv_file,
      "time each op, and save that as CSV"},

@@ -21,6 +21,7 @@ struct Flags {
   std::string input_layer;
   std::string input_layer_shape;
   std::string input_layer_value_files;
+  std::string output_filepath;
   bool enable_op_profiling = false;
   std::string profiling_output_csv_file;
   bool report_peak_memory_footprint = false;

@@ -5,6 +5,8 @@
 #include <random>
 #include <stdexcept>
 
+#include "tools/utf8.h"
+
 namespace lce::tools {
 namespace {
 
@@ -30,7 +32,7 @@ void FillRandomly(const lce_tensor& input, std::minstd_rand& random) {
 }
 
 void FillFromFile(const lce_tensor& input, const std::string& path) {
-  std::FILE* file = std::fopen(path.c_str(), "rb");
+  std::FILE* file = OpenFile(path, "rb");
   if (file == nullptr) throw std::runtime_error("cannot open the input file " + path);
   const bool fits =
       std::fread(input.data, 1, input.bytes, file) == input.bytes && std::fgetc(file) == EOF;

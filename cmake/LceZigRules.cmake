@@ -1,0 +1,11 @@
+# Corrects CMake's defaults for Clang, once it has loaded them. See LceZig.cmake.
+foreach(language C CXX)
+  set(CMAKE_${language}_ARCHIVE_CREATE "<CMAKE_AR> ar qcs <TARGET> <OBJECTS>")
+  set(CMAKE_${language}_ARCHIVE_APPEND "<CMAKE_AR> ar qs <TARGET> <OBJECTS>")
+  set(CMAKE_${language}_ARCHIVE_FINISH "")
+  set(CMAKE_${language}_FLAGS_INIT "${_lce_COMPILE_FLAGS}")
+  set(CMAKE_${language}_FLAGS_RELEASE_INIT "${_lce_RELEASE_COMPILE_FLAGS}")
+endforeach()
+foreach(kind EXE SHARED MODULE)
+  set(CMAKE_${kind}_LINKER_FLAGS_RELEASE_INIT "${_lce_RELEASE_LINK_FLAGS}")
+endforeach()
