@@ -1,8 +1,8 @@
 """Fixtures for every test: the pinned tools, and a build of the engine."""
 
 import os
-import signal
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -58,3 +58,9 @@ def engine_build(request):
         return Path(chosen).resolve()
     request.getfixturevalue("host_compiler")
     return build_cmake(read_plan(ROOT / "release.yaml"), Wishes())
+
+
+@pytest.fixture(scope="session")
+def tools_path(build_tools):
+    """A PATH entry for the pinned CMake and Ninja."""
+    return f"{build_tools.cmake.parent}:{build_tools.ninja.parent}"

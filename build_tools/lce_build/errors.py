@@ -20,6 +20,12 @@ class UsageError(BuildError):
     exit_code = 2
 
 
+class OutOfTime(BuildError):
+    """A stage has saved its checkpoint, and the next can carry on."""
+
+    exit_code = 75
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the choice closest to a mistyped `word`, or else all of them."""
     known = sorted(choices)
@@ -33,7 +39,7 @@ def exit_code_of(action: Callable[[], int | None]) -> int:
     try:
         return action() or 0
     except BuildError as error:
-        say(f"error: {error}")
+        say(str(error) if isinstance(error, OutOfTime) else f"error: {error}")
         return error.exit_code
     except BrokenPipeError:
         return BuildError.exit_code

@@ -1,20 +1,19 @@
 """Starts every child process. No command passes through a shell."""
 
-import os
 import shlex
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from types import FrameType
 
 from lce_build.console import say
 from lce_build.errors import INTERRUPTED
-
-Command = Sequence[str | Path]
+from lce_build.process_tree import Command as Command
+from lce_build.process_tree import ProcessTree
 
 _GRACE_SECONDS = 5
 _TAIL_LINES = 20
@@ -51,11 +50,29 @@ def echo(command: Command) -> None:
     say(f"$ {shlex.join(map(str, command))}")
 
 
+@contextmanager
+def on_termination(handler: Callable[[int, FrameType | None], object]) -> Iterator[None]:
+    """Handles the signals that ask a process to end, but not Ctrl-C or a hang-up under nohup."""
+    second = getattr(signal, "SIGBREAK" if sys.platform == "win32" else "SIGHUP")
+    numbers = [signal.SIGTERM, *([] if signal.getsignal(second) == signal.SIG_IGN else [second])]
+    earlier = {number: signal.signal(number, handler) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, previous in earlier.items():
+            signal.signal(number, previous)
+
+
 def call(command: Command, *, cwd: Path | None = None, env: Mapping[str, str] | None = None) -> int:
     """Runs a command on our own terminal, and returns its exit code."""
-    with subprocess.Popen(command, cwd=cwd, env=env) as child:
+    with (
+        subprocess.Popen(command, cwd=cwd, env=env) as child,
+        # It may have a checkpoint to save. On Windows, it has had the same signal.
+        on_termination(lambda *_: None if sys.platform == "win32" else child.terminate()),
+    ):
         try:
-            return child.wait()
+            code = child.wait()
+            return code if code >= 0 else 128 - code
         except KeyboardInterrupt:
             # A terminal's interrupt has reached the child too, so let it tidy up first.
             for stop in (child.terminate, child.kill):
@@ -75,7 +92,7 @@ def capture(
     timeout: float | None = None,
 ) -> Outcome:
     """Runs a command silently. A timeout or an interrupt ends its own children as well."""
-    with subprocess.Popen(
+    with ProcessTree(
         command,
         cwd=cwd,
         env=env,
@@ -84,17 +101,16 @@ def capture(
         stderr=subprocess.PIPE,
         encoding="utf-8",
         errors="replace",
-        start_new_session=True,
     ) as child:
         try:
             stdout, stderr = child.communicate(timeout=timeout)
         except subprocess.TimeoutExpired:
-            _kill_group(child)
+            child.kill_all()
             with suppress(subprocess.TimeoutExpired):  # Another group may hold the pipes open.
                 return Outcome(None, *child.communicate(timeout=1))
             return Outcome(None)
         except KeyboardInterrupt:
-            _kill_group(child)
+            child.kill_all()
             raise
         return Outcome(child.returncode, stdout, stderr)
 
@@ -103,19 +119,9 @@ def capture(
 def background(command: Command, *, env: Mapping[str, str]) -> Iterator[subprocess.Popen[bytes]]:
     """Runs a command silently, for no longer than the block lasts."""
     silent = subprocess.DEVNULL
-    with subprocess.Popen(
-        command, env=env, stdin=silent, stdout=silent, stderr=silent, start_new_session=True
-    ) as child:
+    with ProcessTree(command, env=env, stdin=silent, stdout=silent, stderr=silent) as child:
         try:
             yield child
         finally:
             if child.poll() is None:
-                _kill_group(child)
-
-
-def _kill_group(child: subprocess.Popen[Any]) -> None:
-    if sys.platform == "win32":
-        child.kill()
-    else:
-        with suppress(ProcessLookupError):
-            os.killpg(child.pid, signal.SIGKILL)
+                child.kill_all()

@@ -4,6 +4,7 @@ take=MIB   holds that much memory, taken gradually
 hold=S     for that many seconds
 forks=N    in that many more processes, which share it
 die=N      is killed by SIGKILL on its first N attempts
+until=PATH waits for that file to exist
 
 Meanwhile the object is half written. $ATTEMPTS, if set, is a file that lists each attempt.
 """
@@ -33,6 +34,12 @@ if source and "-o" in command:
         time.sleep(0.005)
     is_worker = any(os.fork() == 0 for _ in range(int(wishes.get("forks", 0))))
     time.sleep(float(wishes.get("hold", 0)))
+    while not Path(wishes.get("until", ".")).exists():
+        time.sleep(0.05)
     if is_worker:
         os._exit(0)
+if sys.platform == "win32":
+    import subprocess
+
+    sys.exit(subprocess.call(command))
 os.execvp(command[0], command)

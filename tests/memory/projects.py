@@ -59,8 +59,11 @@ class Project:
             process.terminate()
         assert "Traceback" not in self.log.read_text()
         if expect == 0:
-            assert subprocess.run([self.app]).returncode == 0
+            assert self.run_app() == 0
         return self.log.read_text()
+
+    def run_app(self):
+        return subprocess.run([self.app]).returncode
 
     def record(self):
         return json.loads((self.output / ".lce-build" / "record.json").read_text())
@@ -71,6 +74,9 @@ class Project:
         for attempt in self.record()["attempts"]:
             endings.setdefault(Path(attempt["name"]).name, []).append(attempt["ending"])
         return endings
+
+    def forget(self):
+        (self.folder / "attempts").unlink(missing_ok=True)
 
     def repeated(self):
         return {name: endings for name, endings in self.endings().items() if len(endings) > 1}
@@ -103,9 +109,6 @@ class CMakeProject(Project):
 
     def compiled(self):
         return sorted(name for name, _ in self.attempts())
-
-    def forget(self):
-        self._attempts.unlink(missing_ok=True)
 
     def objects(self):
         return sorted(path.name for path in self.output.rglob("*.c.o"))

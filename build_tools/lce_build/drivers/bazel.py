@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -13,7 +14,7 @@ from pathlib import Path
 
 from lce_build.cache import cache_folder
 from lce_build.errors import BuildError
-from lce_build.files import fingerprint
+from lce_build.files import fingerprint, sha256_of
 from lce_build.memory import control
 from lce_build.memory.commands import JobCommand, read_command
 from lce_build.process import Command, Outcome, capture
@@ -53,6 +54,30 @@ def _printed_path(text: str) -> Path:
     return Path(text)
 
 
+def _wrappers_folder() -> Path:
+    """The same on every machine, unlike the user's cache, provided that it is ours alone."""
+    if sys.platform != "win32":
+        folder = Path(f"/var/tmp/lce-build-{os.getuid()}")
+        with suppress(OSError):
+            folder.mkdir(mode=0o700, exist_ok=True)
+            status = folder.lstat()
+            allows_programs = not os.statvfs(folder).f_flag & getattr(os, "ST_NOEXEC", 0)
+            if (status.st_uid, status.st_mode) == (os.getuid(), 0o40700) and allows_programs:
+                return folder
+    return cache_folder("compilers")
+
+
+def bazel_project_name(folder: Path) -> str:
+    """The name of the module or workspace that `folder` is in, which may be empty."""
+    for top in (folder, *folder.parents):
+        files = [top / name for name in ("MODULE.bazel", "WORKSPACE.bazel", "WORKSPACE")]
+        if texts := [file.read_text(errors="replace") for file in files if file.is_file()]:
+            call = r"""(?m)^\ufeff?(?:module|workspace)\([^)]*?\bname\s*=\s*["']([^"']*)"""
+            named = re.search(call, "\n".join(texts))
+            return named[1] if named else ""
+    return ""
+
+
 def _read_action(arguments: list[str], root: Path) -> JobCommand:
     # Bazel knows the compiler by its wrapper's name, and the launcher by its own.
     return replace(read_command(arguments, root, root, root), compiler="")
@@ -61,7 +86,7 @@ def _read_action(arguments: list[str], root: Path) -> JobCommand:
 class BazelBuild:
     name = "Bazel"
     sandboxed = True
-    hooked = True
+    hooked = sys.platform != "win32"  # The wrappers are shell scripts.
 
     def __init__(self, bazel: Bazel, arguments: Sequence[str]) -> None:
         self._bazel = bazel
@@ -74,7 +99,7 @@ class BazelBuild:
         version = [int(number) for number in re.findall(r"\d+", facts["release"])[:2]]
         self._has_local_resources = not version or version >= [7, 1]
         self._settings = f"{rc_options} {' '.join(self._options)}"
-        self._options += self._hook_options()
+        self._options += self._hook_options() if self.hooked else []
 
     def environment(self, jobs: int) -> dict[str, str]:
         return self._bazel.environment
@@ -82,6 +107,12 @@ class BazelBuild:
     def server(self) -> int | None:
         server, self._server = self._server, None
         return server or int(self._info()[0]["server_pid"])
+
+    def use_disk_cache(self) -> Path:
+        folder = self.folder / control.FOLDER_NAME / "disk-cache"
+        # Otherwise Bazel would count on finding in it later what it has not copied out.
+        self._options += [f"--disk_cache={folder}", "--remote_download_outputs=all"]
+        return folder
 
     def command(self, offered: int) -> Command:
         # Bazel's own guesses at each action's needs would hold back what it offers.
@@ -142,7 +173,9 @@ class BazelBuild:
         """Has an auto-configured toolchain call the compiler through the launcher."""
         options, needed = [], [*control.launcher_files(), self.folder]
         if compiler := self._host_compiler():
-            script = cache_folder("compilers") / fingerprint(compiler) / Path(compiler).name
+            # Bazel keys actions on this path, so it changes with the compiler and nothing else.
+            identity = fingerprint(compiler, sha256_of(Path(compiler)))
+            script = _wrappers_folder() / identity / Path(compiler).name
             control.write_script(script, _HOST_COMPILER.format(compiler=shlex.quote(compiler)))
             options.append(f"--repo_env=CC={script}")
             needed.append(script)

@@ -56,6 +56,9 @@ class CMakeBuild:
     def server(self) -> None:
         return None
 
+    def use_disk_cache(self) -> None:
+        return None
+
     def command(self, offered: int) -> Command:
         if self._cached("CMAKE_GENERATOR") == "Ninja":  # `cmake --build` would only idle beside it.
             ninja = self._cached("CMAKE_MAKE_PROGRAM")
@@ -112,6 +115,13 @@ def _in_english() -> dict[str, str]:
     if chosen := environment.pop("LC_ALL", None):
         environment |= dict.fromkeys(["LANG", "LC_CTYPE"], chosen)
     return environment
+
+
+def cmake_project_name(source: Path) -> str:
+    """As it is written in the top CMakeLists.txt, so that it is known before configuring."""
+    text = (source / "CMakeLists.txt").read_text(encoding="utf-8-sig", errors="replace")
+    named = re.search(r'(?im)^\s*project\s*\(\s*("[^"]*"|[^\s)]+)', re.sub(r"#.*", "", text))
+    return named[1].strip('"') if named else "Project"
 
 
 def cmake_on_path() -> Path:

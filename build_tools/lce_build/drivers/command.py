@@ -5,11 +5,13 @@ import os
 import shutil
 from pathlib import Path
 
-from lce_build.drivers.bazel import Bazel, BazelBuild
-from lce_build.drivers.cmake import CMakeBuild, cmake_on_path
+from lce_build.drivers.bazel import Bazel, BazelBuild, bazel_project_name
+from lce_build.drivers.bazel_remote import add_remote_arguments, remote_of
+from lce_build.drivers.cmake import CMakeBuild, cmake_on_path, cmake_project_name
 from lce_build.errors import UsageError
 from lce_build.memory.governed_build import GovernedBuild
 from lce_build.memory.wishes import add_governor_arguments, wishes_of
+from lce_build.stages.stage import staged
 
 _OTHER_BAZEL_COMMANDS = ("test", "run", "coverage", "query", "clean", "fetch")
 
@@ -30,15 +32,18 @@ def run_cmake(arguments: argparse.Namespace) -> None:
     source, build = (path.expanduser().resolve() for path in (arguments.source, arguments.build))
     if not (source / "CMakeLists.txt").is_file():
         raise UsageError(f"{source} has no CMakeLists.txt. Name the project's top folder.")
-    tool = CMakeBuild(cmake_on_path(), source, build, arguments.target)
-    with GovernedBuild(tool, wishes_of(arguments)) as governed:
-        tool.configure(arguments.passed_on)
-        governed.run()
+    project = f"the CMake project '{cmake_project_name(source)}'"
+    with staged(wishes_of(arguments), project) as wishes:
+        tool = CMakeBuild(cmake_on_path(), source, build, arguments.target)
+        with GovernedBuild(tool, wishes) as governed:
+            tool.configure(arguments.passed_on)
+            governed.run()
 
 
 def add_bazel_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [options] -- [[STARTUP OPTIONS] build] BUILD ARGUMENTS"
     add_governor_arguments(parser)
+    add_remote_arguments(parser)
 
 
 def run_bazel(arguments: argparse.Namespace) -> None:
@@ -47,10 +52,13 @@ def run_bazel(arguments: argparse.Namespace) -> None:
         raise UsageError("say what to build, as in `lce-build bazel -- //...`. It only builds.")
     if any(word.partition("=")[0] in ("--jobs", "-j") for word in words):
         raise UsageError("the governor sets Bazel's --jobs. Put yours before the `--`.")
-    bazel = _find_bazel(Path.cwd())
-    bazel = Bazel(bazel.workspace, (*bazel.launcher, *startup), bazel.environment)
-    with GovernedBuild(BazelBuild(bazel, words), wishes_of(arguments)) as governed:
-        governed.run()
+    project = f"the Bazel workspace '{bazel_project_name(Path.cwd())}'"
+    with staged(wishes_of(arguments), project) as wishes:
+        remote = remote_of(arguments)
+        bazel = remote.authorize(_find_bazel(Path.cwd()))
+        bazel = Bazel(bazel.workspace, (*bazel.launcher, *startup), bazel.environment)
+        with GovernedBuild(BazelBuild(bazel, [*remote.options, *words]), wishes) as governed:
+            governed.run()
 
 
 def _split_at_build(words: list[str]) -> tuple[list[str], list[str]]:

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from pathlib import Path
 from lce_build.files import fingerprint, sha256_of
 
 _SOURCE = re.compile(r"[^-].*\.(c|cc|cpp|cxx|c\+\+|cppm|ixx|cu|hip|m|mm|s|asm|f|f\d\d)", re.I)
+_MSVC_OUTPUT = re.compile(r"[/-](?:Fo|(?i:out):)(.+)")
 _AFFECTS_MEMORY = ("-O", "-g", "-f", "-m", "-D", "-U", "-std", "--param", "-Wl,", "-X")
 
 
@@ -24,6 +26,9 @@ class JobCommand:
     source: Path | None
     compiler: str
     flags: tuple[str, ...]
+    words: tuple[str, ...]
+    """The whole command, with its response files expanded."""
+    cwd: Path
 
     @property
     def kind(self) -> str:
@@ -45,11 +50,13 @@ class JobCommand:
 
 
 def read_command(arguments: Sequence[str], cwd: Path, build: Path, project: Path) -> JobCommand:
-    words = list(_expand_response_files(arguments, cwd))
+    words = list(expand_response_files(arguments, cwd))
     output = source = None
     for before, word in pairwise(words):
         if before == "-o":
             output = _absolute(cwd, word)
+        elif sys.platform == "win32" and (named := _MSVC_OUTPUT.fullmatch(word)):
+            output = _absolute(cwd, named[1])
         elif _SOURCE.fullmatch(word) and before not in ("-MF", "-MT", "-MQ", "-include"):
             source = _absolute(cwd, word)
     key = _relative(output or source, build) or " ".join(words[:3])
@@ -58,15 +65,17 @@ def read_command(arguments: Sequence[str], cwd: Path, build: Path, project: Path
     # Not those with paths, which differ between build folders.
     flags = [w for w in words if (w.startswith(_AFFECTS_MEMORY) or "=" in w) and "/" not in w]
     name = _relative(source, project, build) or key
-    return JobCommand(key, name, output, source, compiler, tuple(flags))
+    return JobCommand(key, name, output, source, compiler, tuple(flags), tuple(words), cwd)
 
 
-def _expand_response_files(arguments: Sequence[str], cwd: Path) -> Iterator[str]:
+def expand_response_files(arguments: Sequence[str], cwd: Path) -> Iterator[str]:
     for argument in arguments:
         words = [argument]
         if argument.startswith("@"):
             with suppress(OSError, ValueError):
-                text = os.fsdecode((cwd / argument[1:]).read_bytes())
+                text = os.fsdecode((cwd / argument[1:]).read_bytes()).removeprefix("\ufeff")
+                if sys.platform == "win32":  # A backslash there escapes only a quote.
+                    text = re.sub(r'\\(?!")', r"\\\\", text).replace("'", r"\'")
                 # shlex takes seconds over the list of objects in a large link.
                 words = shlex.split(text) if re.search(r"""["'\\]""", text) else text.split()
         yield from words

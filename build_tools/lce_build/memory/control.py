@@ -1,6 +1,8 @@
 """The folder through which a build's launchers find its governor."""
 
+import hmac
 import os
+import secrets
 import shlex
 import socket
 import struct
@@ -14,6 +16,9 @@ from lce_build.files import write_atomically
 from lce_build.memory import launcher
 
 FOLDER_NAME = ".lce-build"
+_ADDRESS = "address"
+# Any user can reach a loopback port, so on Windows a launcher begins by sending this.
+_SECRET = secrets.token_hex().encode() if sys.platform == "win32" else b""
 
 _SCRIPT = """\
 #!/bin/sh
@@ -46,13 +51,29 @@ def write_script(path: Path, text: str) -> None:
 
 
 def write_launch_script(control: Path, socket_path: Path) -> None:
+    if sys.platform == "win32":
+        # Ninja uses no shell there, so hook.cmake puts this line itself before each command.
+        python = getattr(sys, "_base_executable", sys.executable)  # Not a venv's go-between.
+        program = Path(launcher.__file__).with_name("windows_launcher.py")
+        line = f'"{python}" -I -S -X utf8 "{program}" "{control / _ADDRESS}"'
+        write_if_changed(launch_script(control), line.encode())
+        return
     python, program, address = (shlex.quote(str(it)) for it in (*launcher_files(), socket_path))
     text = _SCRIPT.format(python=python, launcher=program, socket=address)
     write_script(launch_script(control), text)
 
 
 @contextmanager
-def listening(socket_path: Path) -> Iterator[socket.socket]:
+def listening(control: Path, socket_path: Path) -> Iterator[socket.socket]:
+    if sys.platform == "win32":
+        with socket.create_server(("127.0.0.1", 0), backlog=socket.SOMAXCONN) as listener:
+            write_atomically(control / _ADDRESS, b"%d %s" % (listener.getsockname()[1], _SECRET))
+            try:
+                yield listener
+            finally:
+                with suppress(OSError):  # A launcher may have it open.
+                    (control / _ADDRESS).unlink()
+        return
     socket_path.parent.mkdir(mode=0o700, exist_ok=True)
     socket_path.unlink(missing_ok=True)
     with socket.socket(socket.AF_UNIX) as listener:
@@ -70,6 +91,11 @@ class Connection:
     def __init__(self, endpoint: socket.socket) -> None:
         self.endpoint = endpoint
         self._received = bytearray()
+        self._is_trusted = False
+
+    @property
+    def is_open(self) -> bool:
+        return self.endpoint.fileno() != -1
 
     def receive(self) -> list[tuple[object, ...]] | None:
         """The whole messages that have arrived, or None if the launcher has gone."""
@@ -78,6 +104,13 @@ class Connection:
         except ConnectionError:
             return None
         self._received += data
+        if data and not self._is_trusted:
+            if len(self._received) < len(_SECRET):
+                return []
+            if not hmac.compare_digest(self._received[: len(_SECRET)], _SECRET):
+                return None
+            del self._received[: len(_SECRET)]
+            self._is_trusted = True
         return list(iter(lambda: launcher.take_message(self._received), None)) if data else None
 
     def send(self, *message: object) -> None:

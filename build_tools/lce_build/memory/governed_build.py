@@ -4,8 +4,7 @@ import os
 import signal
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from datetime import datetime
 from pathlib import Path
 
@@ -28,7 +27,8 @@ from lce_build.memory.tool import BuildTool
 from lce_build.memory.tool_process import tool_process
 from lce_build.memory.tool_run import Crowded, ToolRun
 from lce_build.memory.wishes import Wishes
-from lce_build.process import Outcome, echo
+from lce_build.process import Outcome, echo, on_termination
+from lce_build.stages.staged_run import StagedRun
 
 _LAUNCHER_BYTES = 4 * MIB
 _LAUNCHERS_SHARE = 0.05
@@ -39,7 +39,8 @@ class GovernedBuild:
 
     def __init__(self, tool: BuildTool, wishes: Wishes) -> None:
         self._tool = tool
-        self._remeasure = wishes.remeasure
+        self._remeasure, self._stage = wishes.remeasure, wishes.stage
+        self._staged: StagedRun | None = None
         self._control = tool.folder / control.FOLDER_NAME
         self._history_path = wishes.history or default_history(tool.project, tool.name)
         self._history = load_history(self._history_path)
@@ -62,14 +63,26 @@ class GovernedBuild:
 
     def run(self) -> None:
         """Raises BuildError, with the cause if the log shows it, unless the tool succeeds."""
+        with ExitStack() as stack:
+            self._refuse_known_misfits()
+            progress = open_progress()
+            if stage := self._stage:
+                self._staged = StagedRun(stage, self._tool, self._history, progress.tell)
+                stack.enter_context(stage.uninterrupted())
+                stack.callback(self._staged.close)
+            else:
+                # A cancelled CI job, or a closed terminal, then ends it as tidily as Ctrl-C.
+                stack.enter_context(on_termination(signal.default_int_handler))
+            self._run_and_record(progress)
+
+    def _run_and_record(self, progress: Progress) -> None:
         budget, tool = self.budget, self._tool
-        self._refuse_known_misfits()
         started = datetime.now().astimezone().isoformat(timespec="seconds")
         figures = budget.memory.value, budget.memory.source, budget.jobs.value, budget.jobs.source
         record = BuildRecord(str(tool.project), tool.name, started, *figures)
         epoch = time.monotonic()
         try:
-            with _terminate_as_interrupt(), closing(open_progress()) as progress:
+            with closing(progress):
                 outcome = self._run_until_settled(record, progress, epoch)
             record.succeeded = outcome.succeeded
         finally:
@@ -84,7 +97,8 @@ class GovernedBuild:
     def _refuse_known_misfits(self) -> None:
         entries = self._history.entries
         suspects = [key for key in entries if may_not_fit(entries[key], self._room, self.budget)]
-        if suspects and not self._remeasure:
+        # A stage may find them in its checkpoint.
+        if suspects and not self._remeasure and not self._stage:
             for job in self._tool.pending_jobs(suspects):
                 refuse_if_unchanged(job, entries[job.key], self._room, self.budget)
 
@@ -135,7 +149,9 @@ class GovernedBuild:
             command = tool.command(offered)
             environment = tool.environment(min(offered, self.budget.jobs.value))
             echo(command)
-            with control.listening(socket_folder / "socket") as listener:
+            if self._stage and self._server:
+                self._stage.offspring.adopt(self._server)
+            with control.listening(self._control, socket_folder / "socket") as listener:
                 process = stack.enter_context(
                     tool_process(command, Path.cwd(), environment, self._server)
                 )
@@ -150,6 +166,7 @@ class GovernedBuild:
                     progress.tell,
                     self._remeasure,
                     epoch,
+                    self._staged,
                 )
                 run = ToolRun(process, listener, governor, progress, log, offered)
                 return Outcome(run.until_exit())
@@ -172,15 +189,3 @@ class GovernedBuild:
                 record.save(record_of(self._tool.folder), latest_record())
         except OSError as error:
             say(f"warning: could not save what this build measured: {error}")
-
-
-@contextmanager
-def _terminate_as_interrupt() -> Iterator[None]:
-    """A cancelled CI job, or a closed terminal, then ends the build as tidily as Ctrl-C."""
-    numbers = [n for n in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(n) != signal.SIG_IGN]
-    earlier = {number: signal.signal(number, signal.default_int_handler) for number in numbers}
-    try:
-        yield
-    finally:
-        for number, handler in earlier.items():
-            signal.signal(number, handler)

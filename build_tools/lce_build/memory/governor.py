@@ -1,12 +1,12 @@
 """Answers the launchers, watches their memory, and carries out the scheduler's decisions."""
 
 import os
-import signal
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from lce_build.config.units import GIB, MIB, format_size
 from lce_build.explain.job_output import ran_out_of_memory
@@ -22,11 +22,16 @@ from lce_build.memory.scheduler import Job, Scheduler
 from lce_build.memory.shortfall import CrowdedOut, DoesNotFit, refuse_if_unchanged
 from lce_build.memory.tool import BuildTool
 
+if TYPE_CHECKING:
+    from lce_build.stages.staged_run import StagedRun
+
 # About as fast as one process can fault in pages.
 _GROWTH_BYTES_PER_SECOND = 2 * GIB
 _SOONEST_LOOK, _LATEST_LOOK = 0.005, 0.1
 _SAMPLE_SECONDS = 0.25
-_KILLED = (-signal.SIGKILL, 128 + signal.SIGKILL)
+_TAIL_BYTES = 16 << 10
+# SIGKILL, as we and as a shell see it; then Windows's "no memory" and "commitment limit".
+KILLED = (-9, 128 + 9, 0xC0000017, 0xC000012D)
 
 
 def safety_margin(budget: Budget) -> int:
@@ -44,6 +49,8 @@ class Client:
     queued: float
     pids: list[int] = field(default_factory=list)
     shared: int = 0
+    started_at: float = 0
+    """By the clock that dates files."""
 
 
 @dataclass
@@ -57,6 +64,7 @@ class Governor:
     tell: Callable[[str], None]
     remeasure: bool
     epoch: float
+    staged: "StagedRun | None" = None
 
     def __post_init__(self) -> None:
         self.scheduler = Scheduler(self.budget.jobs.value, self.history.predict)
@@ -85,7 +93,7 @@ class Governor:
 
     def receive(self, connection: Connection, message: tuple[object, ...]) -> None:
         if client := self._by_connection.get(connection):
-            self._attempt_ended(client, *cast(tuple[int, int, bytes], message))
+            self._attempt_ended(client, *cast(tuple[int, int, bytes, bytes, bool], message))
         else:
             self._arrive(connection, *cast(tuple[int, bytes, list[bytes]], message))
 
@@ -93,18 +101,27 @@ class Governor:
         """A launcher that leaves unbidden was interrupted or killed."""
         if client := self._by_connection.get(connection):
             if client.job in self.scheduler.running:
-                processes.send(client.pids, signal.SIGKILL)
+                processes.kill(client.pids)
                 self._log(client, "interrupted")
             self._forget(client)
 
     def admit(self) -> None:
+        if self.staged and not self.staged.may_admit(self):
+            return
         waits = bool(self.overhead.busy)
         for job in self.scheduler.admit(self.now(), self._room, room_will_grow=waits):
             client = self.clients[job]
-            client.pids, output = [], client.command.output
+            client.pids, client.started_at, output = [], time.time(), client.command.output
             if self.journal and output:
                 self.journal.began(output)
             client.connection.send(launcher.RUN, os.fsencode(output) if output else None)
+
+    def stop(self, job: Job) -> None:
+        """Its launcher reports back, and the job waits again."""
+        job.stopping = True
+        self.clients[job].connection.send(launcher.STOP)
+        # The launcher may have to wait for a CPU, while the job goes on growing.
+        processes.terminate(self.clients[job].pids)
 
     def watch(self) -> None:
         """Measures, and stops jobs if need be."""
@@ -126,13 +143,20 @@ class Governor:
         if command is None:
             connection.send(launcher.PASS)
             return
+        submit = partial(self._submit, connection, connection.pid(pid), command, self.arrivals)
+        self.arrivals += 1
+        if self.staged:
+            self.staged.look_up(command, connection, otherwise=submit)
+        else:
+            submit()
+
+    def _submit(self, connection: Connection, pid: int, command: JobCommand, position: int) -> None:
         if not self.remeasure and (entry := self.history.entries.get(command.key)):
             refuse_if_unchanged(command, entry, self.room_alone, self.budget)
         now = self.now()
         job = self.scheduler.submit(command.key, now)
-        client = Client(connection, connection.pid(pid), command, job, self.arrivals, now)
+        client = Client(connection, pid, command, job, position, now)
         self.clients[job] = self._by_connection[connection] = client
-        self.arrivals += 1
 
     def _measure(self, now: float, *, thorough: bool = False) -> None:
         launchers = frozenset(client.pid for client in self.clients.values())
@@ -161,13 +185,11 @@ class Governor:
             now, self._limit - self.overhead.total, spare_oldest=False
         )
         for job in victims:
-            self.clients[job].connection.send(launcher.STOP)
-            # The launcher may have to wait for a CPU, while the job goes on growing.
-            processes.send(self.clients[job].pids, signal.SIGTERM)
+            self.stop(job)
 
     def _give_up(self, client: Client) -> None:
         job, command = client.job, client.command
-        processes.send(client.pids, signal.SIGTERM)
+        processes.terminate(client.pids)
         if job.peak <= self.room_alone + sum(stray.used for stray in self.overhead.idle):
             raise CrowdedOut(f"{command.name} has no room", self.overhead.idle, self.budget)
         budget = self.budget.memory.value
@@ -177,16 +199,22 @@ class Governor:
         )
         raise DoesNotFit(command.name, command.kind, job.peak, self.room_alone, self.budget)
 
-    def _attempt_ended(self, client: Client, code: int, largest: int, output: bytes) -> None:
+    def _attempt_ended(
+        self, client: Client, code: int, largest: int, stdout: bytes, stderr: bytes, is_whole: bool
+    ) -> None:
         job, name = client.job, client.command.name
         # The kernel's own high-water mark catches a spike between two looks.
         job.peak = max(job.peak, largest - client.shared)
         seconds = self.now() - job.started
-        killed = code != 0 and (code in _KILLED or ran_out_of_memory(output))
+        output = stdout[-_TAIL_BYTES:] + stderr[-_TAIL_BYTES:]
+        killed = code != 0 and (code in KILLED or ran_out_of_memory(output))
         if self.journal and client.command.output:
             self.journal.ended(client.command.output)
 
-        if job.stopping:
+        if job.stopping and code != 0 and self.staged and self.staged.is_winding_down:
+            self._log(client, "interrupted")
+            self.scheduler.remove(job)
+        elif job.stopping and code != 0:
             self.tell(f"requeued {name}: stopped at {format_size(job.peak)} to keep in the budget")
             self._requeue(client, "requeued", seconds)
         elif killed and not job.alone:
@@ -204,7 +232,10 @@ class Governor:
             if killed:
                 self.tell(f"{name} was killed at {format_size(job.peak)}, though it ran alone")
             self._log(client, "finished" if code == 0 else "killed" if killed else "failed")
-            client.connection.send(launcher.DONE)
+            if self.staged and code == 0:
+                self.staged.keep(client, (stdout, stderr) if is_whole else None)
+            else:
+                client.connection.send(launcher.DONE)
             self._forget(client)
 
     def _requeue(self, client: Client, ending: str, seconds: float) -> None:

@@ -109,20 +109,31 @@ class History:
             typical.add(entry, 1)
         self.entries[key] = entry
 
+    def absorb(self, path: Path) -> None:
+        """Takes in another machine's history, for the jobs that this one has not measured."""
+        other = _read(path)
+        self.ungoverned_bytes = max(self.ungoverned_bytes, other.ungoverned_bytes)
+        for key, entry in other.entries.items():
+            if key not in self.entries or not self.entries[key].finished:
+                self.learn(key, entry)
+
     def save(self, path: Path) -> None:
         """Adds what this build learned to the file, which another build may have changed since."""
         with exclusive(cache_folder("history") / fingerprint(path)):
-            stored = _read(path).entries
+            stored = _read(path)
+            stored.ungoverned_bytes = self.ungoverned_bytes
             for key in filter(self._changed.__contains__, self.entries):
-                stored.pop(key, None)
-                stored[key] = self.entries[key]
-            document = {
-                "format": _FORMAT,
-                "format_version": _FORMAT_VERSION,
-                "ungoverned_bytes": self.ungoverned_bytes,
-                "jobs": {key: asdict(stored[key]) for key in list(stored)[-_MOST_JOBS:]},
-            }
-            write_atomically(path, json.dumps(document, indent=1).encode())
+                stored._put(key, self.entries[key])
+            write_atomically(path, stored.to_json())
+
+    def to_json(self) -> bytes:
+        document = {
+            "format": _FORMAT,
+            "format_version": _FORMAT_VERSION,
+            "ungoverned_bytes": self.ungoverned_bytes,
+            "jobs": {key: asdict(self.entries[key]) for key in list(self.entries)[-_MOST_JOBS:]},
+        }
+        return json.dumps(document, indent=1).encode()
 
 
 def default_history(project: Path, tool: str) -> Path:

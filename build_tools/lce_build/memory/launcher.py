@@ -4,9 +4,9 @@ It runs the command when the governor says so, and again if the governor stops i
 sees only the last attempt. This starts once for every job, so it imports almost nothing.
 
     launcher: (pid, folder, command)
-    governor: RUN and the output file, or else PASS
+    governor: RUN and the output file, or else PASS, or else REPLAY and what to print
     governor: STOP, perhaps
-    launcher: (exit code, largest process, end of the output)
+    launcher: (exit code, largest process, standard output, standard error, whether that is all)
     governor: RUN again, or DONE
 """
 
@@ -17,13 +17,12 @@ import os
 import select
 import sys
 
-RUN, PASS, STOP, DONE = "run", "pass", "stop", "done"
+RUN, PASS, REPLAY, STOP, DONE = "run", "pass", "replay", "stop", "done"
+INTERRUPTED = 130
 
 _HEADER_BYTES = 4
-_TAIL_BYTES = 16 << 10
 _MOST_HELD_BYTES = 8 << 20
 _GRACE_SECONDS = 0.5
-_INTERRUPTED = 130
 
 
 def encode(*message: object) -> bytes:
@@ -60,6 +59,7 @@ class _Launcher:
         self._received = bytearray()
         self._pipes: dict[int, int] = {}
         self._held = {1: bytearray(), 2: bytearray()}
+        self._holds_all = True
         self._quitting = False
         self._signals, wakeup = os.pipe()
         os.set_blocking(wakeup, False)
@@ -80,10 +80,14 @@ class _Launcher:
                 return None
             elif order[0] == RUN:
                 code = self._attempt(order[1] if isinstance(order[1], bytes) else None)
+            elif order[0] == REPLAY:
+                self._held = {1: bytearray(order[1]), 2: bytearray(order[2])}  # type: ignore[call-overload]
+                self._release_output()
+                return 0
             elif order[0] == DONE:
                 self._release_output()
                 return code if code >= 0 else 128 - code
-        return _INTERRUPTED
+        return INTERRUPTED
 
     def _attempt(self, output: "bytes | None") -> int:
         self._held = {1: bytearray(), 2: bytearray()}
@@ -99,7 +103,7 @@ class _Launcher:
         # Make would trust whatever part of it had been written.
         if code != 0 and output is not None and os.path.isfile(output):
             os.unlink(output)
-        self._send(code, largest, b"".join(held[-_TAIL_BYTES:] for held in self._held.values()))
+        self._send(code, largest, bytes(self._held[1]), bytes(self._held[2]), self._holds_all)
         return code
 
     def _spawn(self) -> int:
@@ -158,6 +162,7 @@ class _Launcher:
                 os.close(descriptor)
                 del self._pipes[descriptor]
         if sum(map(len, self._held.values())) > _MOST_HELD_BYTES:
+            self._holds_all = False
             self._release_output()
         return bool(ready)
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import sys
 from contextlib import suppress
 from dataclasses import dataclass
@@ -60,7 +61,15 @@ def describe(pid: int) -> tuple[str, str, float]:
         return "", "", 0
 
 
-def send(pids: list[int], number: int) -> None:
+def terminate(pids: list[int]) -> None:
+    _send(pids, signal.SIGTERM)
+
+
+def kill(pids: list[int]) -> None:
+    _send(pids, signal.SIGTERM if sys.platform == "win32" else signal.SIGKILL)
+
+
+def _send(pids: list[int], number: int) -> None:
     for pid in pids:
         with suppress(OSError):
             os.kill(pid, number)

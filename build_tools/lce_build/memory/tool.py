@@ -33,6 +33,9 @@ class BuildTool(Protocol):
     def server(self) -> int | None:
         """The pid of a daemon that does the tool's work, started if need be."""
 
+    def use_disk_cache(self) -> Path | None:
+        """Has it keep finished work in a folder, by content. None if it has no such cache."""
+
     def command(self, offered: int) -> Command:
         """Builds, and has up to `offered` commands under way at once."""
 

@@ -1,11 +1,8 @@
 """One run of the build tool under a governor: the event loop."""
 
 import math
-import os
 import selectors
-import signal
 import socket
-import subprocess
 import time
 from dataclasses import dataclass
 from typing import BinaryIO
@@ -15,10 +12,12 @@ from lce_build.explain.explanation import Kind
 from lce_build.explain.log_file import explain_file
 from lce_build.memory import processes
 from lce_build.memory.control import Connection
-from lce_build.memory.governor import Governor
+from lce_build.memory.governor import KILLED, Governor
 from lce_build.memory.progress import Progress
 from lce_build.memory.shortfall import CrowdedOut, DoesNotFit
-from lce_build.memory.tool_process import GRACE_SECONDS, interrupt
+from lce_build.memory.tool_process import GRACE_SECONDS, ToolOutput
+from lce_build.process_tree import ProcessTree
+from lce_build.stages.stage import TimeIsUp
 
 
 @dataclass
@@ -31,7 +30,7 @@ class Crowded(Exception):
 
 @dataclass
 class ToolRun:
-    tool: subprocess.Popen[bytes]
+    tool: ProcessTree
     listener: socket.socket
     governor: Governor
     progress: Progress
@@ -43,21 +42,24 @@ class ToolRun:
         self._reported_strays = False
 
     def until_exit(self) -> int:
-        assert self.tool.stdout
-        output = self.tool.stdout.fileno()
+        output = ToolOutput(self.tool)
         self._selector.register(output, selectors.EVENT_READ)
         self._selector.register(self.listener, selectors.EVENT_READ)
+        if staged := self.governor.staged:
+            self._selector.register(staged.errands.bell, selectors.EVENT_READ)
         try:
             self._loop(output)
-        except BaseException:
+        except BaseException as ending:
             # First, or it would answer the launchers' leaving by starting more.
-            interrupt(self.tool)
+            self.tool.terminate_all()
+            if isinstance(ending, TimeIsUp) and staged and staged.has_failed:
+                return 1
             raise
         finally:
             self._dismiss_launchers()
         exit_code = self.tool.wait()
         if exit_code != 0 and self.offered > 1 and self._was_killed(exit_code):
-            processes.send([stray.pid for stray in self.governor.overhead.busy], signal.SIGTERM)
+            processes.terminate([stray.pid for stray in self.governor.overhead.busy])
             fewer = max(1, min(self.offered, self.governor.budget.jobs.value) // 2)
             raise Crowded(fewer, "a part of the build that is not a governed job was killed")
         return exit_code
@@ -66,9 +68,7 @@ class ToolRun:
         """The kernel takes the largest process, which may be the tool, its server or a stray."""
         if self.governor.failures:
             return False
-        return (
-            exit_code == -signal.SIGKILL or explain_file(self.log.name).kind is Kind.OUT_OF_MEMORY
-        )
+        return exit_code in KILLED or explain_file(self.log.name).kind is Kind.OUT_OF_MEMORY
 
     def _dismiss_launchers(self) -> None:
         """Waits for each to end its job and remove the output, which a next run may write anew."""
@@ -81,11 +81,10 @@ class ToolRun:
             self._hang_up(connection)
         self._selector.close()
 
-    def _loop(self, output: int) -> None:
-        looked = -math.inf
+    def _loop(self, output: ToolOutput) -> None:
+        looked, staged = -math.inf, self.governor.staged
         while True:
-            # Its end does not close the pipe if it has started a daemon, such as sccache.
-            ended = self.tool.poll() is not None
+            ended = output.has_ended()
             next_look = looked + self.governor.safe_seconds()
             events = self._selector.select(0 if ended else max(0, next_look - self.governor.now()))
             for key, _ in events:
@@ -94,13 +93,17 @@ class ToolRun:
                 elif key.fileobj is self.listener:
                     endpoint, _ = self.listener.accept()
                     self._selector.register(endpoint, selectors.EVENT_READ, Connection(endpoint))
-                elif data := os.read(output, 1 << 16):
+                elif staged and key.fileobj is staged.errands.bell:
+                    staged.errands.collect()
+                elif data := output.read():
                     self.log.write(data)
                     self.progress.tool_said(data)
                 else:
                     return
-            if ended and not any(key.fd == output for key, _ in events):
+            if ended and not any(key.fileobj is output for key, _ in events):
                 return
+            if staged and staged.has_wound_down(self.governor):
+                raise TimeIsUp
             if self.governor.now() >= next_look:
                 looked = self.governor.now()
                 self.governor.watch()
@@ -132,9 +135,9 @@ class ToolRun:
 
         if governor.overhead.transient <= room:
             return
-        interrupt(self.tool)
+        self.tool.terminate_all()
         # The tool takes a while to stop them, and there is no while to spare.
-        processes.send([stray.pid for stray in strays], signal.SIGTERM)
+        processes.terminate([stray.pid for stray in strays])
         largest = strays[0]
         if largest.used > room:
             raise DoesNotFit(largest.name, "other", largest.used, room, governor.budget)

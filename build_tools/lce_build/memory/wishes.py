@@ -3,10 +3,14 @@
 import argparse
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from lce_build.config.plan import BuildPlan
-from lce_build.config.units import MOST_JOBS, Size, parse_size
+from lce_build.config.units import MOST_JOBS, Size, parse_duration, parse_size
 from lce_build.memory.budget import Figure
+
+if TYPE_CHECKING:
+    from lce_build.config.plan import BuildPlan
+    from lce_build.stages.stage import Stage
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,10 @@ class Wishes:
     jobs: Figure | None = None
     history: Path | None = None
     remeasure: bool = False
+    time_limit: float | None = None
+    checkpoint: Path | None = None
+    stage: "Stage | None" = None
+    """What `staged` makes of those two."""
 
 
 def add_governor_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,24 +44,41 @@ def add_governor_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--remeasure", action="store_true", help="try jobs that history says cannot fit"
     )
+    parser.add_argument(
+        "--time-limit",
+        type=_duration,
+        metavar="DURATION",
+        help="stop, save and exit 75 within this time, such as 5h30m; needs --checkpoint",
+    )
+    parser.add_argument(
+        "--checkpoint", type=Path, metavar="DIR", help="resume from this folder, and save to it"
+    )
 
 
-def wishes_of(arguments: argparse.Namespace, plan: BuildPlan | None = None) -> Wishes:
+def wishes_of(arguments: argparse.Namespace, plan: "BuildPlan | None" = None) -> Wishes:
     """Flags win over release.yaml."""
-    plan = plan or BuildPlan()
-    memory = (plan.memory, "release.yaml's") if plan.memory else None
-    jobs = Figure(plan.jobs, "from release.yaml") if plan.jobs else None
+    memory = (plan.memory, "release.yaml's") if plan and plan.memory else None
+    jobs = Figure(plan.jobs, "from release.yaml") if plan and plan.jobs else None
     return Wishes(
         memory=(arguments.memory, "--memory") if arguments.memory else memory,
         jobs=Figure(arguments.jobs, "--jobs") if arguments.jobs else jobs,
         history=arguments.history.expanduser().resolve() if arguments.history else None,
         remeasure=arguments.remeasure,
+        time_limit=arguments.time_limit,
+        checkpoint=arguments.checkpoint.expanduser().resolve() if arguments.checkpoint else None,
     )
 
 
 def _size(text: str) -> Size:
     try:
         return parse_size(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def _duration(text: str) -> float:
+    try:
+        return parse_duration(text)
     except ValueError as error:
         raise argparse.ArgumentTypeError(str(error)) from None
 

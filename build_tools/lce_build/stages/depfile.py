@@ -1,0 +1,30 @@
+"""The two ways in which compilers and linkers say what they read."""
+
+import re
+from collections.abc import Iterable
+
+_WORD = re.compile(r"(?:\\[ #]|[^\s])+")
+_SHOWN_INCLUDE = re.compile(r"^Note: including file: *(.*?)\r?\n", re.MULTILINE)
+
+
+def parse_depfile(text: str) -> tuple[str, list[str]]:
+    """The targets of a Makefile fragment's first rule, as spelled there, and its prerequisites."""
+    rule = re.sub(r"\\\r?\n", " ", text).lstrip().partition("\n")[0]
+    # A drive's colon is not followed by a space.
+    targets, prerequisites = re.split(r":(?:\s|$)", rule, maxsplit=1)
+    words = _WORD.findall(prerequisites)
+    return targets, [re.sub(r"\\([ #:])", r"\1", word).replace("$$", "$") for word in words]
+
+
+def format_depfile(targets: str, prerequisites: Iterable[str]) -> str:
+    escaped = (re.sub(r"([ #])", r"\\\1", name).replace("$", "$$") for name in prerequisites)
+    return " \\\n  ".join([f"{targets}:", *escaped]) + "\n"
+
+
+def take_shown_includes(stdout: str) -> tuple[str, list[str]]:
+    """The output of MSVC's /showIncludes without those lines, and the files that they name."""
+    return _SHOWN_INCLUDE.sub("", stdout), _SHOWN_INCLUDE.findall(stdout)
+
+
+def show_includes(names: Iterable[str]) -> str:
+    return "".join(f"Note: including file: {name}\n" for name in names)
