@@ -1,65 +1,90 @@
-"""The builds, from plan to artifact: provision, build, verify, deliver."""
+"""The builds of one target: provision, build, and leave the result under build/."""
 
 from contextlib import nullcontext
 from pathlib import Path
 
-from lce_build.config.plan import Plan
+from lce_build.config.plan import Plan, Target
 from lce_build.config.units import GIB
 from lce_build.console import say
+from lce_build.delivery import deliver
 from lce_build.drivers.bazel_pinned import build_labels, prepare_bazel
+from lce_build.drivers.bazel_remote import LOCAL, Remote
 from lce_build.drivers.cmake_pinned import build_with_cmake
-from lce_build.errors import BuildError, UsageError
+from lce_build.errors import UsageError
 from lce_build.files import exclusive, write_atomically
 from lce_build.memory.budget import inspect_machine, resolve_budget
 from lce_build.memory.wishes import Wishes
 from lce_build.packing import pack_wheel
 from lce_build.toolchains.refresh import read_current_lock
 from lce_build.toolchains.zig import compiling_runtime
-from lce_build.verify.wheel import verify_wheel
+
+HOST = "host"
+"""For CMake, this machine with its own compiler."""
+CANDIDATES_LOCK = "build/candidates"
+"""Held from the making of a file until its delivery."""
 
 
-def build_wheel(plan: Plan, target_name: str, wishes: Wishes) -> Path:
+def build_wheel(plan: Plan, target_name: str, wishes: Wishes, remote: Remote = LOCAL) -> Path:
     """Returns the verified wheel's path."""
+    target = plan.target(target_name)
+    with exclusive(plan.root / CANDIDATES_LOCK):
+        return deliver(make_wheel(plan, target, wishes, remote), plan)
+
+
+def make_wheel(plan: Plan, target: Target, wishes: Wishes, remote: Remote) -> Path:
+    """Returns a candidate for delivery."""
     if plan.wheel is None:
         raise UsageError("release.yaml describes no wheel. Add a `wheel` section.")
-    target = plan.target(target_name)
     lock = read_current_lock(plan.root)
+    # The head start cannot be governed, so in a tight budget the first link does that work. With a
+    # remote, there may be no link here at all.
+    starts_early = has_memory_to_spare(wishes) and not remote.options
+    with compiling_runtime(plan.root, target.name, lock) if starts_early else nullcontext():
+        bazel = prepare_bazel(plan.root, lock)
+        built = build_labels(bazel, plan.wheel.labels, target.bazel_platform, wishes, remote)
     candidate = plan.root / "build" / "wheel" / target.name / plan.wheel.file_name(target)
-    with exclusive(candidate.parent):
-        # The head start cannot be governed, so in a tight budget the first link does that work.
-        roomy = _has_memory_to_spare(wishes)
-        with compiling_runtime(plan.root, target.name, lock) if roomy else nullcontext():
-            bazel = prepare_bazel(plan.root, lock)
-            built = build_labels(bazel, plan.wheel.labels, target.bazel_platform, wishes)
-        write_atomically(candidate, pack_wheel(plan.root, plan.wheel, target, built))
-        return deliver(candidate, plan)
+    write_atomically(candidate, pack_wheel(plan.root, plan.wheel, target, built))
+    return candidate
 
 
-def _has_memory_to_spare(wishes: Wishes) -> bool:
-    """Zig runs a compiler on every CPU, beside Bazel's server and its jobs."""
+def make_program(plan: Plan, target: Target, wishes: Wishes) -> Path:
+    """Returns a candidate for delivery."""
+    if plan.cmake_program is None or target.program is None:
+        raise UsageError(f"release.yaml describes no program for {target.name}. Add `program`.")
+    (program,) = _build_cmake_targets(plan, target.name, (plan.cmake_program,), wishes)
+    candidate = plan.root / "build" / "program" / target.name / target.program
+    write_atomically(candidate, program.read_bytes())
+    candidate.chmod(0o755)
+    return candidate
+
+
+def build_cmake(plan: Plan, wishes: Wishes, target_name: str = HOST) -> Path:
+    """Returns the build folder."""
+    if not plan.cmake_targets:
+        raise UsageError("release.yaml describes no CMake build. Add a `cmake` section.")
+    if target_name != HOST:
+        plan.target(target_name)
+    for artifact in _build_cmake_targets(plan, target_name, plan.cmake_targets, wishes):
+        say(f"Built {artifact}")
+    return _cmake_folder(plan, target_name)
+
+
+def has_memory_to_spare(wishes: Wishes) -> bool:
+    """Whether work that is not governed fits, on every CPU, beside Bazel's server and its jobs."""
     machine = inspect_machine()
     budget = resolve_budget(machine, wishes.memory, wishes.jobs)
     return budget.memory.value >= (2 + machine.cpus.value / 2) * GIB
 
 
-def deliver(candidate: Path, plan: Plan) -> Path:
-    """Moves a wheel to dist/ if it passes verification. This is the only way into that folder."""
-    report = verify_wheel(candidate, plan)
-    say(report.as_text())
-    if not report.passed:
-        raise BuildError(f"the wheel failed verification, so it stays out of dist/, at {candidate}")
-    delivered = plan.root / "dist" / candidate.name
-    write_atomically(delivered, candidate.read_bytes())  # dist/ may be on another file system.
-    candidate.unlink()
-    return delivered
+def _cmake_folder(plan: Plan, target_name: str) -> Path:
+    return plan.root / "build" / "cmake" / target_name
 
 
-def build_cmake(plan: Plan, wishes: Wishes) -> Path:
-    """Returns the build folder."""
-    if not plan.cmake_targets:
-        raise UsageError("release.yaml describes no CMake build. Add a `cmake` section.")
-    folder = plan.root / "build" / "cmake" / "host"
-    lock = read_current_lock(plan.root)
-    for artifact in build_with_cmake(plan.root, folder, plan.cmake_targets, lock, wishes):
-        say(f"Built {artifact}")
-    return folder
+def _build_cmake_targets(
+    plan: Plan, target_name: str, names: tuple[str, ...], wishes: Wishes
+) -> list[Path]:
+    toolchain = None if target_name == HOST else plan.root / "cmake" / f"{target_name}.cmake"
+    if toolchain and not toolchain.is_file():
+        raise UsageError(f"CMake has no toolchain file for {target_name}. Add {toolchain}.")
+    folder, lock = _cmake_folder(plan, target_name), read_current_lock(plan.root)
+    return build_with_cmake(plan.root, folder, names, lock, wishes, toolchain)

@@ -5,12 +5,16 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from lce_build.builds import build_cmake, build_wheel
+from lce_build.builds import HOST, build_cmake, build_wheel
+from lce_build.config.plan import Plan
 from lce_build.config.release_file import find_release_file, read_plan
 from lce_build.console import say
+from lce_build.drivers.bazel_remote import add_remote_arguments, remote_of
 from lce_build.errors import exit_code_of
 from lce_build.host import host_name
-from lce_build.memory.wishes import add_governor_arguments, wishes_of
+from lce_build.memory.wishes import Wishes, add_governor_arguments, wishes_of
+from lce_build.release import KINDS, build_release
+from lce_build.stages.stage import staged
 from lce_build.toolchains.provision import print_paths
 from lce_build.toolchains.refresh import refresh_lock
 
@@ -22,13 +26,21 @@ def _parser() -> argparse.ArgumentParser:
     def add(name: str) -> argparse.ArgumentParser:
         return sessions.add_parser(name, prog=f"nox -s {name} --", allow_abbrev=False)
 
-    wheel, cmake = add("build_wheel"), add("build_cmake")
+    wheel, cmake, release = add("build_wheel"), add("build_cmake"), add("release")
     wheel.add_argument(
         "--target", type=str.lower, default=host_name(), help="default: this machine's"
     )
-    cmake.add_argument("--target", type=str.lower, choices=["host"], default="host")
-    for build in (wheel, cmake):
+    cmake.add_argument(
+        "--target", type=str.lower, default=HOST, help="default: host, with this machine's compiler"
+    )
+    release.add_argument(
+        "--target", type=str.lower, action="append", default=[], help="repeatable; default: all"
+    )
+    release.add_argument("--only", type=str.lower, choices=KINDS, help="default: both")
+    for build in (wheel, cmake, release):
         add_governor_arguments(build)
+    for build in (wheel, release):
+        add_remote_arguments(build)
     add("provision").add_argument("tools", nargs="*", metavar="TOOL", help="default: all")
     add("lock")
     return parser
@@ -36,16 +48,26 @@ def _parser() -> argparse.ArgumentParser:
 
 def _run(arguments: argparse.Namespace, root: Path) -> None:
     match arguments.session:
-        case "build_wheel":
-            plan = read_plan(find_release_file(root))
-            say(f"Built {build_wheel(plan, arguments.target, wishes_of(arguments, plan.build))}")
-        case "build_cmake":
-            plan = read_plan(find_release_file(root))
-            build_cmake(plan, wishes_of(arguments, plan.build))
         case "provision":
             print_paths(root, arguments.tools)
         case "lock":
             refresh_lock(root)
+        case _:
+            plan = read_plan(find_release_file(root))
+            name = plan.project_section.name if plan.project_section else ""
+            project = f"the release of '{name}'"
+            with staged(wishes_of(arguments, plan.build), project) as wishes:
+                _build(arguments, plan, wishes)
+
+
+def _build(arguments: argparse.Namespace, plan: Plan, wishes: Wishes) -> None:
+    match arguments.session:
+        case "build_wheel":
+            say(f"Built {build_wheel(plan, arguments.target, wishes, remote_of(arguments))}")
+        case "build_cmake":
+            build_cmake(plan, wishes, arguments.target)
+        case "release":
+            build_release(plan, arguments.target, arguments.only, wishes, remote_of(arguments))
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -10,6 +10,7 @@ from pathlib import Path
 from lce_build.cache import cache_folder
 from lce_build.drivers import bazel_support
 from lce_build.drivers.bazel import Bazel, BazelBuild
+from lce_build.drivers.bazel_remote import LOCAL, Remote
 from lce_build.errors import BuildError
 from lce_build.files import fingerprint, sha256_of, write_atomically
 from lce_build.memory.governed_build import GovernedBuild
@@ -50,13 +51,13 @@ def prepare_bazel(workspace: Path, lock: Lock) -> Bazel:
 
 
 def build_labels(
-    bazel: Bazel, labels: Sequence[str], platform: str, wishes: Wishes
+    bazel: Bazel, labels: Sequence[str], platform: str, wishes: Wishes, remote: Remote = LOCAL
 ) -> dict[str, Path]:
     """Returns the one file that each of `labels` makes."""
     with tempfile.TemporaryDirectory() as scratch:
         events = Path(scratch, "events.json")
         options = [f"--platforms={platform}", f"--build_event_json_file={events}"]
-        build = BazelBuild(bazel, [*options, "--", *labels])
+        build = BazelBuild(remote.authorize(bazel), [*options, *remote.options, "--", *labels])
         with GovernedBuild(build, wishes) as governed:
             governed.run()
         lines = events.read_bytes().splitlines() if events.exists() else []

@@ -1,8 +1,9 @@
-"""Builds a release's targets with the pinned CMake and Ninja, and this machine's compiler."""
+"""Builds a release's targets with the pinned CMake and Ninja, for this machine or another."""
 
 import json
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from lce_build.drivers.cmake import CMakeBuild
@@ -17,28 +18,41 @@ _FILE_API = ".cmake/api/v1"
 
 
 def build_with_cmake(
-    source: Path, build: Path, targets: Sequence[str], lock: Lock, wishes: Wishes
+    source: Path,
+    build: Path,
+    targets: Sequence[str],
+    lock: Lock,
+    wishes: Wishes,
+    toolchain: Path | None = None,
 ) -> list[Path]:
-    """Returns the file that each of `targets` makes."""
+    """Returns the file that each of `targets` makes. A toolchain file is given the pinned zig."""
     cmake, ninja, headers = (provision(lock.tool(it)).entry for it in ("cmake", "ninja", "headers"))
+    cross = {}
+    if toolchain:
+        cross = {"CMAKE_TOOLCHAIN_FILE": toolchain, "LCE_ZIG": provision(lock.tool("zig")).entry}
+    paths = {"CMAKE_MAKE_PROGRAM": ninja, "LCE_HEADERS_DIR": headers, **cross}
+    options = ["-G", "Ninja", *(f"-D{name}={path.as_posix()}" for name, path in paths.items())]
     tool = CMakeBuild(cmake, source, build, targets)
     with GovernedBuild(tool, wishes) as governed:
         query = build / _FILE_API / "query" / "codemodel-v2"
         query.parent.mkdir(parents=True, exist_ok=True)
         query.touch()
-        options = ["-G", "Ninja", f"-DCMAKE_MAKE_PROGRAM={ninja}", f"-DLCE_HEADERS_DIR={headers}"]
-        tool.configure([*options, "--fresh"] if _was_moved(build) else options)
+        moved = _has_moved(build, {"CMAKE_CACHEFILE_DIR": build, **cross})
+        tool.configure([*options, "--fresh"] if moved else options)
         artifacts = _artifacts(build, targets)
         governed.run()
         check_up_to_date(ninja, build, artifacts)
     return artifacts
 
 
-def _was_moved(build: Path) -> bool:
-    """CMake refuses a build folder that was configured at another path."""
+def _has_moved(build: Path, paths: Mapping[str, Path]) -> bool:
+    """CMake refuses a build folder that has moved, and would overlook a compiler that has."""
     cache = build / "CMakeCache.txt"
-    expected = os.fsencode(f"CMAKE_CACHEFILE_DIR:INTERNAL={build.as_posix()}")
-    return cache.exists() and expected not in cache.read_bytes().splitlines()
+    if not cache.exists():
+        return False
+    text = os.fsdecode(cache.read_bytes())
+    cached = dict(re.findall(r"^(\w+):\w+=([^\r\n]*)", text, re.MULTILINE))
+    return any(Path(cached.get(name, "")) != path for name, path in paths.items())
 
 
 def _artifacts(build: Path, targets: Sequence[str]) -> list[Path]:
