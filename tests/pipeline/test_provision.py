@@ -1,14 +1,18 @@
 """The lock and the provisioner, with real pip and py-rattler against a mirror on loopback."""
 
+import io
+import lzma
 import os
 import shutil
 import signal
 import subprocess
 import sys
+import tarfile
 from pathlib import Path
 
 import pytest
 
+from lce_build.files import sha256_of
 from lce_build.host import host_name
 from lce_build.sessions import main
 from lce_build.toolchains.lock import read_lock
@@ -27,22 +31,51 @@ hosts = ["linux-x86_64"]
 """
 
 
-@pytest.fixture(params=["pypi", "conda"])
-def package(request, project, mirror, require):
+@pytest.fixture(params=["pypi", "conda", "debian"])
+def package(request, project, mirror, require, monkeypatch):
     """The served file of the one tool in the project's freshly resolved lock."""
     require(host_name() == "linux-x86_64", "x86-64 Linux")
     if request.param == "pypi":
         file = publish_wheel(mirror, "hammer", {"hammer-1.0.data/scripts/hammer": PROGRAM})
-    else:
+    elif request.param == "conda":
         file = publish_conda(mirror, "hammer", {"bin/hammer": PROGRAM})
+    else:
+        monkeypatch.setenv("DEBIAN_MIRROR", f"http://127.0.0.1:{mirror.server_port}/")
+        file = publish_deb(mirror, "hammer", "bin/hammer", PROGRAM)
     lock_tools(project, request.param, "bin/hammer")
     mirror.requests.clear()
     mirror.requested.clear()
     return file
 
 
+def publish_deb(mirror, name, path, text):
+    data = io.BytesIO()
+    with tarfile.open(fileobj=data, mode="w:xz") as archive:
+        program, link = tarfile.TarInfo(f"./{path}"), tarfile.TarInfo("./outside")
+        program.size, program.mode = len(text), 0o755
+        link.type, link.linkname = tarfile.SYMTYPE, "/etc"
+        archive.addfile(program, io.BytesIO(text.encode()))
+        archive.addfile(link)
+    members = {"debian-binary": b"2.0\n", "control.tar": b"odd", "data.tar.xz": data.getvalue()}
+    package = mirror.folder / f"{name}_1.0_amd64.deb"
+    with package.open("wb") as file:
+        file.write(b"!<arch>\n")
+        for member, content in members.items():
+            file.write(f"{member:48}{len(content):<10}`\n".encode())
+            file.write(content + b"\n" * (len(content) % 2))
+
+    index = mirror.folder / "dists/bookworm/main/binary-amd64/Packages.xz"
+    index.parent.mkdir(parents=True)
+    fields = f"Version: 1.0\nFilename: {package.name}\nSHA256: {sha256_of(package)}\n"
+    index.write_bytes(lzma.compress(f"Package: {name}\n{fields}".encode()))
+    return package
+
+
 def lock_tools(project, source, entry):
-    (project / "toolchains/tools.toml").write_text(TOOLS.format(source=source, entry=entry))
+    tools = TOOLS.format(source=source, entry=entry)
+    # Debian has one version of each package.
+    tools = tools.replace("==1.0", "") if source == "debian" else tools
+    (project / "toolchains/tools.toml").write_text(tools)
     assert main(["lock"]) == 0
 
 
@@ -105,6 +138,7 @@ def test_silent_server_is_given_up_on(package, mirror, monkeypatch, capfd):
     assert "sent nothing for 1 s" in capfd.readouterr().err
 
 
+@pytest.mark.parametrize("package", ["pypi", "conda"], indirect=True)
 def test_concurrent_runs_download_once(package, mirror):
     mirror.open.clear()
     with start_provisioning() as first:
@@ -120,6 +154,7 @@ def test_concurrent_runs_download_once(package, mirror):
 
 
 @pytest.mark.parametrize(("stop", "exit_code"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
+@pytest.mark.parametrize("package", ["pypi", "conda"], indirect=True)
 def test_interrupted_run_is_finished_by_the_next(package, mirror, capfd, stop, exit_code):
     mirror.open.clear()
     with start_provisioning() as child:
@@ -133,7 +168,7 @@ def test_interrupted_run_is_finished_by_the_next(package, mirror, capfd, stop, e
 
 def test_failed_refresh_keeps_the_old_lock(package, project, capfd):
     before = (project / "toolchains/lock.json").read_bytes()
-    edit(project / "toolchains/tools.toml", "1.0", "2.0")
+    edit(project / "toolchains/tools.toml", '["hammer', '["hammer==2.0", "hammer')
     assert main(["lock"]) == 1
     assert "hammer==2.0" in capfd.readouterr().err
     assert (project / "toolchains/lock.json").read_bytes() == before
@@ -147,6 +182,14 @@ def test_only_whole_prefixes_take_dependencies(project, mirror, source, pinned):
     publish_conda(mirror, "hammer", {"include/hammer.h": ""}, depends=["nail"])
     lock_tools(project, source, "include")
     assert [each.name for each in read_lock(project).tools[0].hosts["linux-x86_64"]] == pinned
+
+
+def test_tool_named_after_its_host_is_installed_on_any_machine(project, mirror, capfd):
+    publish_wheel(mirror, "hammer", {"hammer.exe": PROGRAM})
+    tools = TOOLS.format(source="pypi", entry="hammer").replace("linux", "windows")
+    (project / "toolchains/tools.toml").write_text(tools.replace("hammer]", "x-windows-x86_64]"))
+    assert main(["lock"]) == 0
+    assert provisioned(capfd).endswith("hammer.exe")
 
 
 def test_unknown_tool_and_unpinned_host_are_explained(project, capfd):

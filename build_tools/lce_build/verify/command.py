@@ -39,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     plan = read_plan(arguments.config or find_release_file(Path.cwd()))
-    paths = arguments.paths or [plan.root / "dist"]
+    paths = arguments.paths or [plan.dist]
     files = [file for path in paths for file in _files_at(path, arguments.target, plan)]
     reports = []
     for file in dict.fromkeys(files):

@@ -76,7 +76,9 @@ def _debug_emulated(machine: Machine, job: Job, gdb: str, interrupt: tuple[str, 
         emulator = pool.submit(stub.run, job)
         while not socket.exists() and not emulator.done():
             time.sleep(0.05)
-        sysroot = ("-iex", f"set sysroot {machine.sysroot or '/'}")
+        # Not the guest's root as gdb's, since the artifact lies outside it.
+        folders = ":".join(map(str, machine.library_folders))
+        sysroot = ("-iex", "set sysroot /", "-iex", f"set solib-search-path {folders}")
         attach = ("-ex", f"target remote {socket}", "-ex", "continue")
         command = (gdb, *_GDB_OPTIONS, *sysroot, *attach, *_GDB_REPORT, job.command[0])
         return this_machine().run(replace(job, command=command, variables={}))

@@ -43,7 +43,7 @@ class Machine:
     emulator: Emulator | None = None
     launcher: tuple[str, ...] = ()
     variables: Mapping[str, str] = field(default_factory=dict)
-    sysroot: Path | None = None
+    library_folders: tuple[Path, ...] = ()
 
     def run(self, job: Job) -> Outcome:
         command = [*self.launcher, *job.command]
@@ -55,10 +55,10 @@ class Machine:
     def with_sysroot(self, sysroot: Path) -> "Machine":
         """Has qemu find the loader and the libraries there."""
         # Debian links to the last two only when it installs them.
-        patterns = ("lib64", "usr/lib/*/blas", "usr/lib/*/lapack")
-        folders = [f"/{it.relative_to(sysroot)}" for each in patterns for it in sysroot.glob(each)]
-        options = ("-L", str(sysroot), "-E", f"LD_LIBRARY_PATH={':'.join(folders)}")
-        return replace(self, launcher=(*self.launcher, *options), sysroot=sysroot)
+        patterns = ("lib64", "lib", "lib/*-linux-*", "usr/lib/*/blas", "usr/lib/*/lapack")
+        folders = tuple(it for each in patterns for it in sysroot.glob(each) if it.is_dir())
+        options = ("-L", str(sysroot), "-E", f"LD_LIBRARY_PATH={':'.join(map(str, folders))}")
+        return replace(self, launcher=(*self.launcher, *options), library_folders=folders)
 
 
 def clean_variables() -> dict[str, str]:
