@@ -1,6 +1,7 @@
 """The builds of one target: provision, build, and leave the result under build/."""
 
-from contextlib import nullcontext
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from lce_build.config.plan import Plan, Target
@@ -15,8 +16,9 @@ from lce_build.files import exclusive, write_atomically
 from lce_build.memory.budget import inspect_machine, resolve_budget
 from lce_build.memory.wishes import Wishes
 from lce_build.packing import pack_wheel
+from lce_build.toolchains.provision import Installed, provision
 from lce_build.toolchains.refresh import read_current_lock
-from lce_build.toolchains.zig import compiling_runtime
+from lce_build.toolchains.zig import Runtime, compiling_runtimes, runtime_marker, runtime_of
 
 HOST = "host"
 """For CMake, this machine with its own compiler."""
@@ -28,7 +30,21 @@ def build_wheel(plan: Plan, target_name: str, wishes: Wishes, remote: Remote = L
     """Returns the verified wheel's path."""
     target = plan.target(target_name)
     with exclusive(plan.root / CANDIDATES_LOCK):
-        return deliver(make_wheel(plan, target, wishes, remote), plan)
+        with head_start(plan, [target] if plan.wheel else [], [], wishes, remote):
+            candidate = make_wheel(plan, target, wishes, remote)
+        return deliver(candidate, plan)
+
+
+def head_start(
+    plan: Plan, wheels: Sequence[Target], programs: Sequence[Target], wishes: Wishes, remote: Remote
+) -> AbstractContextManager[Callable[[], None]]:
+    """Has zig compile what the links of these wheels and programs need, during the block."""
+    runtimes = [runtime_of(plan.root, target.name) for target in wheels if remote == LOCAL]
+    runtimes += [runtime_of(plan.root, target.name, for_program=True) for target in programs]
+    # It can be neither governed nor saved, and a resumed stage may have no link left to run.
+    if not runtimes or wishes.checkpoint or not has_memory_to_spare(wishes):
+        return nullcontext(lambda: None)
+    return compiling_runtimes(_zig(plan), runtimes)
 
 
 def make_wheel(plan: Plan, target: Target, wishes: Wishes, remote: Remote) -> Path:
@@ -36,12 +52,10 @@ def make_wheel(plan: Plan, target: Target, wishes: Wishes, remote: Remote) -> Pa
     if plan.wheel is None:
         raise UsageError("release.yaml describes no wheel. Add a `wheel` section.")
     lock = read_current_lock(plan.root)
-    # The head start cannot be governed, so in a tight budget the first link does that work. With a
-    # remote, there may be no link here at all.
-    starts_early = has_memory_to_spare(wishes) and not remote.options
-    with compiling_runtime(plan.root, target.name, lock) if starts_early else nullcontext():
-        bazel = prepare_bazel(plan.root, lock)
-        built = build_labels(bazel, plan.wheel.labels, target.bazel_platform, wishes, remote)
+    bazel = prepare_bazel(plan.root, lock)
+    built = build_labels(bazel, plan.wheel.labels, target.bazel_platform, wishes, remote)
+    if remote == LOCAL:
+        _note_linked(plan, runtime_of(plan.root, target.name))
     candidate = plan.root / "build" / "wheel" / target.name / plan.wheel.file_name(target)
     write_atomically(candidate, pack_wheel(plan.root, plan.wheel, target, built))
     return candidate
@@ -52,6 +66,7 @@ def make_program(plan: Plan, target: Target, wishes: Wishes) -> Path:
     if plan.cmake_program is None or target.program is None:
         raise UsageError(f"release.yaml describes no program for {target.name}. Add `program`.")
     (program,) = _build_cmake_targets(plan, target.name, (plan.cmake_program,), wishes)
+    _note_linked(plan, runtime_of(plan.root, target.name, for_program=True))
     candidate = plan.root / "build" / "program" / target.name / target.program
     write_atomically(candidate, program.read_bytes())
     candidate.chmod(0o755)
@@ -73,7 +88,15 @@ def has_memory_to_spare(wishes: Wishes) -> bool:
     """Whether work that is not governed fits, on every CPU, beside Bazel's server and its jobs."""
     machine = inspect_machine()
     budget = resolve_budget(machine, wishes.memory, wishes.jobs)
-    return budget.memory.value >= (2 + machine.cpus.value / 2) * GIB
+    return budget.memory.value >= (3 + machine.cpus.value) * GIB
+
+
+def _zig(plan: Plan) -> Installed:
+    return provision(read_current_lock(plan.root).tool("zig"))
+
+
+def _note_linked(plan: Plan, runtime: Runtime) -> None:
+    runtime_marker(_zig(plan), runtime).touch()
 
 
 def _cmake_folder(plan: Plan, target_name: str) -> Path:

@@ -8,7 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lce_build import delivery
-from lce_build.builds import CANDIDATES_LOCK, has_memory_to_spare, make_program, make_wheel
+from lce_build.builds import (
+    CANDIDATES_LOCK,
+    has_memory_to_spare,
+    head_start,
+    make_program,
+    make_wheel,
+)
 from lce_build.config.plan import Plan, Target
 from lce_build.console import say, show
 from lce_build.drivers.bazel_remote import Remote
@@ -93,13 +99,18 @@ def _build_and_deliver(
                 _, found, error = f"\n{outcome.stderr}".rpartition("\nerror: ")
                 fail(artifact, error if found else f"verification {outcome.ending}")
 
-    with SideJobs(_VERIFIERS) as verifiers:
+    wheels, programs = ([it.target for it in artifacts if it.kind == kind] for kind in KINDS)
+    with (
+        head_start(plan, wheels, programs, wishes, remote) as finish_head_start,
+        SideJobs(_VERIFIERS) as verifiers,
+    ):
         for number, artifact in enumerate(artifacts, 1):
             say(f"==> Building {artifact.name} ({number} of {len(artifacts)})")
             try:
                 if artifact.kind == "wheels":
                     candidate = make_wheel(plan, artifact.target, wishes, remote)
                 else:
+                    finish_head_start()  # The governor would take it for a part of CMake's build.
                     candidate = make_program(plan, artifact.target, wishes)
             except OutOfTime:
                 raise

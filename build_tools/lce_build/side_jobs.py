@@ -1,5 +1,7 @@
 """Commands that run beside a build, a few at a time."""
 
+import signal
+import sys
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
@@ -7,6 +9,8 @@ from contextlib import suppress
 import psutil
 
 from lce_build.process import Command, Outcome, capture
+
+_GRACE_SECONDS = 1
 
 
 class SideJobs:
@@ -28,16 +32,29 @@ class SideJobs:
         self._threads.shutdown(wait=False, cancel_futures=True)
         while unfinished := [job for job in self._commands if not job.done()]:
             arguments = [self._commands[job][1:] for job in unfinished]
-            for child in psutil.Process().children():
-                with suppress(psutil.Error):
-                    if child.cmdline()[1:] in arguments:
-                        _kill_tree(child)
+            roots = [it for it in psutil.Process().children() if _arguments_of(it) in arguments]
+            # By descent, since a command may give its own children other process groups.
+            trees = [process for root in roots for process in _tree_of(root)]
+            if sys.platform != "win32":
+                _signal(roots, signal.SIGINT)  # First a chance to tidy up.
+                wait(unfinished, timeout=_GRACE_SECONDS)
+            _signal(trees, signal.SIGTERM if sys.platform == "win32" else signal.SIGKILL)
             wait(unfinished, timeout=0.1)
 
 
-def _kill_tree(root: psutil.Process) -> None:
-    """By descent, since a command may give its own children other process groups."""
-    root.suspend()
-    for process in [*root.children(recursive=True), root]:
+def _arguments_of(process: psutil.Process) -> list[str]:
+    with suppress(psutil.Error):
+        return process.cmdline()[1:]
+    return []
+
+
+def _tree_of(root: psutil.Process) -> list[psutil.Process]:
+    with suppress(psutil.Error):
+        return [root, *root.children(recursive=True)]
+    return []
+
+
+def _signal(processes: list[psutil.Process], number: int) -> None:
+    for process in processes:
         with suppress(psutil.Error):
-            process.kill()
+            process.send_signal(number)

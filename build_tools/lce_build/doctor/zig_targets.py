@@ -12,7 +12,7 @@ from lce_build.errors import BuildError
 from lce_build.host import host_name
 from lce_build.toolchains.lock import LOCK_FILE
 from lce_build.toolchains.provision import provision
-from lce_build.toolchains.zig import cache_variables, read_zig_target, runtime_marker
+from lce_build.toolchains.zig import cache_variables, runtime_marker, runtime_of
 
 _FIRST_LINK_SECONDS = 1200  # It compiles libc++.
 _MISSING_LOADER = r"Could not open '[^']*/ld-|/ld-\S+: No such file"
@@ -23,17 +23,16 @@ def check_zig(name: str, *, project: Project, target: str) -> Result:
         fix = "Add it to toolchains/tools.toml, and run `nox -s lock`."
         return absent(name, f"{LOCK_FILE} pins no zig", fix, needed=project.needs_bazel)
     try:
-        facts = read_zig_target(project.root, target)
+        runtime = runtime_of(project.root, target)
         zig = provision(project.lock.tool("zig"))
     except BuildError as error:
         result = Result(name, "failed", str(error), "Correct that, and run this again.")
         return excused(result, needed=project.needs_bazel)
 
     # The cache and flags of a real build, so that each reuses the other's libc++.
-    triple = facts.triple
-    finished = runtime_marker(zig, triple)
+    finished = runtime_marker(zig, runtime)
     toolchain = Toolchain(
-        [zig.entry, "c++", "-target", triple, *facts.link_flags],
+        runtime.driver(zig),
         program_suffix=".exe" if target.startswith("windows-") else "",
         variables=cache_variables(zig),
         seconds=_FIRST_LINK_SECONDS,
@@ -50,8 +49,8 @@ def check_zig(name: str, *, project: Project, target: str) -> Result:
             result = Result(name, "skipped", detail)
     except TrialFailed as failure:
         fix = (
-            f"Check the triple {triple} in toolchains/targets.bzl, and the free space. If both "
-            f"are right, delete {zig.root} to have zig installed again."
+            f"Check the triple {runtime.triple} in toolchains/targets.bzl, and the free space. "
+            f"If both are right, delete {zig.root} to have zig installed again."
         )
         result = Result(name, "failed", str(failure), fix)
     return excused(result, needed=project.needs_bazel)

@@ -3,26 +3,32 @@
 import ast
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import wait
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from lce_build.console import say
+from lce_build.console import say, step
 from lce_build.errors import UsageError
-from lce_build.process import Command, background
-from lce_build.toolchains.lock import Lock
-from lce_build.toolchains.provision import Installed, provision
+from lce_build.process import Command
+from lce_build.side_jobs import SideJobs
+from lce_build.toolchains.provision import Installed
 
 _TARGETS_FILE = "toolchains/targets.bzl"
+# Each keeps only about one CPU busy.
+_AT_ONCE = 3
 
 
 @dataclass(frozen=True)
-class ZigTarget:
+class Runtime:
+    """Zig compiles libc++ and the C library once for each of these."""
+
     triple: str
-    static_triple: str | None
-    link_flags: tuple[str, ...]
-    """Zig keeps a runtime for each mix of these and a triple."""
+    flags: tuple[str, ...]
+
+    def driver(self, zig: Installed) -> Command:
+        return [zig.entry, "c++", "-target", self.triple, *self.flags]
 
 
 def zig_cache(zig: Installed) -> Path:
@@ -36,38 +42,41 @@ def cache_variables(zig: Installed) -> dict[str, str]:
     return dict.fromkeys(["ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"], str(zig_cache(zig)))
 
 
-def runtime_marker(zig: Installed, triple: str) -> Path:
-    """Exists once the target's runtime is in the cache."""
-    return zig_cache(zig) / f"{triple}.finished"
+def runtime_marker(zig: Installed, runtime: Runtime) -> Path:
+    """Exists once a link has put `runtime` in the cache."""
+    return zig_cache(zig) / f"{runtime.triple}.finished"
 
 
 @contextmanager
-def compiling_runtime(project: Path, target: str, lock: Lock) -> Iterator[None]:
-    """Links an empty program while the block downloads and compiles.
+def compiling_runtimes(zig: Installed, runtimes: Sequence[Runtime]) -> Iterator[Callable[[], None]]:
+    """Links an empty program for each runtime during the block. Yields a way to wait for them.
 
     This is only a head start. A real link waits for it, or else does the same work and reports
     any failure.
     """
-    facts = read_zig_target(project, target)
-    zig = provision(lock.tool("zig"))
-    finished = runtime_marker(zig, facts.triple)
-    if finished.exists():
-        yield
-        return
-
-    say(f"==> Compiling libc++ for {target} in the background (once; a minute or two)")
-    with tempfile.TemporaryDirectory() as scratch:
+    missing = [it for it in dict.fromkeys(runtimes) if not runtime_marker(zig, it).exists()]
+    if missing:
+        triples = ", ".join(runtime.triple for runtime in missing)
+        say(f"==> Compiling libc++ in the background (once; minutes for each): {triples}")
+    with tempfile.TemporaryDirectory() as scratch, SideJobs(_AT_ONCE) as jobs:
         source = Path(scratch, "empty.cc")
         source.write_text("int main() {}\n")
-        options = ["c++", "-target", facts.triple, *facts.link_flags]
-        command: Command = [zig.entry, *options, source, "-o", source.with_suffix("")]
-        with background(command, env={**os.environ, **cache_variables(zig)}) as link:
-            yield
-            if link.poll() == 0:
-                finished.touch()
+        environment = {**os.environ, **cache_variables(zig)}
+        links = [
+            jobs.start([*it.driver(zig), source, "-o", Path(scratch, it.triple)], environment)
+            for it in missing
+        ]
+
+        def finish() -> None:
+            if not all(link.done() for link in links):
+                with step("Waiting for libc++"):
+                    wait(links)
+
+        yield finish
 
 
-def read_zig_target(project: Path, target: str) -> ZigTarget:
+def runtime_of(project: Path, target: str, *, for_program: bool = False) -> Runtime:
+    """The one that Bazel links for `target`, or that CMake links into its released program."""
     try:
         module = ast.parse((project / _TARGETS_FILE).read_text(encoding="utf-8-sig"))
         facts = {
@@ -77,7 +86,7 @@ def read_zig_target(project: Path, target: str) -> ZigTarget:
         }
         flags = (*facts["CPU_FLAGS"], *facts["RELEASE_LINK_FLAGS"])
         entry = facts["TARGETS"][target]
-        return ZigTarget(entry["triple"], entry.get("static_triple"), flags)
+        return Runtime((for_program and entry.get("static_triple")) or entry["triple"], flags)
     except (OSError, SyntaxError, ValueError, KeyError, TypeError):
         raise UsageError(
             f"{_TARGETS_FILE} gives no triple and flags for {target}. Add it to TARGETS, and keep "
