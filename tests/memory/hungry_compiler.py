@@ -41,5 +41,6 @@ if source and "-o" in command:
 if sys.platform == "win32":
     import subprocess
 
+    taken = None
     sys.exit(subprocess.call(command))
 os.execvp(command[0], command)

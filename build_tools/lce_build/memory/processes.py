@@ -57,7 +57,7 @@ def describe(pid: int) -> tuple[str, str, float]:
         process = psutil.Process(pid)
         times = process.cpu_times()
         return process.name(), process.cwd(), times.user + times.system
-    except psutil.Error:
+    except (OSError, psutil.Error):
         return "", "", 0
 
 
@@ -83,8 +83,10 @@ def _memory(pid: int) -> tuple[int, int, int]:
     else:
         try:
             info = psutil.Process(pid).memory_info()
-        except psutil.Error:
+        except (OSError, psutil.Error):
             return 0, 0, 0
+        if sys.platform == "win32":  # What runs out there is committed memory, resident or not.
+            return info.vms, info.vms, 0
         size, resident, shared = info.vms, info.rss, getattr(info, "shared", 0)
     return size, resident - shared, shared
 

@@ -1,0 +1,103 @@
+"""The checkpoint's format, and the lists of inputs that compilers write."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from lce_build.errors import UsageError
+from lce_build.stages import depfile
+from lce_build.stages.checkpoint import Checkpoint, Member, Result
+
+PROJECT = "the CMake project 'sample'"
+
+
+@pytest.fixture
+def checkpoint(tmp_path):
+    made = Checkpoint(tmp_path / "saved", PROJECT)
+    made.results["key"] = Result({"bin/app": Member(made.add(b"code"), True)}, made.add(b"details"))
+    made.save()
+    return made
+
+
+def refusal(folder):
+    before = {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    with pytest.raises(UsageError) as raised:
+        Checkpoint(folder, PROJECT)
+    assert {path: path.read_bytes() for path in before} == before
+    assert str(folder) in str(raised.value)
+    return str(raised.value)
+
+
+def test_format_1_still_opens(tmp_path):
+    folder = shutil.copytree(Path(__file__).with_name("checkpoint-v1"), tmp_path / "saved")
+    opened = Checkpoint(folder, PROJECT)
+    (result,) = opened.results.values()
+    opened.extract(result.outputs["bin/app"], tmp_path / "app")
+    assert (tmp_path / "app").read_bytes() == b"code"
+    assert (tmp_path / "app").stat().st_mode & 0o100
+    assert (opened.stages, list(opened.disk_cache), list(opened.histories)) == (
+        2,
+        ["ac/0/0"],
+        ["CMake"],
+    )
+
+
+def test_a_change_to_any_byte_is_refused(checkpoint):
+    for path in (path for path in checkpoint.folder.rglob("*") if path.is_file()):
+        whole = path.read_bytes()
+        for at in range(len(whole)):
+            for damaged in (whole[:at], whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :]):
+                path.write_bytes(damaged)
+                refusal(checkpoint.folder)
+        path.unlink()
+        assert "is missing" in refusal(checkpoint.folder)
+        path.write_bytes(whole)
+
+
+def test_an_editors_bom_and_line_ends_do_no_harm(checkpoint):
+    index = checkpoint.folder / "checkpoint.json"
+    text = json.dumps(json.loads(index.read_bytes()), indent=2)
+    index.write_text(text, encoding="utf-8-sig", newline="\r\n")
+    assert Checkpoint(checkpoint.folder, PROJECT).results == checkpoint.results
+
+
+@pytest.mark.parametrize("name", ["../x", "/x", "a/../../x", r"..\x", "C:x", r"\\host\share\x", ""])
+def test_no_member_can_land_outside(checkpoint, name):
+    checkpoint.disk_cache[name] = checkpoint.add(b"")
+    checkpoint.save()
+    assert "outside the build folder" in refusal(checkpoint.folder)
+    member = Member(checkpoint.disk_cache.pop(name))
+    checkpoint.results["key"].outputs[name] = member
+    checkpoint.save()
+    assert "outside the build folder" in refusal(checkpoint.folder)
+
+
+def test_a_newer_format_is_refused(checkpoint):
+    index = checkpoint.folder / "checkpoint.json"
+    index.write_text(index.read_text().replace('"format_version": 1', '"format_version": 2'))
+    assert "newer lce-build" in refusal(checkpoint.folder)
+
+
+def test_what_a_killed_stage_left_is_ignored_and_then_removed(checkpoint):
+    unlisted = checkpoint.path_of(checkpoint.add(b"never listed"))
+    draft, users = checkpoint.folder / ".1.partial", checkpoint.folder / "notes.txt"
+    draft.touch()
+    users.touch()
+    Checkpoint(checkpoint.folder, PROJECT).remove_unlisted()
+    assert [path.exists() for path in (unlisted, draft, users)] == [False, False, True]
+    assert Checkpoint(checkpoint.folder, PROJECT).results == checkpoint.results
+
+
+def test_depfiles_keep_awkward_names():
+    names = ["a b.h", "$x#.h", "é.h", r"C:\sdk\io.h"]
+    assert depfile.parse_depfile(depfile.format_depfile("C:/a.o", names)) == ("C:/a.o", names)
+    assert depfile.parse_depfile("a.o: \\\r\n a.c b.h\r\n\r\nb.h:\r\n") == ("a.o", ["a.c", "b.h"])
+
+
+def test_shown_includes():
+    printed = "a.c\r\nNote: including file: C:\\a b.h\r\nNote: including file:  b.h\r\nwarning\r\n"
+    rest, names = depfile.take_shown_includes(printed)
+    assert (rest, names) == ("a.c\r\nwarning\r\n", ["C:\\a b.h", "b.h"])
+    assert depfile.take_shown_includes(depfile.show_includes(names)) == ("", names)

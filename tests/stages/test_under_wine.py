@@ -1,0 +1,165 @@
+"""The governor and stages on Windows: its builds of Python, CMake, Ninja and zig, under Wine."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+import psutil
+import pytest
+
+from lce_build.cache import cache_folder, fill_once
+from lce_build.host import host_name
+from lce_build.toolchains.lock import read_lock
+from lce_build.toolchains.provision import provision
+from lce_build.toolchains.pypi import pip
+from lce_build.verify.wine import windows_path, wine_session
+from tests.memory.projects import HUNGRY, ROOT, CMakeProject, wait_until, wait_until_ended
+
+from .support import Stages
+
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("wine")]
+
+WINDOWS = "windows-x86_64"
+# `zig cc` needs file system calls that Wine 8 lacks, so these call its Clang and its linker
+# directly, and do without a C library.
+LISTS = """\
+set(CMAKE_C_COMPILER_LAUNCHER "{launcher}")
+set(CMAKE_C_LINK_EXECUTABLE
+  "<CMAKE_C_COMPILER> lld-link /nodefaultlib /entry:main /subsystem:console /out:<TARGET> <OBJECTS>")
+"""
+DIALECTS = {
+    "gnu": """
+set(CMAKE_C_COMPILE_OBJECT
+  "<CMAKE_C_COMPILER> clang -target x86_64-windows-msvc <FLAGS> -o <OBJECT> -c <SOURCE>")
+""",
+    "msvc": """
+set(CMAKE_C_COMPILE_OBJECT
+  "<CMAKE_C_COMPILER> clang --driver-mode=cl <FLAGS> /Fo<OBJECT> -c <SOURCE>")
+set(CMAKE_C_DEPFILE_FORMAT msvc)
+set(CMAKE_DEPFILE_FLAGS_C /showIncludes)
+""",
+}
+
+
+@pytest.fixture(scope="module")
+def tools(require):
+    require(shutil.which("wine") and host_name() == "linux-x86_64", "Wine, on x86-64 Linux")
+    lock = read_lock(ROOT)
+    names = {"python": f"python-{WINDOWS}", "cmake": "cmake", "ninja": "ninja", "zig": "zig"}
+    return {role: provision(lock.tool(name), WINDOWS).entry for role, name in names.items()}
+
+
+@pytest.fixture(scope="module")
+def packages(tools):
+    """All that `lce-build cmake` needs besides the standard library."""
+    wanted = f"psutil=={psutil.__version__}"
+
+    def install(folder):
+        outcome = pip("install", "--platform=win_amd64", f"--target={folder}", wanted)
+        assert outcome.succeeded, outcome.tail
+
+    return fill_once(cache_folder("wheels") / f"{wanted}-{WINDOWS}", install)
+
+
+@pytest.fixture(scope="module")
+def wine(tools):
+    with wine_session(shutil.which("wine")) as session:
+        yield session
+
+
+def with_slashes(path):
+    return windows_path(Path(path)).replace("\\", "/")
+
+
+class WindowsProject(CMakeProject):
+    def __init__(self, folder, wine, tools, packages):
+        self._wine, self._tools = wine, tools
+        super().__init__(folder, wine.variables)
+        self.app = self.output / "app.exe"
+        self.environment |= {
+            "PYTHONPATH": f"{windows_path(ROOT / 'build_tools')};{windows_path(packages)}",
+            "WINEPATH": ";".join(windows_path(tools[it].parent) for it in ("cmake", "ninja")),
+            "ATTEMPTS": windows_path(folder / "attempts"),
+            "LCE_BUILD_CACHE": windows_path(folder / "cache"),
+            "PYTHONIOENCODING": "utf-8",
+        }
+
+    def write_lists(self, dialect="gnu"):
+        launcher = f"{with_slashes(self._tools['python'])};-IS;{with_slashes(HUNGRY[-1])}"
+        super().write_lists(before=LISTS.format(launcher=launcher) + DIALECTS[dialect])
+
+    def command(self, *options, **settings):
+        compiler = [
+            f"-DCMAKE_C_COMPILER={with_slashes(self._tools['zig'])}",
+            *("-DCMAKE_C_COMPILER_ID_RUN=1", "-DCMAKE_C_COMPILER_FORCED=1"),
+            *("-DCMAKE_C_COMPILER_ID=Clang", "-DCMAKE_C_COMPILER_VERSION=22"),
+            *("-DCMAKE_C_STANDARD_COMPUTED_DEFAULT=17", "-DCMAKE_C_EXTENSIONS_COMPUTED_DEFAULT=ON"),
+        ]
+        _, *words = super().command(*options, **settings, passing=compiler)
+        words = [word.replace(str(self.folder), windows_path(self.folder)) for word in words]
+        # Under Wine, Python does not start unless its streams are pipes.
+        piped = ["bash", "-o", "pipefail", "-c", ': | "$@" 2>&1 | cat', "-"]
+        return [*piped, self._wine.program, self._tools["python"], *words]
+
+    def run_app(self):
+        command = [self._wine.program, self.app]
+        return subprocess.run(command, env=self.environment, check=False).returncode
+
+    def processes(self):
+        """Wine detaches each process from its parent, so they are known by their folder."""
+        everyone = psutil.process_iter(["cwd"])
+        return [it for it in everyone if (it.info["cwd"] or "").startswith(str(self.folder))]
+
+
+@pytest.fixture
+def project(tmp_path, wine, tools, packages):
+    return WindowsProject(tmp_path / "Zoë files", wine, tools, packages)
+
+
+def test_the_governor_keeps_to_its_budget_and_explains_an_error(project):
+    project.add(a="take=400 hold=4", b="take=400 hold=4").build(memory="800MiB")
+    assert list(project.repeated().values()) == [["requeued", "finished"]]
+
+    (project.source / "b.c").write_text("//\nint b(void) { return nothing; }\n")
+    assert "compile-error:" in project.build(memory="800MiB", expect=1)
+    assert not list(project.output.rglob("b.c.obj"))
+
+
+def test_stages(project):
+    stages = Stages(project)
+    project.environment["GITHUB_OUTPUT"] = windows_path(project.folder / "github-output")
+    gate = project.source.parent.parent / "gate"
+    project.add(a="", slow=f"until={with_slashes(gate)}")
+    assert "is out of time" in stages.run("--time-limit=25s", expect=75)
+    assert stages.saved() == ["a.c", "main.c"]
+    wait_until_ended(project.processes())
+
+    stages.fresh_machine(elsewhere=True)
+    gate.touch()
+    stages.run("--time-limit=1h")
+    assert project.compiled() == ["slow.c"]
+    assert stages.told_actions() == ["finished=false", "finished=true"]
+
+
+def test_msvcs_way_of_naming_outputs_and_headers(project):
+    stages = Stages(project)
+    project.add(a="", b="").write_lists("msvc")
+    (project.source / "h.h").write_text("int one;\n")
+    with (project.source / "a.c").open("a") as file:
+        file.write('#include "h.h"\n')
+    stages.run()
+    stages.fresh_machine(elsewhere=True)
+    assert "took 4 finished jobs" in stages.run()
+    (project.source / "h.h").write_text("int two;\n")
+    stages.run()
+    assert sorted(project.endings()) == ["a.c", "app.exe"]
+
+
+def test_nothing_outlives_the_governor(project):
+    shell = project.add(a="hold=600").start()
+    wait_until(lambda: "a.c" in project.compiled())
+    everything = project.processes()
+    assert {"ninja.exe", "python.exe"} <= {process.name() for process in everything}
+    next(it for it in psutil.Process(shell.pid).children() if it.name() != "cat").kill()
+    shell.wait(120)
+    wait_until_ended(everything)
