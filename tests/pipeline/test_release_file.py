@@ -27,7 +27,57 @@ def test_plan_is_printed_without_installing_anything(project, cache, capsys):
 
 def test_this_repository_has_a_valid_plan_and_a_current_lock(capsys):
     assert main(["plan", "--config", str(ROOT / "release.yaml")]) == 0
-    assert "dist/lce_engine-" in capsys.readouterr().out
+    lines = capsys.readouterr().out.splitlines()
+    assert len([line for line in lines if " dist/lce_engine-" in line]) == 6
+    for name in ("aarch64", "aarch32"):  # Upstream's names, which scripts download.
+        assert any(line.endswith(f" dist/lce_benchmark_model_{name}") for line in lines)
+
+
+def test_the_matrix_builds_every_file_once(capsys, tmp_path, monkeypatch):
+    monkeypatch.setenv("GITHUB_OUTPUT", str(tmp_path / "outputs"))
+    assert main(["plan", "--json", "--github-output", f"--config={ROOT / 'release.yaml'}"]) == 0
+    document = json.loads(capsys.readouterr().out)
+    assert (tmp_path / "outputs").read_text() == f"plan={json.dumps(document)}\n"
+    matrix, plan = document["matrix"], read_plan(ROOT / "release.yaml")
+    built = [job["file"] for job in matrix["build"]]
+    built.append(plan.target(matrix["staged"]["target"]).program)
+    assert sorted(built) == sorted(name for it in plan.targets for name in plan.artifacts(it))
+    verified = {job["target"] for job in matrix["verify"] if job["only"] == "wheels"}
+    assert verified == {"linux-aarch64", "windows-x86_64", "macos-arm64", "macos-x86_64"}
+
+
+@pytest.mark.parametrize(
+    ("section", "message"),
+    [
+        ("publish: {repository: tool}", "Write it as OWNER/NAME"),
+        ("publish: {api_url: 'http://git.example.invalid'}", "unencrypted"),
+        ("publish: {index: 'https://me:s3cret@example.invalid'}", "holds credentials"),
+        ("publish: {tag: latest}", "a pattern such as 'v{version}'"),
+        ("publish: {assets: ['*.zip']}", "GitHub would rename '*.zip'"),
+        ("publish: {sdists: [doubler]}", "has no pyproject.toml"),
+        ("project: {name: a, version_file: version.h}", "are pyproject.toml's"),
+        ("workflow: {builder: a, verifiers: {linux-x86: b}}", "Did you mean 'linux-x86_64'?"),
+        (
+            "workflow: {builder: a, staged: {target: linux-x86_64, runner: b, time_limit: 5h}}",
+            "has no `program`",
+        ),
+    ],
+)
+def test_mistakes_about_publishing_are_reported_with_their_line(project, capsys, section, message):
+    (project / "release.yaml").write_text(RELEASE_YAML + section)
+    assert main(["plan"]) == 2
+    error = capsys.readouterr().err
+    assert "release.yaml:18: " in error
+    assert message in error
+
+
+def test_only_a_project_without_targets_may_leave_out_verify(project):
+    path = project / "release.yaml"
+    path.write_text("version: 1\npublish: {sdists: [.]}")
+    assert read_plan(path).tag == "v1.2"
+    path.write_text(RELEASE_YAML.partition("verify:")[0])
+    with pytest.raises(UsageError, match="Add a `verify` section"):
+        read_plan(path)
 
 
 @pytest.mark.parametrize(
@@ -93,6 +143,7 @@ def test_yaml_traps_stay_text(project):
         ("doubler/**", "doubelr/**", 7, "Did you mean 'doubler'?"),
         ("**/*.py", "**.py", 7, "** must stand alone"),
         ("folder: doubler", "folder: /usr/lib", 10, "stays inside"),
+        ("_x86_64\n", "_x86_64\n    program: tool\n", 6, "in `cmake.program`"),
         ("//:program", "--run_under=rm", 11, "expected a Bazel label"),
         ("manylinux_2_17_x86_64", "2.17", 5, "expected platform tags"),
         ("  threads", "\tthreads", 14, "Use spaces in place of tabs"),

@@ -22,6 +22,12 @@ class Stray(BaseHTTPRequestHandler):
         pass
 
 
+@pytest.fixture(scope="session")
+def tools_path(build_tools):
+    """Its scope makes it install the tools before the network is cut off."""
+    return os.pathsep.join(str(tool.parent) for tool in (build_tools.cmake, build_tools.ninja))
+
+
 @pytest.fixture(scope="package")
 def dead_end():
     with serving(ThreadingHTTPServer(("127.0.0.1", 0), Stray)) as server:

@@ -43,6 +43,7 @@ class Release:
     draft: bool = False
     prerelease: bool = False
     make_latest: str = "true"
+    has_author: bool = True
     assets: list = field(default_factory=list)
 
     def files(self):

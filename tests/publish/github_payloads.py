@@ -58,7 +58,7 @@ def release(url, uploads, state, with_digest):
         "prerelease": state.prerelease,
         "created_at": _TIME,
         "published_at": None if state.draft else _TIME,
-        "author": _USER,
+        "author": _USER if state.has_author else None,
         "assets": [asset(url, each, with_digest) for each in state.assets],
     }
 

@@ -34,7 +34,7 @@ def leftovers_on_an_old_server(model, files):
     stale = files["SHA256SUMS"].swapcase()
     left = {"manifest.json": None, "SHA256SUMS": stale, ARCHIVE: files[ARCHIVE]}
     model.add_release(TAG, left, draft=True, body=MARK)
-    model.add_release("v0.8.0")
+    model.add_release("v0.8.0", has_author=False)
     model.add_release("v0.9.0")
 
 

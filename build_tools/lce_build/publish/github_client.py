@@ -13,6 +13,7 @@ from github3 import GitHub
 from github3.exceptions import NotFoundError, error_for
 from github3.repos.release import Asset, Release
 from github3.session import GitHubSession
+from github3.structs import GitHubIterator
 
 from lce_build.errors import BuildError
 from lce_build.publish import retries
@@ -47,9 +48,12 @@ class GitHubClient:
 
     def releases(self, tag: str) -> list[Release]:
         """Oldest first. Asking by tag would miss drafts, of which a tag can have many."""
+        url = f"{self._repository.url}/releases"
         with self._asking_to("list the releases"):
-            found = {it.id: it for it in self._repository.releases() if it.tag_name == tag}
-        return [found[number] for number in sorted(found)]
+            # Not Repository.releases(), which fails if any old release has no author.
+            every: Any = GitHubIterator(-1, url, dict, self._session)
+            found = {fields["id"]: fields for fields in every if fields["tag_name"] == tag}
+            return [Release(found[number], self._session) for number in sorted(found)]
 
     def assets(self, release: Any) -> list[Asset]:
         with self._asking_to("list the assets", may_vanish=True):

@@ -8,7 +8,7 @@ import requests
 from github3.exceptions import GitHubError, TransportError
 
 from lce_build.errors import BuildError
-from lce_build.publish.retries import Setback
+from lce_build.publish.retries import Setback, network_failure
 
 PERMISSION = (
     "It needs the permission 'Contents: write' (`contents: write` in a workflow, or the scope "
@@ -26,16 +26,6 @@ def asking_to(action: str, token: str, *, may_vanish: bool = False) -> Iterator[
         raise _classify(error, action, token, may_vanish) from None
     except (TransportError, requests.RequestException) as error:
         raise network_failure(getattr(error, "exception", error), action) from None
-
-
-def network_failure(error: Exception, action: str) -> Exception:
-    if "CERTIFICATE_VERIFY_FAILED" in str(error):
-        return BuildError(
-            f"cannot {action}: the server's certificate is not trusted. Check the address, or "
-            "name your certificate authority's file in REQUESTS_CA_BUNDLE."
-        )
-    what = "timed out" if "timed out" in str(error) else "failed"
-    return Setback(f"the connection {what} when trying to {action}")
 
 
 def _classify(error: GitHubError, action: str, token: str, may_vanish: bool) -> Exception:

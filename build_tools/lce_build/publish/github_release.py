@@ -33,8 +33,7 @@ class _Difference:
 class GitHubRelease:
     def __init__(self, client: GitHubClient, ready: ReadyRelease) -> None:
         self._client, self._ready = client, ready
-        self._draft: Release | None = None
-        self._may_have_made_draft = False
+        self._may_have_made_draft = self._made_draft = False
         self._sound_files = 0
 
     def fill(self) -> None:
@@ -96,12 +95,13 @@ class GitHubRelease:
         return worth_keeping[0] if worth_keeping else None
 
     def _create(self) -> Release:
-        if self._draft is not None:
+        if self._made_draft:
             raise Setback("GitHub does not list the draft that this run made")
         say(f"Creating a draft of {self._ready.tag} in {self._client.name}")
         self._may_have_made_draft = True
-        self._draft = self._client.create_draft(self._ready.tag, self._ready.notes)
-        return self._draft
+        draft = self._client.create_draft(self._ready.tag, self._ready.notes)
+        self._made_draft = True
+        return draft
 
     def _compare(self, release: Release) -> _Difference:
         missing = {file.name: file for file in self._ready.files}

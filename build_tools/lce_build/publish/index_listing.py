@@ -8,8 +8,7 @@ import requests
 
 from lce_build.errors import BuildError
 from lce_build.publish import retries
-from lce_build.publish.github_errors import network_failure
-from lce_build.publish.retries import Setback
+from lce_build.publish.retries import Setback, network_failure
 
 _MOST_REDIRECTS = 5
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from lce_build.console import printable
 from lce_build.publish.manifest_file import Entry
 
 _LONGEST_TEXT = 150
@@ -12,7 +11,7 @@ _MOST_ROWS = 100
 
 def plain(text: str) -> str:
     """`text` as it reads: it starts no markup, and notifies no @name."""
-    text = " ".join(printable(text).split())
+    text = re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text).strip()
     if len(text) > _LONGEST_TEXT:
         text = f"{text[:_LONGEST_TEXT]}…"
     escaped = re.sub(r"[\\`*_\[\]<>&|~$]|^[#+-]", r"\\\g<0>", text)

@@ -118,8 +118,8 @@ def _failure(outcome: Outcome) -> Exception:
     if _UNAUTHORIZED.search(output):
         remedy = (
             "Set TWINE_PASSWORD to a token that may upload this project, and TWINE_USERNAME if "
-            "the index needs one. Trusted publishing needs `id-token: write` instead, and the "
-            "workflow registered at the index."
+            "the index needs one. For trusted publishing instead, let the job write `id-token`, "
+            "and register the workflow at the index."
         )
     # After a traceback, only its last line says anything.
     said = outcome.stderr.strip().splitlines()[-1] if "Traceback" in outcome.stderr else output

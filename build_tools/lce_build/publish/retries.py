@@ -27,6 +27,16 @@ class Setback(Exception):
         """Doubles with each try."""
 
 
+def network_failure(error: Exception, action: str) -> Exception:
+    if "CERTIFICATE_VERIFY_FAILED" in str(error):
+        return BuildError(
+            f"cannot {action}: the server's certificate is not trusted. Check the address, or "
+            "name your certificate authority's file in REQUESTS_CA_BUNDLE."
+        )
+    what = "timed out" if "timed out" in str(error) else "failed"
+    return Setback(f"the connection {what} when trying to {action}")
+
+
 def pause(seconds: float) -> None:
     sleep(seconds)
 

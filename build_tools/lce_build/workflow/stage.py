@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lce_build.console import say
 from lce_build.errors import BuildError, OutOfTime, UsageError
-from lce_build.process import Outcome, call, echo
+from lce_build.process import call, echo
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,8 +31,6 @@ def run(arguments: argparse.Namespace) -> int:
         )
     echo(command)
     exit_code = call([program, *command[1:]])
-    if exit_code < 0:
-        raise BuildError(f"the build {Outcome(exit_code).ending}. Run this stage again.")
     if exit_code != OutOfTime.exit_code:
         return exit_code
     if number == count:
