@@ -14,7 +14,11 @@ set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/lce")
 install(TARGETS lce lce_static EXPORT lceTargets)
 install(TARGETS lce_benchmark_model)
 install(FILES "${LCE_NATIVE_DIR}/include/lce.h" TYPE INCLUDE)
-install(FILES LICENSE licenses/flatbuffers.txt licenses/highway.txt TYPE DOC)
+set(licenses licenses/flatbuffers.txt licenses/highway.txt)
+if(LCE_ZIG)
+  file(GLOB licenses licenses/*.txt)  # Zig links its runtimes statically.
+endif()
+install(FILES LICENSE ${licenses} TYPE DOC)
 install(EXPORT lceTargets NAMESPACE lce:: DESTINATION "${package_dir}")
 
 write_basic_package_version_file("${PROJECT_BINARY_DIR}/lceConfigVersion.cmake"

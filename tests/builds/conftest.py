@@ -1,12 +1,17 @@
+import os
 import re
+import shutil
+from pathlib import Path
 
 import pytest
 
+from lce_build.cache import cache_folder
 from lce_build.drivers.bazel_pinned import prepare_bazel
 from lce_build.host import host_name
 from lce_build.toolchains.lock import read_lock
+from lce_build.toolchains.provision import provision
 
-from .support import ROOT, nox
+from .support import ROOT, miniature_project, nox, offline
 
 
 @pytest.fixture(scope="session")
@@ -31,3 +36,46 @@ def release_wheel(bazel_host):
     finally:
         bazel.shutdown()
     return ROOT / "dist" / re.search(r"^Built .*/(.*\.whl)$", result.stderr, re.MULTILINE)[1]
+
+
+def link_or_copy(source, destination):
+    # Links keep zig's cache valid, which a copy of its sources does not. The cache's own files are
+    # rewritten in place, so those must not be shared.
+    is_shareable = "/ziglang/cache/" not in source
+    if is_shareable and Path(source).stat().st_dev == Path(destination).parent.stat().st_dev:
+        os.link(source, destination)
+    else:
+        shutil.copy2(source, destination)
+
+
+@pytest.fixture(scope="session")
+def awkward_project(tmp_path_factory, release_wheel):
+    """A miniature project and a filled cache, under a path with a space and an accent."""
+    folder = tmp_path_factory.mktemp("awkward") / "Zoë's files"
+    project = miniature_project(folder / "check out")
+    tools = [provision(read_lock(ROOT).tool(name)).root for name in ("bazel", "zig", "headers")]
+    for part in (*tools, cache_folder("environments"), cache_folder("wheels")):
+        copy = folder / "caché" / part.relative_to(cache_folder(""))
+        shutil.copytree(part, copy, symlinks=True, copy_function=link_or_copy)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LCE_BUILD_CACHE", str(folder / "caché"))
+        bazel = prepare_bazel(project, read_lock(project))
+    yield project
+    bazel.shutdown()
+
+
+@pytest.fixture(scope="session")
+def first_dist(awkward_project, tmp_path_factory):
+    offline(awkward_project, "build_wheel")
+    return shutil.copytree(awkward_project / "dist", tmp_path_factory.mktemp("first") / "dist")
+
+
+@pytest.fixture
+def delivered(awkward_project, first_dist):
+    """A good wheel in dist/, and the library's source, which the test may change."""
+    shutil.rmtree(awkward_project / "dist")
+    (wheel,) = shutil.copytree(first_dist, awkward_project / "dist").glob("*.whl")
+    source = awkward_project / "larq_compute_engine/native/api.cc"
+    original = source.read_text()
+    yield wheel, source
+    source.write_text(original)

@@ -81,6 +81,23 @@ def nox(project, *arguments, **options):
     return run(sys.executable, "bootstrap.py", "-s", *arguments, cwd=project, **options)
 
 
+def offline(project, session, *arguments, **options):
+    """Runs a session of `awkward_project`, in which any download would fail."""
+    nowhere = (project / "nowhere").as_uri()
+    variables = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": nowhere, "CONDA_CHANNEL_ALIAS": nowhere}
+    cache = str(project.parent / "caché")
+    return nox(project, session, "--", *arguments, LCE_BUILD_CACHE=cache, **variables, **options)
+
+
+def files_in(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def configure(build_tools, source, build, *options, **settings):
+    generator = ["-G", "Ninja", f"-DCMAKE_MAKE_PROGRAM={build_tools.ninja}"]
+    return run(build_tools.cmake, "-S", source, "-B", build, *generator, *options, **settings)
+
+
 def pip(*arguments, **options):
     return run(sys.executable, "-m", "pip", *arguments, **options)
 

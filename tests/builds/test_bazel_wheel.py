@@ -1,22 +1,17 @@
 """`nox -s build_wheel`, with the real Bazel and zig."""
 
 import io
-import os
-import shutil
 import zipfile
-from pathlib import Path
 
 import pytest
 from elftools.elf.elffile import ELFFile
 
-from lce_build.cache import cache_folder
-from lce_build.drivers.bazel_pinned import prepare_bazel
 from lce_build.toolchains.lock import read_lock
 from lce_build.toolchains.provision import provision
 
-from .support import ROOT, exported_symbols, miniature_project, nox
+from .support import ROOT, exported_symbols, files_in, nox, offline
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("engine-bazel")]
 
 LIBRARY = "larq_compute_engine/lib/liblce.so"
 
@@ -53,6 +48,8 @@ def test_library_is_stripped_and_exports_only_the_c_api(release_wheel, c_api):
         ("libcxx.txt", "zig", "ziglang/lib/libcxx/LICENSE.TXT"),
         ("libcxxabi.txt", "zig", "ziglang/lib/libcxxabi/LICENSE.TXT"),
         ("libunwind.txt", "zig", "ziglang/lib/libunwind/LICENSE.TXT"),
+        ("mingw-w64.txt", "zig", "ziglang/lib/libc/mingw/COPYING"),
+        ("musl.txt", "zig", "ziglang/lib/libc/musl/COPYRIGHT"),
         ("zig.txt", "zig", "ziglang/LICENSE"),
     ],
 )
@@ -62,59 +59,19 @@ def test_wheel_carries_the_licence_of_each_pinned_library(release_wheel, ours, t
     assert packed.read_bytes() == (provision(read_lock(ROOT).tool(tool)).root / theirs).read_bytes()
 
 
-def link_or_copy(source, destination):
-    # Links keep zig's cache valid, which a copy of its sources does not. The cache's own files are
-    # rewritten in place, so those must not be shared.
-    is_shareable = "/ziglang/cache/" not in source
-    if is_shareable and Path(source).stat().st_dev == Path(destination).parent.stat().st_dev:
-        os.link(source, destination)
-    else:
-        shutil.copy2(source, destination)
-
-
-@pytest.fixture(scope="module")
-def awkward_project(tmp_path_factory, release_wheel):
-    """A miniature project and a filled cache, under a path with a space and an accent."""
-    folder = tmp_path_factory.mktemp("awkward") / "Zoë's files"
-    project = miniature_project(folder / "check out")
-    tools = [provision(read_lock(ROOT).tool(name)).root for name in ("bazel", "zig", "headers")]
-    for part in (*tools, cache_folder("environments"), cache_folder("wheels")):
-        copy = folder / "caché" / part.relative_to(cache_folder(""))
-        shutil.copytree(part, copy, symlinks=True, copy_function=link_or_copy)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("LCE_BUILD_CACHE", str(folder / "caché"))
-        bazel = prepare_bazel(project, read_lock(project))
-    yield project
-    bazel.shutdown()
-
-
-def build_offline(project, *arguments, **options):
-    # Nothing is served from this folder, so any download would fail.
-    nowhere = (project / "nowhere").as_uri()
-    cache = str(project.parent / "caché")
-    offline = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": nowhere, "CONDA_CHANNEL_ALIAS": nowhere}
-    return nox(project, "build_wheel", *arguments, LCE_BUILD_CACHE=cache, **offline, **options)
-
-
-@pytest.fixture
-def delivered(awkward_project):
-    """A good wheel in dist/. The test may break the library's source."""
-    source = awkward_project / "larq_compute_engine/native/api.cc"
-    original = source.read_text()
-    build_offline(awkward_project)
-    (wheel,) = (awkward_project / "dist").iterdir()
-    yield wheel, source
-    source.write_text(original)
-
-
-def test_rebuilding_gives_the_same_bytes(awkward_project, delivered):
+def test_rebuilding_is_governed_and_gives_the_same_bytes(awkward_project, delivered):
     wheel, source = delivered
     first = wheel.read_bytes()
     wheel.unlink()
     source.write_text(source.read_text() + "// Compiled again.\n")
     (awkward_project / "larq_compute_engine/__init__.py").touch()
-    assert "sandbox" in build_offline(awkward_project).stdout
+    rebuilt = offline(awkward_project, "build_wheel")
+    assert "sandbox" in rebuilt.stdout
+    assert "lce-build: finished " in rebuilt.stderr
     assert wheel.read_bytes() == first
+
+    within_budget = offline(awkward_project, "build_wheel", "--memory=70%", "--jobs=1")
+    assert "1 process: 1 internal" in within_budget.stdout
 
 
 @pytest.mark.parametrize(
@@ -123,21 +80,13 @@ def test_rebuilding_gives_the_same_bytes(awkward_project, delivered):
 )
 def test_failed_build_leaves_dist_as_it_was(awkward_project, delivered, replacement, message):
     wheel, source = delivered
-    good = wheel.read_bytes()
+    before = files_in(wheel.parent)
     source.write_text(source.read_text().replace('"right"', replacement))
-    assert message in build_offline(awkward_project, expect=1).stderr
-    assert list(wheel.parent.iterdir()) == [wheel]
-    assert wheel.read_bytes() == good
+    assert message in offline(awkward_project, "build_wheel", expect=1).stderr
+    assert files_in(wheel.parent) == before
 
 
-def test_unknown_target_is_bad_usage():
-    result = nox(ROOT, "build_wheel", "--", "--target", "linux-x86-64", expect=2)
+@pytest.mark.parametrize("session", ["build_wheel", "build_cmake", "release"])
+def test_unknown_target_is_bad_usage(session):
+    result = nox(ROOT, session, "--", "--target", "linux-x86-64", expect=2)
     assert "Did you mean 'linux-x86_64'?" in result.stderr
-
-
-def test_our_toolchain_is_governed_and_ignores_the_budget(awkward_project, delivered):
-    _, source = delivered
-    source.write_text(source.read_text() + "// Compiled under the governor.\n")
-    assert "lce-build: finished " in build_offline(awkward_project).stderr
-    rebuilt = build_offline(awkward_project, "--", "--memory=70%", "--jobs=1")
-    assert "1 process: 1 internal" in rebuilt.stdout

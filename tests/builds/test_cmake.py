@@ -9,9 +9,13 @@ from lce_build.builds import build_cmake
 from lce_build.config.release_file import read_plan
 from lce_build.memory.wishes import Wishes
 
-from .support import MODEL, ROOT, exported_symbols, miniature_project, nox, run
+from .support import MODEL, ROOT, configure, exported_symbols, miniature_project, nox, run
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("host_compiler")]
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.usefixtures("host_compiler"),
+    pytest.mark.xdist_group("engine-cmake"),
+]
 
 CONSUMER = """
 cmake_minimum_required(VERSION 3.21)
@@ -33,11 +37,6 @@ def prefix(host_build, build_tools, tmp_path_factory):
     folder = tmp_path_factory.mktemp("install")
     run(build_tools.cmake, "--install", host_build, "--prefix", folder / "staged")
     return (folder / "staged").rename(folder / "movéd prefix")
-
-
-def configure(build_tools, source, build, *options, **settings):
-    generator = ["-G", "Ninja", f"-DCMAKE_MAKE_PROGRAM={build_tools.ninja}"]
-    return run(build_tools.cmake, "-S", source, "-B", build, *generator, *options, **settings)
 
 
 def test_shared_library_exports_only_the_c_api(host_build, c_api):

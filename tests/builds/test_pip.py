@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+import tarfile
 import zipfile
 
 import pytest
@@ -10,11 +11,15 @@ from packaging.metadata import parse_email
 
 from lce_build.config.release_file import read_plan
 from lce_build.environments import create_empty
-from lce_build.verify.wheel import verify_wheel
+from lce_build.verify.artifact import verify_artifact
 
 from .support import ROOT, miniature_project, pip, run
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("host_compiler")]
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.usefixtures("host_compiler"),
+    pytest.mark.xdist_group("engine-bazel"),
+]
 
 
 def build_sdist(source, folder):
@@ -24,10 +29,20 @@ def build_sdist(source, folder):
 
 
 @pytest.fixture(scope="module")
-def pip_wheel(tmp_path_factory):
-    """The real engine, from its sdist, with an empty cache of tools."""
-    folder = tmp_path_factory.mktemp("sdist")
-    sdist = build_sdist(ROOT, folder)
+def project(tmp_path_factory):
+    """In miniature, since test_cmake.py has compiled the real engine from the same build files."""
+    return miniature_project(tmp_path_factory.mktemp("pip") / "project")
+
+
+@pytest.fixture(scope="module")
+def sdist(project, tmp_path_factory):
+    return build_sdist(project, tmp_path_factory.mktemp("sdist"))
+
+
+@pytest.fixture(scope="module")
+def pip_wheel(sdist):
+    """Built with an empty cache of tools."""
+    folder = sdist.parent
     options = ["--no-deps", "--no-cache-dir", "--wheel-dir", folder]
     pip("wheel", *options, sdist, cwd=folder, LCE_BUILD_CACHE=str(folder / "cache"))
     (wheel,) = folder.glob("*.whl")
@@ -35,17 +50,23 @@ def pip_wheel(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def git_url(tmp_path_factory, require):
+def git_url(project, require):
     require(shutil.which("git"), "git")
-    project = miniature_project(tmp_path_factory.mktemp("git") / "project")
     git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
     for arguments in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Start"]):
         run(*git, *arguments, cwd=project)
     return f"git+{project.as_uri()}"
 
 
-def test_wheel_from_the_sdist_passes_verification(pip_wheel):
-    report = verify_wheel(pip_wheel, read_plan(ROOT / "release.yaml"))
+def test_sdist_holds_every_source_of_the_real_engine(sdist):
+    with tarfile.open(sdist) as archive:
+        packed = {name.partition("/")[2] for name in archive.getnames()}
+    sources = [it for it in (ROOT / "larq_compute_engine/native").rglob("*") if it.is_file()]
+    assert {it.relative_to(ROOT).as_posix() for it in sources} <= packed
+
+
+def test_wheel_from_the_sdist_passes_verification(pip_wheel, project):
+    report = verify_artifact(pip_wheel, read_plan(project / "release.yaml"))
     assert report.passed, report.as_text()
 
 

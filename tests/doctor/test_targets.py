@@ -1,10 +1,14 @@
+import re
 import struct
+from dataclasses import replace
 
 import pytest
 
+from lce_build.config.release_file import read_plan
 from lce_build.doctor.emulators import check_emulator, emulators_for
 from lce_build.doctor.probe import Program
-from lce_build.doctor.zig_targets import run_for_target
+from lce_build.doctor.project import find_project
+from lce_build.doctor.zig_targets import check_zig, run_for_target
 from lce_build.host import host_name
 from tests.pipeline.support import ROOT
 
@@ -76,3 +80,21 @@ def test_this_project_with_its_pinned_tools(doctor, here, host_compiler, require
         assert run.checks[name]["detail"].startswith("the pinned")
     for name in ("c compiler", "c++ compiler", "zig linux-x86_64"):
         assert "built and ran" in run.checks[name]["detail"]
+    for target in read_plan(ROOT / "release.yaml").targets:
+        assert re.search("built and ran|compiled", run.checks[f"zig {target.name}"]["detail"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("triple", "status"), [("aarch64-macos.14.1", "skipped"), ("z80", "failed")]
+)
+def test_a_foreign_target_is_only_compiled_until_it_has_been_built(tmp_path, triple, status):
+    (tmp_path / "toolchains").mkdir()
+    facts = (ROOT / "toolchains/targets.bzl").read_text()
+    (tmp_path / "toolchains/targets.bzl").write_text(
+        f"{facts}TARGETS = {{'new': {{'triple': '{triple}'}}}}"
+    )
+    project = replace(find_project(ROOT / "release.yaml", ROOT), root=tmp_path)
+    result = check_zig("zig", project=project, target="new")
+    assert result.status == status
+    assert ("not linked" if status == "skipped" else "z80") in result.detail

@@ -84,7 +84,8 @@ def runtime_of(project: Path, target: str, *, for_program: bool = False) -> Runt
             for statement in module.body
             if isinstance(statement, ast.Assign)
         }
-        flags = (*facts["CPU_FLAGS"], *facts["RELEASE_LINK_FLAGS"])
+        # CMake links with the compiler's flags too, and -fPIC selects another musl.
+        flags = (*facts["CPU_FLAGS"], *facts["COMPILE_FLAGS"], *facts["RELEASE_LINK_FLAGS"])
         entry = facts["TARGETS"][target]
         return Runtime((for_program and entry.get("static_triple")) or entry["triple"], flags)
     except (OSError, SyntaxError, ValueError, KeyError, TypeError):
