@@ -192,6 +192,20 @@ def test_tool_named_after_its_host_is_installed_on_any_machine(project, mirror, 
     assert provisioned(capfd).endswith("hammer.exe")
 
 
+@pytest.mark.parametrize("package", ["debian"], indirect=True)
+def test_debian_mirror_is_found_on_ubuntu_and_asked_for_elsewhere(
+    package, project, monkeypatch, capfd
+):
+    url = os.environ["DEBIAN_MIRROR"]
+    monkeypatch.delenv("DEBIAN_MIRROR")
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.setattr("lce_build.toolchains.debian._APT_DEFAULTS", project / "Debian.info")
+    assert main(["provision"]) == 1
+    assert "Set DEBIAN_MIRROR" in capfd.readouterr().err
+    (project / "Debian.info").write_text(f"Suite: stable\nBaseURI: {url}\n")
+    assert says_hello(provisioned(capfd))
+
+
 def test_unknown_tool_and_unpinned_host_are_explained(project, capfd):
     assert main(["provision", "bazle"]) == 2
     assert "Did you mean 'bazel'?" in capfd.readouterr().err

@@ -86,7 +86,7 @@ def test_crash_or_hang_has_a_backtrace(
     require_emulator(target)
     require(shutil.which("gdb") and shutil.which("gdb-multiarch"), "gdb and gdb-multiarch")
     if fault == HANG:
-        edit(stand_ins.root / "release.yaml", "2m", "3s")
+        edit(stand_ins.root / "release.yaml", "2m", "5s")
     file = getattr(stand_ins, kind)(target, fault=f"if (!fast) {fault}")
     (detail,) = stand_ins.failures(file).values()
     assert f"{ending} while running answer on the plain path for {target}" in detail
@@ -99,6 +99,12 @@ def test_crash_under_wine(stand_ins, require_emulator):
     assert "the program was killed by an unhandled page fault" in detail
     assert "while running answer on the plain path for windows-x86_64" in detail
     assert "in windows-x86_64" in detail.partition("backtrace")[2]
+
+
+def test_crash_that_ctypes_catches_under_wine(stand_ins, require_emulator):
+    require_emulator("windows-x86_64")
+    found = stand_ins.failures(stand_ins.wheel("windows-x86_64", fault=f"if (fast) {SEGFAULT}"))
+    assert "crashed (access violation) while running answer" in found["answers on fast"]
 
 
 def test_crash_without_a_debugger(stand_ins, monkeypatch):

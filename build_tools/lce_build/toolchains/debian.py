@@ -78,7 +78,8 @@ def install(
         with tarfile.open(fileobj=io.BytesIO(_data_member(archive))) as files:
             # An absolute link would lead to this machine's own files.
             inside = (member for member in files if not member.linkname.startswith("/"))
-            files.extractall(root, inside, filter="data")
+            files.extraction_filter = getattr(tarfile, "data_filter", None)  # From 3.11.4 on.
+            files.extractall(root, inside)
 
 
 def _data_member(archive: Path) -> bytes:

@@ -21,6 +21,8 @@ _GDB_REPORT = ("-ex", "x/i $pc", "-ex", "thread apply all -ascending backtrace 8
 _GDB_LINE = re.compile(r"^(?:=> |#\d+ |Thread \d+ \().*", re.MULTILINE)
 _WINE_EXCEPTION = re.compile(r"^wine: Unhandled (.+?)(?: at address|, starting)", re.MULTILINE)
 _WINE_FRAME = re.compile(r"^(?:=>| +)\d+ 0x.*", re.MULTILINE)
+# ctypes turns a crash on Windows into an OSError, after faulthandler has printed this.
+_CAUGHT_EXCEPTION = re.compile(r"^Windows fatal exception: (.+)", re.MULTILINE)
 _WINDOWS_EXCEPTIONS = {
     0xC0000005: "an access violation",
     0xC000001D: "an illegal instruction",
@@ -36,6 +38,8 @@ def describe_failure(machine: Machine, job: Job, outcome: Outcome, during: str) 
         # Wine cuts the exit code to a byte, but runs its own debugger.
         frames = _indented("Wine's backtrace:", _WINE_FRAME.findall(outcome.stdout))
         return f"was killed by an unhandled {exception[1]} {during}{outcome.tail}{frames}"
+    if exception := _CAUGHT_EXCEPTION.search(outcome.stderr):
+        return f"crashed ({exception[1]}) {during}{outcome.tail}"
     code = outcome.exit_code
     if code in _WINDOWS_EXCEPTIONS:
         return f"was killed by {_WINDOWS_EXCEPTIONS[code]} ({code:#x}) {during}{outcome.tail}"

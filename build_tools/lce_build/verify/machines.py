@@ -1,8 +1,10 @@
 """The real and emulated machines that run an artifact's code."""
 
+import ctypes
 import os
 import platform
 import re
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -11,7 +13,7 @@ from pathlib import Path
 from lce_build.host import host_name
 from lce_build.process import Outcome, capture
 from lce_build.verify.emulators import QEMU, WINE, Emulator, emulators_for
-from lce_build.verify.report import NotRun, Rejected
+from lce_build.verify.report import Method, NotRun, Rejected
 from lce_build.verify.wine import wine_session
 
 # Those of the Raspberry Pi 3 and 2: the oldest that each target serves.
@@ -45,6 +47,10 @@ class Machine:
     variables: Mapping[str, str] = field(default_factory=dict)
     library_folders: tuple[Path, ...] = ()
 
+    @property
+    def method(self) -> Method:
+        return Method.EMULATED if self.emulator or _is_under_wine() else Method.NATIVE
+
     def run(self, job: Job) -> Outcome:
         command = [*self.launcher, *job.command]
         return capture(command, cwd=job.cwd, env=self.environment(job), timeout=job.timeout_seconds)
@@ -67,7 +73,7 @@ def clean_variables() -> dict[str, str]:
 
 
 def this_machine() -> Machine:
-    return Machine(f"this machine's {_cpu_name()}")
+    return Machine(f"{'wine on ' if _is_under_wine() else ''}this machine's {_cpu_name()}")
 
 
 @contextmanager
@@ -112,6 +118,11 @@ def _version(emulator: Emulator, program: str) -> str:
     if not outcome.succeeded or not (number := re.search(r"\d+(\.\d+)+", outcome.stdout)):
         raise Rejected(f"{program} does not work. {emulator.how_to_install}{outcome.tail}")
     return f"{emulator.name} {number[0]}"
+
+
+def _is_under_wine() -> bool:
+    """Whether lce-build itself is, which must not pass for Windows."""
+    return sys.platform == "win32" and hasattr(ctypes.CDLL("ntdll"), "wine_get_version")
 
 
 def _cpu_name() -> str:

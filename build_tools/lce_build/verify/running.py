@@ -8,7 +8,6 @@ from typing import Protocol
 from lce_build.verify.checklist import Checklist, Checks
 from lce_build.verify.known_answers import KnownAnswers
 from lce_build.verify.machines import OLDER_CPUS, Machine, machine_for, older_machine
-from lce_build.verify.report import Method
 
 
 class Runnable(Protocol):
@@ -25,7 +24,7 @@ def run_artifact(artifact: Runnable, platform: str, checklist: Checklist) -> Non
         machine = _start("machine", lambda: stack.enter_context(machine_for(platform)), checklist)
         if machine is None or not checklist.run("install", partial(artifact.install, machine)):
             return
-        checklist.method = Method.EMULATED if machine.emulator else Method.NATIVE
+        checklist.method = machine.method
         _run_on(machine, "", artifact, checklist, set())
 
     # A path that is right on an old CPU need not be emulated again on a newer one.

@@ -14,7 +14,6 @@ from lce_build.verify.binary import Binary, check_libraries
 from lce_build.verify.checklist import NO_TARGET, Checks, checking
 from lce_build.verify.crashes import describe_failure
 from lce_build.verify.environment import Environment, install_natively, native_environment
-from lce_build.verify.foreign_environment import install_for
 from lce_build.verify.known_answers import KnownAnswers, expected_exports
 from lce_build.verify.machines import Job, Machine
 from lce_build.verify.platforms import oldest_system, platform_of
@@ -84,8 +83,13 @@ class _Wheel:
         return expected_exports(python.then(self.plan.verify.known_answers))
 
     def install(self, machine: Machine) -> str:
-        install = partial(install_for, self.platform) if machine.emulator else install_natively
-        self.environment = install(self.file, self.scratch / "environment", self.plan)
+        folder = self.scratch / "environment"
+        if machine.emulator:
+            from lce_build.verify.foreign_environment import install_for  # Loads py-rattler.
+
+            self.environment = install_for(self.platform, self.file, folder, self.plan)
+        else:
+            self.environment = install_natively(self.file, folder, self.plan)
         return f"into a clean environment of {self.environment.description}"
 
     def known_answers(self, machine: Machine) -> KnownAnswers:
