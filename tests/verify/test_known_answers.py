@@ -43,7 +43,7 @@ def test_error_is_relative_to_the_largest_output():
 def ask(folder, *arguments):
     command = [sys.executable, known_answers.__file__, *arguments]
     output = subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout
-    return [json.loads(line) for line in output.splitlines() if line.startswith("{")]
+    return [json.loads(line) for line in output.splitlines() if line.startswith('{"')]
 
 
 @pytest.mark.slow
