@@ -16,7 +16,7 @@ function(_lce_build_compile_prefix folder result)
       return()
     endif()
   endforeach()
-  if(CMAKE_GENERATOR MATCHES "Ninja")
+  if(CMAKE_GENERATOR MATCHES "Ninja" AND NOT CMAKE_HOST_WIN32)
     set(${result} "exec " PARENT_SCOPE)
   endif()
 endfunction()
@@ -32,13 +32,18 @@ function(_lce_build_wrap target folder property prefix)
     get_property(own GLOBAL PROPERTY ${property})
   endif()
   set(launch "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/launch")
-  if(CMAKE_GENERATOR MATCHES "Ninja" OR property MATCHES "COMPILE$")  # Make links without a shell.
-    string(REPLACE "$" "\\$$" launch "${launch}")
+  if(CMAKE_HOST_WIN32)
+    file(READ "${launch}" launch)  # It holds a command line, since there is no shell to run it.
+    string(REPLACE "$" "$$" launch "${launch}")
+  elseif(CMAKE_GENERATOR MATCHES "Ninja" OR property MATCHES "COMPILE$")
+    string(REPLACE "$" "\\$$" launch "\"${launch}\"")
+  else()  # Make links without a shell.
+    set(launch "\"${launch}\"")
   endif()
   # Shell commands such as `export A=1 && ccache` must stay in front.
   string(REGEX MATCH "^(.*&& *)?(.*)$" _ "${own} ")
   set_property(TARGET ${target} PROPERTY ${property}
-               "${CMAKE_MATCH_1}${prefix}\"${launch}\" ${CMAKE_MATCH_2}")
+               "${CMAKE_MATCH_1}${prefix}${launch} ${CMAKE_MATCH_2}")
 endfunction()
 
 function(_lce_build_wrap_folder folder)
