@@ -1,0 +1,5 @@
+"""Times the engine against upstream, LiteRT, the CPU's arithmetic limit and its other builds."""
+
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]

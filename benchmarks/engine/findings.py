@@ -1,0 +1,77 @@
+"""The ratios that a run's series yield."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from benchmarks.engine import paired
+from benchmarks.engine.results import (
+    AGAINST,
+    LIMIT,
+    LITERT,
+    OURS,
+    UPSTREAM,
+    WHEEL,
+    ModelResults,
+    Results,
+    Series,
+)
+
+
+@dataclass(frozen=True)
+class Finding:
+    setting: str
+    what: str
+    ratio: paired.Ratio
+    is_regression: bool = False
+
+
+def findings_of(model: ModelResults, results: Results) -> list[Finding]:
+    comparisons = sum(len(each.select(AGAINST)) for each in results.models)
+    return [
+        finding
+        for ours in model.select(OURS)
+        for finding in (*_ratios(model, ours), *_changes(model, ours, comparisons))
+    ]
+
+
+def regressions(results: Results) -> list[str]:
+    return [
+        f"{model.name} ({finding.setting}) takes {finding.ratio.value - 1:.1%} longer"
+        for model in results.models
+        for finding in findings_of(model, results)
+        if finding.is_regression
+    ]
+
+
+def _ratios(model: ModelResults, ours: Series) -> Iterator[Finding]:
+    def over(what: str, top: Series, bottom: Series) -> Finding:
+        return Finding(ours.setting, what, paired.ratio(top.seconds, bottom.seconds))
+
+    if modes := model.select(UPSTREAM, threads=ours.threads):
+        fastest = min(modes, key=lambda it: it.median)
+        yield over(f"Speed-up over upstream's fastest mode ({fastest.mode})", fastest, ours)
+    for litert in model.select(LITERT, threads=ours.threads):
+        yield over("Speed-up over LiteRT on the float version", litert, ours)
+    if ours.threads > 1:
+        for single in model.select(OURS, mode=ours.mode, threads=1):
+            yield over("Speed-up over one thread", single, ours)
+    alike = {"mode": ours.mode, "threads": ours.threads}
+    for limit in model.select(LIMIT, **alike):
+        rate = model.binary_macs / limit.median / 1e9
+        yield over(f"Time over the bare loop's ({rate:,.0f} billion a second)", ours, limit)
+    for wheel in model.select(WHEEL, **alike):
+        yield over("The wheel's time over the CMake build's", wheel, ours)
+    for large in model.select(OURS, large=True, **alike):
+        pixels = f"with {(large.input_values or 0) / (ours.input_values or 1):.1f}x the pixels"
+        yield over(f"Time {pixels}", large, ours)
+        if large.program and ours.program and ours.program.peak_mib:
+            memory = paired.Ratio(large.program.peak_mib / ours.program.peak_mib, None, None)
+            yield Finding(ours.setting, f"The program's peak memory {pixels}", memory)
+
+
+def _changes(model: ModelResults, ours: Series, comparisons: int) -> Iterator[Finding]:
+    for old in model.select(AGAINST, mode=ours.mode, threads=ours.threads):
+        change = paired.change(ours.seconds, old.seconds, comparisons)
+        slower = paired.is_regression(change)
+        verdict = "a regression" if slower else "no regression shown"
+        yield Finding(ours.setting, f"Time over the other commit's: {verdict}", change, slower)

@@ -1,0 +1,73 @@
+"""Finds the models to time: files as given, and Larq Zoo's architectures from the cache."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks.engine.peers import python_of_peer
+from benchmarks.engine.results import UPSTREAM
+from benchmarks.zoo import ARCHITECTURES
+from lce_build.cache import cache_folder
+from lce_build.console import step
+from lce_build.errors import BuildError, UsageError, suggest
+from lce_build.files import exclusive
+from lce_build.process import capture
+
+DEFAULT_MODELS = ("QuickNet", "QuickNetLarge", "BiRealNet")
+FLOAT, LARGE = "float", "large"
+
+_BINARY = "binary"
+_CACHE_VERSION = 1
+"""Raise it when make_model.py, or the zoo's weights, would give other files."""
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    file: Path
+    variants: dict[str, Path]
+
+
+def check_name(text: str, variants: Sequence[str]) -> str | Path:
+    """A file, or else an architecture's proper name."""
+    if (path := Path(text).expanduser()).is_file():
+        if LARGE in variants and not (large := _beside(path, LARGE)).is_file():
+            raise UsageError(f"--scaling needs {large}: the same model, with a larger input.")
+        return path.absolute()
+    if name := {name.lower(): name for name in ARCHITECTURES}.get(text.lower()):
+        return name
+    hint = "Check the path." if path.suffix else suggest(text, ARCHITECTURES)
+    raise UsageError(f"'{text}' is neither a file nor one of Larq Zoo's architectures. {hint}")
+
+
+def find_model(source: str | Path, variants: Sequence[str]) -> Model:
+    if isinstance(source, Path):
+        beside = {name: _beside(source, name) for name in variants}
+        return Model(source.stem, source, {k: v for k, v in beside.items() if v.is_file()})
+    folder = cache_folder("benchmark") / f"models-{_CACHE_VERSION}" / source
+    files = {name: folder / f"{name}.tflite" for name in (_BINARY, *variants)}
+    with exclusive(folder):
+        if missing := [name for name, file in files.items() if not file.exists()]:
+            _make(source, folder, missing)
+    return Model(source, files.pop(_BINARY), files)
+
+
+def _beside(model: Path, variant: str) -> Path:
+    return model.with_suffix(f".{variant}{model.suffix}")
+
+
+def _make(architecture: str, folder: Path, variants: Sequence[str]) -> None:
+    folder.mkdir(exist_ok=True)
+    python, script = python_of_peer(UPSTREAM), Path(__file__).with_name("make_model.py")
+    with step(f"Making {architecture} ({', '.join(variants)}), once") as progress:
+        progress.detail = "TensorFlow is converting"
+        outcome = capture(
+            [python, "-I", script, architecture, folder, *variants],
+            env={**os.environ, "TF_USE_LEGACY_KERAS": "1"},
+        )
+    if not outcome.succeeded:
+        raise BuildError(
+            f"making {architecture} {outcome.ending}:{outcome.tail}\n"
+            "Name a .tflite file instead, or another architecture."
+        )

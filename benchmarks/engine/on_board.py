@@ -1,0 +1,39 @@
+"""Cross-builds the static program for a board, and runs `lce benchmark` with it."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from itertools import product
+
+from benchmarks.engine.engines import PROGRAM, Engine
+from benchmarks.engine.models import Model
+from lce_build.builds import build_cmake
+from lce_build.config.plan import Plan
+from lce_build.errors import BuildError
+from lce_build.memory.wishes import Wishes
+from lce_build.process import call
+
+
+def time_on_board(
+    options: argparse.Namespace, models: Sequence[Model], ours: Engine, plan: Plan, wishes: Wishes
+) -> None:
+    os.environ["LCE_LIBRARY"] = str(ours.library)  # The package needs it to be imported at all.
+    from larq_compute_engine._cli.benchmark import board_of
+
+    try:
+        board = board_of(options)
+        assert board
+        name = board.program_name()
+    except (RuntimeError, ValueError) as error:
+        raise BuildError(str(error)) from None
+    (target,) = (target for target in plan.targets if target.program == name)
+    program = build_cmake(plan, wishes, target.name) / PROGRAM
+
+    given = {"--ssh": options.ssh, "--adb": options.adb, "--ssh-config": options.ssh_config}
+    command = [sys.executable, "-m", "larq_compute_engine", "benchmark", f"--program={program}"]
+    command += [f"{flag}={value}" for flag, value in given.items() if value is not None]
+    for model, path, threads in product(models, options.kernel_paths, options.threads):
+        settings = [f"--kernel-path={path}", f"--threads={threads}", "--profile"]
+        if call([*command, *settings, model.file], env=ours.environment()):
+            raise BuildError(f"{model.name} did not run on {board.name}, for the reason above.")
