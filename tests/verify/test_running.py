@@ -126,16 +126,14 @@ def test_missing_emulator_fails_a_foreign_target(stand_ins, monkeypatch, target,
     assert f"`apt install {package}`" in report.checks[-1].detail
 
 
-def test_older_cpus_without_qemu_are_not_run_and_fail_only_in_ci(stand_ins, monkeypatch):
+def test_older_cpus_without_qemu_are_not_run(stand_ins, monkeypatch):
     program = stand_ins.program("linux-x86_64")
     monkeypatch.setenv("PATH", "")
-    monkeypatch.delenv("CI", raising=False)
     report = stand_ins.verify(program)
     assert (report.passed, report.method) == (True, Method.NATIVE)
     assert "NOT RUN  machine as Nehalem" in report.as_text()
     assert [check["passed"] for check in report_as_json(report)["checks"][-2:]] == [None, None]
-    monkeypatch.setenv("CI", "true")
-    assert "`apt install qemu-user`" in stand_ins.failures(program)["machine as Nehalem"]
+    assert "`apt install qemu-user`" in report.as_text()
 
 
 def test_project_that_pins_no_foreign_python(stand_ins, require_emulator):

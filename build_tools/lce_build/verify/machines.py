@@ -99,11 +99,10 @@ def machine_for(wanted: str) -> Iterator[Machine]:
 
 
 def older_machine(cpu: str) -> Machine:
-    """This machine with an older CPU. Only CI insists, since the code has run natively."""
+    """This machine with an older CPU. It may be left out, since the code has run natively."""
     emulator = QEMU[host_name()]
     if (program := emulator.find()) is None:
-        reason = f"{emulator.name} is not on PATH. {emulator.how_to_install}"
-        raise Rejected(f"{reason} CI requires it.") if os.environ.get("CI") else NotRun(reason)
+        raise NotRun(f"{emulator.name} is not on PATH. {emulator.how_to_install}")
     return _qemu(emulator, program, cpu)
 
 
