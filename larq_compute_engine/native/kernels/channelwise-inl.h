@@ -40,7 +40,7 @@ HWY_INLINE void ReduceWindow(const ChannelwiseArgs& args, const Span& row, const
   }
   LCE_UNROLL for (size_t v = 0; v < kVectors; ++v) {
     if constexpr (kKind == OpKind::kAveragePool2d) {
-      results[v] = hn::Div(results[v], hn::Set(d, static_cast<float>(row.taps * column.taps)));
+      results[v] = Divide(results[v], hn::Set(d, static_cast<float>(row.taps * column.taps)));
     }
     if constexpr (kKind != OpKind::kLceBMaxPool2d) results[v] = Clamp(args.activation)(results[v]);
     lanes.Store(results[v], d, output + channel + v * kLanes);

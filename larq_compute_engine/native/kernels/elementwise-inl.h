@@ -32,7 +32,7 @@ void Unary(const UnaryArgs& args, Range elements) {
     case OpKind::kLeakyRelu:
       return map([&](Floats x) LCE_LAMBDA { return ScaleNegatives(x, slope); });
     case OpKind::kLogistic:
-      return map([&](Floats x) LCE_LAMBDA { return hn::Div(one, hn::Add(one, Exp(hn::Neg(x)))); });
+      return map([&](Floats x) LCE_LAMBDA { return Divide(one, hn::Add(one, Exp(hn::Neg(x)))); });
     case OpKind::kTanh:
       return map([](Floats x) LCE_LAMBDA { return Tanh(x); });
     default:
@@ -107,6 +107,6 @@ void Softmax(const UnaryArgs& args, size_t depth, Range rows) {
       total = hn::Add(total, lanes.KeepOr(weight, hn::Zero(kF32)));
     });
     total = hn::SumOfLanes(kF32, total);
-    Map(args.output, range, args.output, [&](Floats x) LCE_LAMBDA { return hn::Div(x, total); });
+    Map(args.output, range, args.output, [&](Floats x) LCE_LAMBDA { return Divide(x, total); });
   }
 }

@@ -7,13 +7,7 @@
 #include "kernels/all_kernels-inl.h"
 
 const lce::KernelTable* lce::NeonKernels() {
-  static const KernelTable kernels = [] {
-    KernelTable table = kKernels;
-    // 32-bit NEON only estimates a quotient, which could round to the wrong int8.
-    if (HWY_ARCH_ARM_V7) table.quantize = PortableKernels()->quantize;
-    return table;
-  }();
-  return HWY_TARGET == HWY_NEON_WITHOUT_AES ? &kernels : nullptr;
+  return HWY_TARGET == HWY_NEON_WITHOUT_AES ? &kKernels : nullptr;
 }
 #else
 const lce::KernelTable* lce::NeonKernels() { return nullptr; }

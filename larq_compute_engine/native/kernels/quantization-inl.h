@@ -70,7 +70,7 @@ void Quantize(const AffineArgs& args, Range elements) {
   const Floats scale = hn::Set(kF32, args.scale);
   const int32_t zero_point = args.zero_point;
   ForEachVector(elements, [&](size_t i, auto lanes) LCE_LAMBDA {
-    const Floats steps = hn::Div(lanes.Load(kF32, input + i), scale);
+    const Floats steps = Divide(lanes.Load(kF32, input + i), scale);
     lanes.Store(RoundToInt8(steps, zero_point), kNarrowI8, output + i);
   });
 }

@@ -69,6 +69,21 @@ class Clamp {
   Floats high_;
 };
 
+// A correctly rounded quotient. hn::Div is only an estimate on 32-bit NEON.
+template <class V>
+HWY_INLINE V Divide(V dividend, V divisor) {
+#if HWY_ARCH_ARM_V7
+  constexpr hn::DFromV<V> d;
+  float lanes[2][kLanes];
+  hn::StoreU(dividend, d, lanes[0]);
+  hn::StoreU(divisor, d, lanes[1]);
+  for (size_t i = 0; i < hn::MaxLanes(d); ++i) lanes[0][i] /= lanes[1][i];
+  return hn::LoadU(d, lanes[0]);
+#else
+  return hn::Div(dividend, divisor);
+#endif
+}
+
 // RoundToInt8 of model/encoding.h, on vectors.
 HWY_INLINE hn::Vec<decltype(kNarrowI8)> RoundToInt8(Floats steps, int32_t zero_point) {
   const Floats bounded = Clamp({-512, 512})(hn::IfThenZeroElse(hn::IsNaN(steps), steps));
