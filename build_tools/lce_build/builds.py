@@ -18,7 +18,7 @@ from lce_build.memory.wishes import Wishes
 from lce_build.packing import pack_wheel
 from lce_build.toolchains.provision import Installed, provision
 from lce_build.toolchains.refresh import read_current_lock
-from lce_build.toolchains.zig import Runtime, compiling_runtimes, runtime_marker, runtime_of
+from lce_build.toolchains.zig import compiling_runtimes, runtime_marker, runtime_of
 
 HOST = "host"
 """For CMake, this machine with its own compiler."""
@@ -55,7 +55,7 @@ def make_wheel(plan: Plan, target: Target, wishes: Wishes, remote: Remote) -> Pa
     bazel = prepare_bazel(plan.root, lock)
     built = build_labels(bazel, plan.wheel.labels, target.bazel_platform, wishes, remote)
     if remote == LOCAL:
-        _note_linked(plan, runtime_of(plan.root, target.name))
+        runtime_marker(_zig(plan), runtime_of(plan.root, target.name)).touch()
     candidate = plan.root / "build" / "wheel" / target.name / plan.wheel.file_name(target)
     write_atomically(candidate, pack_wheel(plan.root, plan.wheel, target, built))
     return candidate
@@ -66,7 +66,6 @@ def make_program(plan: Plan, target: Target, wishes: Wishes) -> Path:
     if plan.cmake_program is None or target.program is None:
         raise UsageError(f"release.yaml describes no program for {target.name}. Add `program`.")
     (program,) = _build_cmake_targets(plan, target.name, (plan.cmake_program,), wishes)
-    _note_linked(plan, runtime_of(plan.root, target.name, for_program=True))
     candidate = plan.root / "build" / "program" / target.name / target.program
     write_atomically(candidate, program.read_bytes())
     candidate.chmod(0o755)
@@ -93,10 +92,6 @@ def has_memory_to_spare(wishes: Wishes) -> bool:
 
 def _zig(plan: Plan) -> Installed:
     return provision(read_current_lock(plan.root).tool("zig"))
-
-
-def _note_linked(plan: Plan, runtime: Runtime) -> None:
-    runtime_marker(_zig(plan), runtime).touch()
 
 
 def _cmake_folder(plan: Plan, target_name: str) -> Path:

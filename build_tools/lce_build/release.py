@@ -118,7 +118,6 @@ def _build_and_deliver(
                 say(f"error: {error}")
                 fail(artifact, str(error))
                 continue
-            say(f"==> Verifying {artifact.name}")
             deliveries[artifact] = _start_delivery(candidate, plan, verifiers)
             collect(wait=not overlaps)
         collect(wait=True)

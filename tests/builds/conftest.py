@@ -54,7 +54,7 @@ def awkward_project(tmp_path_factory, release_wheel):
     folder = tmp_path_factory.mktemp("awkward") / "Zoë's files"
     project = miniature_project(folder / "check out")
     tools = [provision(read_lock(ROOT).tool(name)).root for name in ("bazel", "zig", "headers")]
-    for part in (*tools, cache_folder("environments"), cache_folder("wheels")):
+    for part in (*tools, cache_folder("environments"), cache_folder("dependencies")):
         copy = folder / "caché" / part.relative_to(cache_folder(""))
         shutil.copytree(part, copy, symlinks=True, copy_function=link_or_copy)
     with pytest.MonkeyPatch.context() as patch:

@@ -62,15 +62,18 @@ def compiling_runtimes(zig: Installed, runtimes: Sequence[Runtime]) -> Iterator[
         source = Path(scratch, "empty.cc")
         source.write_text("int main() {}\n")
         environment = {**os.environ, **cache_variables(zig)}
-        links = [
-            jobs.start([*it.driver(zig), source, "-o", Path(scratch, it.triple)], environment)
+        links = {
+            jobs.start([*it.driver(zig), source, "-o", Path(scratch, it.triple)], environment): it
             for it in missing
-        ]
+        }
 
         def finish() -> None:
             if not all(link.done() for link in links):
                 with step("Waiting for libc++"):
                     wait(links)
+            for link, runtime in links.items():
+                if link.result().succeeded:
+                    runtime_marker(zig, runtime).touch()
 
         yield finish
 
