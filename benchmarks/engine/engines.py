@@ -2,11 +2,11 @@
 
 import json
 import os
-import statistics
 import sys
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from benchmarks.engine import ROOT
@@ -45,17 +45,17 @@ class Engine:
         return self.ask([self.program, f"--graph={model}", "--json", *flags], kernel_path)
 
     def profile(self, model: Path, kernel_path: str, threads: int, seconds: float) -> Program:
-        flags = [f"--num_threads={threads}", "--warmup_min_secs=0", "--num_runs=1"]
-        starts = [
-            self.run_program(model, kernel_path, *flags, "--min_secs=0")
-            for _ in range(_PROGRAM_STARTS)
-        ]
-        flags += [f"--min_secs={seconds}", "--enable_op_profiling"]
-        steps = self.run_program(model, kernel_path, *flags)["ops"]
+        """Medians of several starts, since one interruption would spoil a step's mean."""
+        flags = [f"--num_threads={threads}", "--enable_op_profiling", "--num_runs=1"]
+        flags += ["--warmup_min_secs=0", f"--min_secs={seconds}"]
+        starts = [self.run_program(model, kernel_path, *flags) for _ in range(_PROGRAM_STARTS)]
         return Program(
-            load_seconds=statistics.median(start["init_us"] for start in starts) / 1e6,
+            load_seconds=median(start["init_us"] for start in starts) / 1e6,
             peak_mib=max(start["peak_memory_mib"] for start in starts),
-            steps=[Step(step["op"], step["output"], step["mean_us"] / 1e6) for step in steps],
+            steps=[
+                Step(same[0]["op"], same[0]["output"], median(it["mean_us"] for it in same) / 1e6)
+                for same in zip(*(start["ops"] for start in starts), strict=True)
+            ],
         )
 
 

@@ -48,8 +48,8 @@ def _ratios(model: ModelResults, ours: Series) -> Iterator[Finding]:
         return Finding(ours.setting, what, paired.ratio(top.seconds, bottom.seconds))
 
     if modes := model.select(UPSTREAM, threads=ours.threads):
-        fastest = min(modes, key=lambda it: it.median)
-        yield over(f"Speed-up over upstream's fastest mode ({fastest.mode})", fastest, ours)
+        each = (over(f"Speed-up over upstream's fastest mode ({m.mode})", m, ours) for m in modes)
+        yield min(each, key=lambda it: it.ratio.value)
     for litert in model.select(LITERT, threads=ours.threads):
         yield over("Speed-up over LiteRT on the float version", litert, ours)
     if ours.threads > 1:

@@ -62,7 +62,7 @@ def _builds(model: Model, field: Field) -> Iterator[Build]:
         if LARGE in model.variants:
             entries.append((field.engines[0], model.variants[LARGE], True))
         for engine, file, large in entries:
-            program = engine.profile(file, path, threads, 5 * field.seconds)
+            program = engine.profile(file, path, threads, field.seconds)
             yield Build(
                 Series(engine.name, path, threads, large, program=program),
                 [sys.executable, WORKER, "ours", file, str(threads)],

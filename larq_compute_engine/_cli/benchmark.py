@@ -99,7 +99,7 @@ def _installed_program() -> Path:
         folders += [Path(file.locate()).parent for file in files if file.stem == _PROGRAM]
     search_path = os.pathsep.join([*map(str, folders), *os.get_exec_path()])
     if found := shutil.which(_PROGRAM, path=search_path):
-        return Path(found)
+        return Path(found).resolve()
     raise RuntimeError(f"cannot find {_PROGRAM}; reinstall lce-engine, or name it with --program")
 
 

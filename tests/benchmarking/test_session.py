@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ from benchmarks.engine import ROOT, engines, on_board
 from benchmarks.engine import __main__ as session
 from benchmarks.engine.contenders import Peer, interleave
 from benchmarks.engine.results import Series, read_results
+from engine.tflite_files import ModelWriter
 from lce_build.errors import BuildError
 from lce_build.host import host_name
 
@@ -75,8 +77,20 @@ def test_a_whole_run(benchmark, wheel, tmp_path):
     assert "<h2>my net</h2>" in (tmp_path / "results.html").read_text()
 
 
+def test_litert_runs_the_float_version(benchmark, tmp_path, monkeypatch):
+    monkeypatch.setattr(session, "python_of_peer", lambda peer: sys.executable)
+    writer = ModelWriter()
+    writer.op("RELU", [writer.input((1, 7))], [writer.output()])
+    (tmp_path / "net.float.tflite").write_bytes(writer.bytes())
+    model = shutil.copy(MODEL, tmp_path / "net.tflite")
+    code, out, errors = benchmark(model, "--without=upstream,limit", "--rounds=1")
+    assert code == 0, errors
+    (litert,) = read_results(tmp_path / "results.json").models[0].select("litert")
+    assert (litert.input_values, litert.version) == (7, metadata.version("ai-edge-litert"))
+    assert "Speed-up over LiteRT" in out
+
+
 def test_litert_that_cannot_run_a_model_says_why(benchmark, tmp_path, monkeypatch):
-    pytest.importorskip("ai_edge_litert")
     monkeypatch.setattr(session, "python_of_peer", lambda peer: sys.executable)
     for name in ("net.tflite", "net.float.tflite"):
         shutil.copy(MODEL, tmp_path / name)
