@@ -9,6 +9,7 @@
 namespace {
 
 std::atomic<long> allocations{0};
+std::atomic<long> live_blocks{0};
 std::atomic<long> failing_allocation{-1};
 
 void* Allocate(size_t size, size_t alignment) {
@@ -16,7 +17,13 @@ void* Allocate(size_t size, size_t alignment) {
   if (allocations++ == failing_allocation || posix_memalign(&block, alignment, size) != 0) {
     throw std::bad_alloc();
   }
+  ++live_blocks;
   return block;
+}
+
+void Free(void* block) {
+  if (block != nullptr) --live_blocks;
+  std::free(block);
 }
 
 }  // namespace
@@ -25,10 +32,10 @@ void* operator new(size_t size) { return Allocate(size, alignof(std::max_align_t
 void* operator new(size_t size, std::align_val_t alignment) {
   return Allocate(size, static_cast<size_t>(alignment));
 }
-void operator delete(void* block) noexcept { std::free(block); }
-void operator delete(void* block, size_t) noexcept { std::free(block); }
-void operator delete(void* block, std::align_val_t) noexcept { std::free(block); }
-void operator delete(void* block, size_t, std::align_val_t) noexcept { std::free(block); }
+void operator delete(void* block) noexcept { Free(block); }
+void operator delete(void* block, size_t) noexcept { Free(block); }
+void operator delete(void* block, std::align_val_t) noexcept { Free(block); }
+void operator delete(void* block, size_t, std::align_val_t) noexcept { Free(block); }
 
 namespace lce::test {
 namespace {
@@ -51,6 +58,23 @@ TEST_CASE("an inference allocates nothing") {
       CHECK(after_invoke == before_invoke);
     }
   }
+}
+
+TEST_CASE("ten thousand loads leak nothing, whether they succeed or not") {
+  const std::string path = ModelPath("int8");
+  const long before = live_blocks;
+  int loaded = 0;
+  for (int i = 0; i < 10000; ++i) {
+    // Every tenth meets its memory limit at some point of the way.
+    const uint64_t limit = i % 10 == 9 ? i : 0;
+    const lce_options options = {sizeof options, i % 50 == 0 ? 3 : 1, nullptr, limit};
+    lce_interpreter* interpreter = nullptr;
+    loaded += lce_create_from_file(path.c_str(), &options, &interpreter) == LCE_OK;
+    lce_destroy(interpreter);
+  }
+  const long after = live_blocks;
+  CHECK(after == before);
+  CHECK(loaded == 9000);
 }
 
 TEST_CASE("loading survives the failure of any one allocation") {

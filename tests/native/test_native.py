@@ -1,45 +1,19 @@
 """Builds and runs the C++ tests under ASan and UBSan, so that every kernel path is executed."""
 
-import os
 import platform
 import re
 import shutil
-import subprocess
-from pathlib import Path
 
 import pytest
 
 from tests.emulators import ice_lake
 
+from .support import ROOT, build, run
+
 pytestmark = pytest.mark.slow
 
-ROOT = Path(__file__).resolve().parents[2]
-SANITIZERS = "-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
 # LeakSanitizer needs ptrace, which emulators lack.
 EMULATED = {"ASAN_OPTIONS": "detect_leaks=0"}
-
-
-def build(tools, name, *definitions):
-    folder = ROOT / "build" / "tests" / name
-    settings = [
-        f"CMAKE_MAKE_PROGRAM={tools.ninja}",
-        f"LCE_HEADERS_DIR={tools.headers}",
-        "LCE_BUILD_TESTS=ON",
-        "CMAKE_BUILD_TYPE=Sanitized",
-        f"CMAKE_CXX_FLAGS={SANITIZERS} -O1 -g1",
-        *definitions,
-    ]
-    configure = [tools.cmake, "-S", ROOT, "-B", folder, "-G", "Ninja"]
-    subprocess.run([*configure, *(f"-D{setting}" for setting in settings)], check=True)
-    jobs = f"-j{os.cpu_count()}"
-    subprocess.run([tools.cmake, "--build", folder, jobs, "--target", "lce_tests"], check=True)
-    return str(folder / "tests" / "native" / "lce_tests")
-
-
-def run(command, **environment):
-    return subprocess.run(
-        command, env={**os.environ, **environment}, capture_output=True, text=True, timeout=900
-    )
 
 
 def assert_passed(result, kernel_path):

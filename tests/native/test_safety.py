@@ -1,0 +1,63 @@
+"""Fuzzing, and ThreadSanitizer. LCE_FUZZ_SECONDS turns the short seeded run into a long one."""
+
+import itertools
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from tests.engine.test_binary_ops import random_convolution
+from tests.engine.test_builtin_ops import FLOAT_CASES, one_op_model
+from tests.engine.tflite_files import MODELS
+
+from .support import ROOT, SANITIZERS, build, run
+
+pytestmark = pytest.mark.slow
+
+CLANG = ["CMAKE_C_COMPILER=clang", "CMAKE_CXX_COMPILER=clang++"]
+
+
+@pytest.fixture
+def clang(require, tmp_path):
+    (tmp_path / "empty.cc").touch()
+    probe = ["clang++", "-fsanitize=fuzzer,address", "-shared", "empty.cc"]
+    runtime = shutil.which("clang++") and subprocess.run(probe, cwd=tmp_path).returncode == 0
+    require(runtime, "Clang and its sanitizers (on Debian, clang and libclang-rt-dev)")
+
+
+def seeds():
+    """Every op, with its outputs' shapes left open, so that a changed size still loads."""
+    yield from (path.read_bytes() for path in sorted(MODELS.glob("*.tflite")))
+    yield from (one_op_model(*case) for case in FLOAT_CASES)
+    modes = itertools.product(["float32", "int8", "int32"], ["valid", "ones", "zeros"])
+    for seed, mode in enumerate(modes):
+        writer = random_convolution(seed, *mode)[0]
+        writer.graph.tensors[-1].shape = []
+        yield writer.bytes()
+
+
+def test_fuzzing_finds_nothing(clang, build_tools, tmp_path):
+    flags = f"{SANITIZERS} -fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp"
+    fuzzer = build(build_tools, "fuzzer", *CLANG, flags=flags, program="lce_fuzzer")
+    corpus = tmp_path / "corpus"
+    corpus.mkdir()
+    for number, model in enumerate(seeds()):
+        (corpus / f"{number}.tflite").write_bytes(model)
+    seconds = int(os.environ.get("LCE_FUZZ_SECONDS", 0))
+    length = [f"-max_total_time={seconds}"] if seconds else ["-runs=10000", "-seed=1"]
+    findings = f"-artifact_prefix={ROOT}/build/tests/fuzzer/"
+    options = [*length, findings, "-timeout=120", "-malloc_limit_mb=64", "-print_final_stats=1"]
+    result = run([fuzzer, *options, corpus], timeout=seconds + 900)
+    print(result.stderr[-6000:])
+    assert result.returncode == 0
+    # Without getting past the checks and into the kernels, it would reach a tenth of this.
+    assert int(re.search(r"DONE +cov: (\d+)", result.stderr)[1]) > 5000
+
+
+def test_threads_do_not_race(clang, build_tools):
+    tests = build(build_tools, "threads", *CLANG, flags="-fsanitize=thread", program="lce_races")
+    result = run([tests], LCE_TEST_SEEDS="5", TSAN_OPTIONS="halt_on_error=1")
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert int(re.search(r"test cases: *\d+ \| *(\d+) passed", result.stdout)[1]) >= 4
