@@ -1,4 +1,5 @@
 import importlib
+import sys
 
 import pytest
 
@@ -17,7 +18,13 @@ def default_kernel_path(monkeypatch):
 
 
 @pytest.fixture
-def on_every_path(lce, monkeypatch):
+def without_litert(monkeypatch):
+    """As if the extra were not installed."""
+    monkeypatch.setitem(sys.modules, "ai_edge_litert", None)
+
+
+@pytest.fixture
+def on_every_path(lce, monkeypatch, without_litert):
     """Yields an interpreter of the model for each kernel path, and for the reference."""
 
     def interpreters(model):

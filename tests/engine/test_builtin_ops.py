@@ -49,6 +49,13 @@ FLOAT_CASES = [
     ("SUB", [weights(6), IMAGE], options("Sub", **relu(2))),
     ("MUL", [(1, 9, 1, 6), (1, 1, 11, 1)], options("Mul", **relu(3))),
     ("ADD", [IMAGE, weights()], options("Add")),
+    ("DIV", [IMAGE, weights(6)], options("Div", **relu(3))),
+    ("MAXIMUM", [IMAGE, weights(11, 1)], None),
+    ("MINIMUM", [weights(), IMAGE], None),
+    ("REDUCE_MAX", [IMAGE, np.int32([1, 2])], options("Reducer")),
+    ("REDUCE_MAX", [IMAGE, np.int32([1, -1])], options("Reducer", keepDims=True)),
+    ("ROUND", [IMAGE], None),
+    ("SIGN", [IMAGE], None),
     ("PRELU", [IMAGE, weights(1, 1, 6)], None),
     ("LEAKY_RELU", [IMAGE], options("LeakyRelu", alpha=0.3)),
     *[
@@ -63,6 +70,17 @@ FLOAT_CASES = [
     ("RESHAPE", [IMAGE, np.int32([1, -1, 3])], None),
     ("RESHAPE", [IMAGE], options("Reshape", newShape=[1, 99, 6])),
     ("TRANSPOSE", [IMAGE, np.int32([0, 3, 1, 2])], None),
+    ("SLICE", [IMAGE, *np.int32([[0, 2, 0, 1], [1, 3, -1, 4]])], None),
+    (
+        "STRIDED_SLICE",
+        [IMAGE, *np.int32([[0, 5, -8, 2], [1, 7, 99, 0], [1, 1, 3, 1]])],
+        options("StridedSlice", beginMask=2, endMask=8),
+    ),
+    (
+        "STRIDED_SLICE",
+        [IMAGE, *np.int32([[0, -2, 9, 0], [1, -1, 2, 0], [1, 1, -2, -1]])],
+        options("StridedSlice", beginMask=8, endMask=8, shrinkAxisMask=2),
+    ),
 ]
 
 
@@ -78,6 +96,14 @@ def test_float_op(on_every_path, name, operands, settings):
     for interpreter in on_every_path(model):
         # Float32 sums of several hundred products, whose partial sums reach about 100.
         np.testing.assert_allclose(interpreter.predict(x), expected, 1e-5, 1e-4, strict=True)
+
+
+def test_round_takes_ties_to_even(on_every_path):
+    writer = ModelWriter()
+    model = writer.op("ROUND", [writer.input((1, 5))], [writer.output()]).bytes()
+    for interpreter in on_every_path(model):
+        result = interpreter.predict(np.float32([[-1.5, -0.5, 0.5, 1.5, 2.5]]))
+        assert result.tolist() == [[-2, 0, 0, 2, 2]]
 
 
 # LiteRT rescales int8 in fixed point, so there it may be a step from the exact answer.

@@ -19,6 +19,9 @@ BCONV = {
 }
 
 
+pytestmark = pytest.mark.usefixtures("without_litert")
+
+
 def convolution(filters=None, **changes):
     """Its tensors are: 0 input, 1 filter, 2 multiplier, 3 bias, 4 output."""
     writer = ModelWriter()
@@ -108,6 +111,21 @@ CASES = {
     "the paddings": builtin("PAD", [(1, 2), np.int32([[0, 0], [-1, 0]])]),
     r"cannot become \[4, -1\]": builtin("RESHAPE", [(1, 6), np.int32([4, -1])]),
     "'t1' must be constant": builtin("RESHAPE", [(1, 6), (2,)], dtype=np.int32),
+    r"a slice of \[1, 2\] from": builtin("SLICE", [(1, 2), *np.int32([[0, 1], [1, 2]])]),
+    r"by \[0\] does not fit": builtin("STRIDED_SLICE", [(1, 2), *np.int32([[0], [1], [0]])]),
+    "index 1 is outside axis 0": builtin(
+        "STRIDED_SLICE",
+        [(1, 2), *np.int32([[1], [2], [1]])],
+        options("StridedSlice", shrinkAxisMask=1),
+    ),
+    "an ellipsis": builtin(
+        "STRIDED_SLICE",
+        [(1, 2), *np.int32([[0], [1], [1]])],
+        options("StridedSlice", ellipsisMask=1),
+    ),
+    r"\(REDUCE_MAX\): tensor 't0' is INT8": builtin(
+        "REDUCE_MAX", [(1, 2), np.int32([1])], dtype=np.int8
+    ),
     "not a permutation": builtin("TRANSPOSE", [(1, 2), np.int32([1, 1])]),
 }
 

@@ -77,23 +77,28 @@ TEST_CASE("MAX_POOL_2D and AVERAGE_POOL_2D") {
   });
 }
 
-TEST_CASE("MEAN") {
+TEST_CASE("MEAN and REDUCE_MAX") {
   CheckManyAgainstReference([](RandomGraph& random) {
-    Op op = MakeOp(OpKind::kMean);
+    Op op = MakeOp(random.OneOf({OpKind::kMean, OpKind::kMean, OpKind::kReduceMax}));
     op.keep_dims = random.Flip();
     const Shape shape = random.AnyShape(1, 5);
     const auto rank = static_cast<int32_t>(shape.size());
     std::vector<int32_t> axes(random.Between(1, 3));
     for (int32_t& axis : axes) axis = random.Between(-rank, rank - 1);
-    const Type type = random.OneOf({kFloat, kFloat, Type::kInt8});
+    const Type type =
+        op.kind == OpKind::kMean ? random.OneOf({kFloat, kFloat, Type::kInt8}) : kFloat;
     random.Apply(op, {random.Input(type, shape), random.Integers(axes)}, type);
   });
 }
 
-TEST_CASE("ADD, SUB, MUL and PRELU with broadcasting") {
+TEST_CASE("arithmetic with broadcasting") {
   CheckManyAgainstReference([](RandomGraph& random) {
-    Op op = MakeOp(random.OneOf({OpKind::kAdd, OpKind::kSub, OpKind::kMul, OpKind::kPrelu}));
-    if (op.kind != OpKind::kPrelu) op.activation = random.Activation();
+    Op op = MakeOp(random.OneOf({OpKind::kAdd, OpKind::kSub, OpKind::kMul, OpKind::kDiv}));
+    if (random.Between(0, 2) > 0) {
+      op.activation = random.Activation();
+    } else {
+      op.kind = random.OneOf({OpKind::kMaximum, OpKind::kMinimum, OpKind::kPrelu});
+    }
     const Shape full = random.AnyShape(0, 6);
     const auto operand = [&] {
       Shape shape = full;
@@ -107,9 +112,10 @@ TEST_CASE("ADD, SUB, MUL and PRELU with broadcasting") {
   });
 }
 
-TEST_CASE("ABS and the RELUs") {
+TEST_CASE("ABS, ROUND, SIGN and the RELUs") {
   CheckManyAgainstReference([](RandomGraph& random) {
-    Op op = MakeOp(random.OneOf({OpKind::kAbs, OpKind::kLeakyRelu, OpKind::kRelu}));
+    Op op = MakeOp(random.OneOf(
+        {OpKind::kAbs, OpKind::kLeakyRelu, OpKind::kRelu, OpKind::kRound, OpKind::kSign}));
     op.activation = random.Activation();
     op.coefficient = random.OneOf({0.2f, -1.5f});
     random.Apply(op, {AwkwardInput(random, random.AnyShape(0, 4))}, kFloat);

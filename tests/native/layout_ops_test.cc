@@ -75,6 +75,28 @@ TEST_CASE("TRANSPOSE, then RESHAPE in place") {
   });
 }
 
+TEST_CASE("SLICE and STRIDED_SLICE") {
+  CheckLayoutOp([](RandomGraph& random, Type type) {
+    const Shape shape = random.AnyShape(1, 5);
+    Op op = MakeOp(random.OneOf({OpKind::kSlice, OpKind::kStridedSlice}));
+    std::vector<int32_t> begins, ends, counts, steps;
+    for (const int32_t size : shape) {
+      begins.push_back(random.Between(0, size - 1));
+      counts.push_back(random.Between(1, size - begins.back()));
+      steps.push_back(random.OneOf({1, 1, 1, 1, 2, 3, INT32_MAX, -2}));
+      ends.push_back(steps.back() > 0 ? begins.back() + counts.back() : INT32_MIN);
+    }
+    std::vector<int> inputs = {random.Input(type, shape), random.Integers(begins)};
+    if (op.kind == OpKind::kSlice) {
+      inputs.push_back(random.Integers(counts));
+    } else {
+      op.masks = {random.Between(0, 31), random.Between(0, 31), random.OneOf({0, 0, 1, 6})};
+      inputs.insert(inputs.end(), {random.Integers(ends), random.Integers(steps)});
+    }
+    random.Apply(op, inputs, type);
+  });
+}
+
 TEST_SUITE_END();
 
 }  // namespace

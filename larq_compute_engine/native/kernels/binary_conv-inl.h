@@ -54,7 +54,7 @@ HWY_NOINLINE void RemovePadding(const BinaryConvArgs& args, const WindowCursor& 
 }
 
 // Turns the distances of some pixels, in one slab, into output.
-template <Type kOutput, bool kResidual = false, bool kClampsSum = false>
+template <Type kOutput, bool kResidual = false, bool kClampsSum = false, bool kStores = true>
 HWY_NOINLINE void FinishPixels(const BinaryConvArgs& args, Range pixels, size_t slab,
                                const int32_t* distances) {
   const size_t first = slab * kSlabChannels;
@@ -89,7 +89,7 @@ HWY_NOINLINE void FinishPixels(const BinaryConvArgs& args, Range pixels, size_t 
       }
       if constexpr (kResidual) value = hn::Add(value, lanes.Load(kF32, residual + offset + i));
       if constexpr (kClampsSum) value = activate_sum(value);
-      lanes.Store(value, kF32, static_cast<float*>(output) + offset + i);
+      if constexpr (kStores) lanes.Store(value, kF32, static_cast<float*>(output) + offset + i);
       bits |= NegativeLanes(value) << i;
     };
     if (count == kSlabChannels) {
@@ -106,6 +106,7 @@ HWY_NOINLINE void FinishPixels(const BinaryConvArgs& args, Range pixels, size_t 
 auto ChooseFinish(const BinaryConvArgs& args) {
   if (args.output_type == Type::kInt32) return &FinishPixels<Type::kInt32>;
   if (args.output_type == Type::kInt8) return &FinishPixels<Type::kInt8>;
+  if (args.output == nullptr) return &FinishPixels<Type::kFloat32, false, false, false>;
   if (args.residual == nullptr) return &FinishPixels<Type::kFloat32>;
   if (args.residual_activation.IsIdentity()) return &FinishPixels<Type::kFloat32, true>;
   return &FinishPixels<Type::kFloat32, true, true>;

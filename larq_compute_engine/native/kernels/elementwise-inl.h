@@ -14,6 +14,13 @@ HWY_INLINE Floats Tanh(Floats x) {
   return hn::IfThenElse(hn::IsNaN(x), x, hn::Tanh(kF32, Clamp({-16, 16})(x)));
 }
 
+HWY_INLINE Floats Sign(Floats x) {
+  const Floats zero = hn::Zero(kF32);
+  const Floats one = hn::Set(kF32, 1);
+  return hn::Sub(hn::IfThenElseZero(hn::Gt(x, zero), one),
+                 hn::IfThenElseZero(hn::Lt(x, zero), one));
+}
+
 template <class Function>
 HWY_INLINE void Map(const float* input, Range range, float* output, const Function& function) {
   ForEachVector(range, [&](size_t i, auto lanes) LCE_LAMBDA {
@@ -33,6 +40,10 @@ void Unary(const UnaryArgs& args, Range elements) {
       return map([&](Floats x) LCE_LAMBDA { return ScaleNegatives(x, slope); });
     case OpKind::kLogistic:
       return map([&](Floats x) LCE_LAMBDA { return hn::Div(one, hn::Add(one, Exp(hn::Neg(x)))); });
+    case OpKind::kRound:
+      return map([](Floats x) LCE_LAMBDA { return hn::Round(x); });
+    case OpKind::kSign:
+      return map([](Floats x) LCE_LAMBDA { return Sign(x); });
     case OpKind::kTanh:
       return map([](Floats x) LCE_LAMBDA { return Tanh(x); });
     default:
@@ -45,6 +56,10 @@ HWY_INLINE Floats Combine(Floats a, Floats b) {
   if constexpr (kKind == OpKind::kAdd) return hn::Add(a, b);
   if constexpr (kKind == OpKind::kSub) return hn::Sub(a, b);
   if constexpr (kKind == OpKind::kMul) return hn::Mul(a, b);
+  if constexpr (kKind == OpKind::kDiv) return hn::Div(a, b);
+  // Max and Min treat NaN differently on each CPU.
+  if constexpr (kKind == OpKind::kMaximum) return hn::IfThenElse(hn::Lt(a, b), b, a);
+  if constexpr (kKind == OpKind::kMinimum) return hn::IfThenElse(hn::Lt(b, a), b, a);
   return ScaleNegatives(a, b);
 }
 
@@ -86,6 +101,12 @@ void Arithmetic(const ArithmeticArgs& args, Range elements) {
       return CombineElements<OpKind::kSub>(args, elements);
     case OpKind::kMul:
       return CombineElements<OpKind::kMul>(args, elements);
+    case OpKind::kDiv:
+      return CombineElements<OpKind::kDiv>(args, elements);
+    case OpKind::kMaximum:
+      return CombineElements<OpKind::kMaximum>(args, elements);
+    case OpKind::kMinimum:
+      return CombineElements<OpKind::kMinimum>(args, elements);
     default:
       return CombineElements<OpKind::kPrelu>(args, elements);
   }

@@ -41,7 +41,7 @@ struct BinaryConvArgs {
   const int32_t* tap_sums;
 
   Type output_type;
-  void* output;
+  void* output;               // Null if only the signs of a float output are wanted.
   const int32_t* thresholds;  // Packed output: a bit is set where the distance is greater.
   Bounds distance_bounds;
   const float* slopes;

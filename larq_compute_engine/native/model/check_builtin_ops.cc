@@ -1,5 +1,6 @@
 // The rules of TFLite's builtin ops.
 #include <algorithm>
+#include <cstdlib>
 #include <numeric>
 
 #include "base/error.h"
@@ -91,10 +92,11 @@ void CheckPool(const OpChecker& check) {
   check.SlideWindow(input, input.shape[3]);
 }
 
-void CheckMean(const OpChecker& check) {
+void CheckReduction(const OpChecker& check) {
   Op& op = check.op();
   check.Arity(2, 2);
   const Tensor& input = check.Input(0, {Type::kFloat32, Type::kInt8});
+  if (op.kind == OpKind::kReduceMax) RequireType(input, kFloat);
   RequireInt8Quantization(input);
   RequireInt8Quantization(check.Output({input.type}));
   op.per_axis.assign(input.shape.size(), 0);
@@ -230,6 +232,78 @@ void CheckTranspose(const OpChecker& check) {
   check.SetOutputShape(shape);
 }
 
+void CheckSlice(const OpChecker& check) {
+  Op& op = check.op();
+  check.Arity(3, 3);
+  const Tensor& input = check.Input(0, kAnyType);
+  RequireSameEncoding(input, check.Output(kAnyType));
+  const std::vector<int64_t> starts = check.Integers(1);
+  const std::vector<int64_t> counts = check.Integers(2);
+  bool fits = starts.size() == input.shape.size() && counts.size() == starts.size();
+  Shape shape;
+  op.slice.clear();
+  for (size_t axis = 0; fits && axis < starts.size(); ++axis) {
+    const int64_t size = input.shape[axis];
+    fits = starts[axis] >= 0 && starts[axis] <= size && counts[axis] >= -1 &&
+           counts[axis] <= size - starts[axis];
+    if (!fits) break;
+    shape.push_back(static_cast<int32_t>(counts[axis] == -1 ? size - starts[axis] : counts[axis]));
+    op.slice.push_back({static_cast<int32_t>(starts[axis]), 1, shape.back()});
+  }
+  Require(fits, "a slice of ", counts, " from ", starts, " does not fit the shape ", input.shape);
+  check.SetOutputShape(shape);
+}
+
+// Python's rules: a negative position counts from the end, and one outside the axis is clipped.
+SliceAxis ClipSlice(int64_t begin, int64_t end, int64_t step, int64_t size) {
+  const auto clip = [&](int64_t position) {
+    const int64_t first = step > 0 ? 0 : -1;
+    return std::clamp(position < 0 ? position + size : position, first, first + size);
+  };
+  const int64_t length =
+      std::max<int64_t>(0, step > 0 ? clip(end) - clip(begin) : clip(begin) - clip(end));
+  // No longer than the axis, so that offsets stay small.
+  const int64_t stride = std::abs(std::clamp(step, -size, size));
+  return {static_cast<int32_t>(clip(begin)), static_cast<int32_t>(step > 0 ? stride : -stride),
+          static_cast<int32_t>((length + stride - 1) / stride)};
+}
+
+void CheckStridedSlice(const OpChecker& check) {
+  Op& op = check.op();
+  check.Arity(4, 4);
+  const Tensor& input = check.Input(0, kAnyType);
+  RequireSameEncoding(input, check.Output(kAnyType));
+  const std::vector<int64_t> begins = check.Integers(1);
+  const std::vector<int64_t> ends = check.Integers(2);
+  const std::vector<int64_t> steps = check.Integers(3);
+  Require(begins.size() <= input.shape.size() && ends.size() == begins.size() &&
+              steps.size() == begins.size() && std::count(steps.begin(), steps.end(), 0) == 0,
+          "a slice from ", begins, " to ", ends, " by ", steps, " does not fit the shape ",
+          input.shape);
+  Shape shape;
+  op.slice.clear();
+  for (size_t axis = 0; axis < input.shape.size(); ++axis) {
+    const int32_t size = input.shape[axis];
+    const auto has = [&](int32_t mask) { return (static_cast<uint32_t>(mask) >> axis & 1) != 0; };
+    if (axis >= begins.size()) {
+      op.slice.push_back({0, 1, size});
+    } else if (has(op.masks.shrink)) {
+      const int64_t index = has(op.masks.open_begin) ? 0 : begins[axis];
+      Require(index >= -size && index < size, "index ", index, " is outside axis ", axis, " of ",
+              input.shape);
+      op.slice.push_back({static_cast<int32_t>(index < 0 ? index + size : index), 1, 1});
+      continue;
+    } else {
+      const int64_t far_end = steps[axis] > 0 ? INT32_MAX : -INT32_MAX;
+      op.slice.push_back(ClipSlice(has(op.masks.open_begin) ? -far_end : begins[axis],
+                                   has(op.masks.open_end) ? far_end : ends[axis], steps[axis],
+                                   size));
+    }
+    shape.push_back(op.slice.back().count);
+  }
+  check.SetOutputShape(shape);
+}
+
 }  // namespace
 
 void CheckBuiltinOp(const OpChecker& check) {
@@ -237,6 +311,9 @@ void CheckBuiltinOp(const OpChecker& check) {
     case OpKind::kAdd:
     case OpKind::kSub:
     case OpKind::kMul:
+    case OpKind::kDiv:
+    case OpKind::kMaximum:
+    case OpKind::kMinimum:
     case OpKind::kPrelu:
       return CheckBroadcast(check);
     case OpKind::kConv2d:
@@ -248,7 +325,8 @@ void CheckBuiltinOp(const OpChecker& check) {
     case OpKind::kMaxPool2d:
       return CheckPool(check);
     case OpKind::kMean:
-      return CheckMean(check);
+    case OpKind::kReduceMax:
+      return CheckReduction(check);
     case OpKind::kQuantize:
       return CheckQuantize(check);
     case OpKind::kDequantize:
@@ -264,6 +342,10 @@ void CheckBuiltinOp(const OpChecker& check) {
       return CheckReshape(check);
     case OpKind::kTranspose:
       return CheckTranspose(check);
+    case OpKind::kSlice:
+      return CheckSlice(check);
+    case OpKind::kStridedSlice:
+      return CheckStridedSlice(check);
     default:
       return CheckUnary(check);
   }

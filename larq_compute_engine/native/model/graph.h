@@ -61,23 +61,31 @@ enum class OpKind {
   kConv2d,
   kDepthwiseConv2d,
   kDequantize,
+  kDiv,
   kFullyConnected,
   kLeakyRelu,
   kLogistic,
   kMaxPool2d,
+  kMaximum,
   kMean,
+  kMinimum,
   kMul,
   kPad,
   kPadV2,
   kPrelu,
   kQuantize,
+  kReduceMax,
   kRelu,
   kRelu0To1,
   kRelu6,
   kReluN1To1,
   kReshape,
+  kRound,
+  kSign,
+  kSlice,
   kSoftmax,
   kSplit,
+  kStridedSlice,
   kSub,
   kTanh,
   kTranspose,
@@ -104,6 +112,20 @@ struct WindowAxis {
   }
 };
 
+// The positions that a slice takes along one axis.
+struct SliceAxis {
+  int32_t start = 0;
+  int32_t step = 1;
+  int32_t count = 0;
+};
+
+// STRIDED_SLICE's masks, with a bit for each axis.
+struct SliceMasks {
+  int32_t open_begin = 0;
+  int32_t open_end = 0;
+  int32_t shrink = 0;
+};
+
 // The operands of LceBconv2d. Fusion adds kResidual, and a second output for the signs.
 enum BconvInput { kActivations, kFilter, kMultiplier, kBias, kThreshold, kResidual };
 
@@ -120,13 +142,16 @@ struct Op {
   bool pad_with_ones = false;  // LceBconv2d
   int32_t channels_in = 0;     // LceBconv2d
   Bounds residual_activation;  // LceBconv2d, once fused with an ADD
+  bool signs_only = false;     // LceBconv2d, once fused with its only reader, an LceQuantize
   int32_t groups = 1;          // Convolutions; set by validation.
   int32_t axis = 0;            // CONCATENATION and SPLIT; validation makes it non-negative.
-  bool keep_dims = false;      // MEAN and FULLY_CONNECTED
+  bool keep_dims = false;      // Reductions and FULLY_CONNECTED
   float coefficient = 0;       // SOFTMAX's beta, LEAKY_RELU's alpha
-  // Set by validation, per input axis: for MEAN whether it is reduced, for PAD the count before,
-  // and for TRANSPOSE the permutation. For RESHAPE, the shape in the options.
+  // Set by validation, per input axis: for a reduction whether it is reduced, for PAD the count
+  // before, and for TRANSPOSE the permutation. For RESHAPE, the shape in the options.
   std::vector<int32_t> per_axis;
+  SliceMasks masks;
+  std::vector<SliceAxis> slice;  // Set by validation, per input axis.
 
   bool HasInput(size_t position) const {
     return position < inputs.size() && inputs[position] != kNoTensor;

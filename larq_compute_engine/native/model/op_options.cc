@@ -23,6 +23,8 @@ enum OptionsType : uint8_t {
   kMulOptions = 21,
   kReducerOptions = 27,
   kSubOptions = 28,
+  kDivOptions = 29,
+  kStridedSliceOptions = 32,
   kLeakyReluOptions = 75,
 };
 
@@ -158,6 +160,18 @@ void ReadOptions(const TableReader& operator_table, Op& op) {
     case OpKind::kMul:
       op.activation = ReadActivation(options_of(kMulOptions), 0);
       break;
+    case OpKind::kDiv:
+      op.activation = ReadActivation(options_of(kDivOptions), 0);
+      break;
+    case OpKind::kStridedSlice: {
+      const TableReader options = options_of(kStridedSliceOptions);
+      op.masks = {options.Scalar<int32_t>(0), options.Scalar<int32_t>(1),
+                  options.Scalar<int32_t>(4)};
+      RequireSupported(options.Scalar<int32_t>(2) == 0 && options.Scalar<int32_t>(3) == 0 &&
+                           options.Scalar<uint8_t>(5) == 0,
+                       "an ellipsis, a new axis and relative ends are not supported");
+      break;
+    }
     case OpKind::kSoftmax:
       op.coefficient = options_of(kSoftmaxOptions).Scalar<float>(0);
       RequireSupported(op.coefficient >= 0, "a negative beta is not supported");
@@ -166,6 +180,7 @@ void ReadOptions(const TableReader& operator_table, Op& op) {
       op.coefficient = options_of(kLeakyReluOptions).Scalar<float>(0);
       break;
     case OpKind::kMean:
+    case OpKind::kReduceMax:
       op.keep_dims = options_of(kReducerOptions).Scalar<uint8_t>(0) != 0;
       break;
     case OpKind::kReshape:

@@ -57,6 +57,19 @@ void Reshape(const Call& call) {
   std::memmove(call.outputs[0].data, call.inputs[0].data, call.inputs[0].tensor->bytes());
 }
 
+void Slice(const Call& call) {
+  const Operand& input = call.inputs[0];
+  const std::vector<SliceAxis>& slice = call.op->slice;
+  Index counts = {};
+  for (size_t axis = 0; axis < slice.size(); ++axis) counts[axis] = slice[axis].count;
+  ForEachIndex(counts, slice.size(), [&](Index index, size_t offset) {
+    for (size_t axis = 0; axis < slice.size(); ++axis) {
+      index[axis] = slice[axis].start + index[axis] * slice[axis].step;
+    }
+    Move(input, Offset(input.shape(), index), call.outputs[0], offset);
+  });
+}
+
 void Transpose(const Call& call) {
   const Operand& input = call.inputs[0];
   ForEachIndex(call.outputs[0].shape(), [&](const Index& index, size_t offset) {

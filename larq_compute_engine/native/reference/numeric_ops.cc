@@ -34,6 +34,10 @@ float ApplyUnary(const Op& op, float x) {
       return x < 0 ? x * op.coefficient : x;
     case OpKind::kLogistic:
       return static_cast<float>(1 / (1 + std::exp(-double{x})));
+    case OpKind::kRound:
+      return std::nearbyint(x);
+    case OpKind::kSign:
+      return static_cast<float>((x > 0) - (x < 0));
     case OpKind::kTanh:
       return static_cast<float>(std::tanh(double{x}));
     default:
@@ -49,6 +53,12 @@ float ApplyArithmetic(OpKind kind, float a, float b) {
       return a - b;
     case OpKind::kMul:
       return a * b;
+    case OpKind::kDiv:
+      return a / b;
+    case OpKind::kMaximum:
+      return std::max(a, b);
+    case OpKind::kMinimum:
+      return std::min(a, b);
     default:
       return a < 0 ? a * b : a;
   }
@@ -107,7 +117,7 @@ void Pool(const Call& call) {
   });
 }
 
-void Mean(const Call& call) {
+void Reduction(const Call& call) {
   const Operand& input = call.inputs[0];
   const Operand& output = call.outputs[0];
   const bool quantized = input.type() == Type::kInt8;
@@ -122,12 +132,17 @@ void Mean(const Call& call) {
     const size_t base = Offset(input.shape(), outer);
     double sum = 0;
     double count = 0;
+    float largest = Bounds().low;
     ForEachIndex(reduced, rank, [&](const Index& inner, size_t) {
       const size_t at = base + Offset(input.shape(), inner);
-      sum += quantized ? input.as<int8_t>()[at] : input.as<float>()[at];
+      const float value = quantized ? input.as<int8_t>()[at] : input.as<float>()[at];
+      largest = std::max(largest, value);
+      sum += value;
       ++count;
     });
-    if (quantized) {
+    if (call.op->kind == OpKind::kReduceMax) {
+      output.as<float>()[offset] = largest;
+    } else if (quantized) {
       const double mean = (sum / count - ZeroPoint(*input.tensor)) * input.tensor->scales[0];
       output.as<int8_t>()[offset] =
           RoundToInt8(mean / output.tensor->scales[0], ZeroPoint(*output.tensor));

@@ -19,9 +19,14 @@ void Run(const Call& call) {
     case OpKind::kRelu0To1:
     case OpKind::kRelu6:
     case OpKind::kReluN1To1:
+    case OpKind::kRound:
+    case OpKind::kSign:
     case OpKind::kTanh:
       return Unary(call);
     case OpKind::kAdd:
+    case OpKind::kDiv:
+    case OpKind::kMaximum:
+    case OpKind::kMinimum:
     case OpKind::kMul:
     case OpKind::kPrelu:
     case OpKind::kSub:
@@ -39,7 +44,8 @@ void Run(const Call& call) {
     case OpKind::kFullyConnected:
       return FullyConnected(call);
     case OpKind::kMean:
-      return Mean(call);
+    case OpKind::kReduceMax:
+      return Reduction(call);
     case OpKind::kPad:
     case OpKind::kPadV2:
       return Pad(call);
@@ -47,6 +53,9 @@ void Run(const Call& call) {
       return Quantize(call);
     case OpKind::kReshape:
       return Reshape(call);
+    case OpKind::kSlice:
+    case OpKind::kStridedSlice:
+      return Slice(call);
     case OpKind::kSoftmax:
       return Softmax(call);
     case OpKind::kSplit:

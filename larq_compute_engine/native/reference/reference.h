@@ -39,7 +39,7 @@ void LceBconv2d(const Call& call);
 void Convolution(const Call& call);
 void FullyConnected(const Call& call);
 void Pool(const Call& call);
-void Mean(const Call& call);
+void Reduction(const Call& call);
 void Unary(const Call& call);
 void Arithmetic(const Call& call);
 void Softmax(const Call& call);
@@ -50,6 +50,7 @@ void Concatenation(const Call& call);
 void Split(const Call& call);
 void Pad(const Call& call);
 void Reshape(const Call& call);
+void Slice(const Call& call);
 void Transpose(const Call& call);
 
 }  // namespace lce::reference

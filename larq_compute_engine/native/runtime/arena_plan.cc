@@ -44,6 +44,9 @@ Range OverwritableInputs(const Op& op) {
     case OpKind::kLceBconv2d:
       return {kResidual, op.inputs.size()};
     case OpKind::kAdd:
+    case OpKind::kDiv:
+    case OpKind::kMaximum:
+    case OpKind::kMinimum:
     case OpKind::kMul:
     case OpKind::kPrelu:
     case OpKind::kSub:
@@ -55,6 +58,8 @@ Range OverwritableInputs(const Op& op) {
     case OpKind::kRelu0To1:
     case OpKind::kRelu6:
     case OpKind::kReluN1To1:
+    case OpKind::kRound:
+    case OpKind::kSign:
     case OpKind::kReshape:
     case OpKind::kTanh:
       return {0, 1};

@@ -84,16 +84,19 @@ Step MakeBinaryConvStep(const StepContext& context) {
   args.group_words = filter[3];
   args.patch_words = ElementCount(filter, 1);
   args.channels = filter[0];
-  args.output_type = output.type;
-  args.output = context.OutputData();
+  args.output_type = op.signs_only ? Type::kFloat32 : output.type;
+  if (!op.signs_only) args.output = context.OutputData();
   if (op.HasInput(kResidual)) args.residual = context.InputData<float>(kResidual);
   args.residual_activation = op.residual_activation;
-  if (op.outputs.size() > 1) args.signs = context.OutputData<uint32_t>(1);
+  if (op.signs_only || op.outputs.size() > 1) {
+    args.signs = context.OutputData<uint32_t>(op.outputs.size() - 1);
+  }
 
   const size_t slabs = CeilDiv(args.channels, kSlabChannels);
   PackFilters(context, slabs, args);
   if (op.same_padding && !op.pad_with_ones) args.tap_sums = SumTaps(context, slabs, args);
-  (output.type == Type::kInt32 ? PrepareThresholds : PrepareDistanceMaps)(context, slabs, args);
+  (args.output_type == Type::kInt32 ? PrepareThresholds : PrepareDistanceMaps)(context, slabs,
+                                                                               args);
   return ConvolutionStep(context.kernels->binary_conv, args, ElementCount(output.shape, 0, 3),
                          slabs, uint64_t{args.patch_words} * kSlabChannels, context.threads,
                          context.kernels->binary_conv_scratch(args));

@@ -45,8 +45,13 @@ class Fuser {
 
   bool AbsorbQuantize(const Op& quantize) {
     std::optional<Op>* bconv = Producer(quantize.inputs[0]);
-    if (bconv != nullptr) (*bconv)->outputs.push_back(quantize.outputs[0]);
-    return bconv != nullptr;
+    if (bconv == nullptr) return false;
+    Op& op = **bconv;
+    // This is how zero-padded convolutions pass bits on, which the file cannot say.
+    op.signs_only = readers_[quantize.inputs[0]] == 1 && !op.HasInput(kResidual);
+    if (op.signs_only) op.outputs.clear();
+    op.outputs.push_back(quantize.outputs[0]);
+    return true;
   }
 
   // The fused op takes the ADD's place, where the other operand is sure to be ready.

@@ -12,7 +12,8 @@ namespace {
 
 const char* StepName(const Op& op) {
   if (op.kind != OpKind::kLceBconv2d) return OpName(op.kind);
-  if (op.outputs.size() == 1) return op.HasInput(kResidual) ? "LceBconv2d+ADD" : "LceBconv2d";
+  if (op.outputs.size() == 1 && !op.signs_only)
+    return op.HasInput(kResidual) ? "LceBconv2d+ADD" : "LceBconv2d";
   return op.HasInput(kResidual) ? "LceBconv2d+ADD+LceQuantize" : "LceBconv2d+LceQuantize";
 }
 

@@ -1,4 +1,4 @@
-// CONCATENATION, SPLIT, PAD, RESHAPE and TRANSPOSE, each as copies of boxes between tensors.
+// CONCATENATION, SPLIT, PAD, RESHAPE, TRANSPOSE and slices, as copies of boxes between tensors.
 #include <cstring>
 
 #include "runtime/step_makers.h"
@@ -99,6 +99,21 @@ Step MakeTranspose(const StepContext& context) {
                            context.OutputData<char>(), StridesOf(context.Output()))});
 }
 
+Step MakeSlice(const StepContext& context) {
+  Tensor box;  // The output, with the axes that an index removes.
+  box.type = context.Output().type;
+  Strides strides = StridesOf(context.Input(0));
+  const char* from = context.InputData<char>(0);
+  for (size_t axis = 0; axis < strides.size(); ++axis) {
+    const SliceAxis& slice = context.op.slice[axis];
+    if (slice.step < 0) return MakeReferenceStep(context);
+    box.shape.push_back(slice.count);
+    from += slice.start * strides[axis];
+    strides[axis] *= slice.step;
+  }
+  return CopyStep({BoxCopy(box, from, strides, context.OutputData<char>(), StridesOf(box))});
+}
+
 Step MakePad(const StepContext& context) {
   const Tensor& input = context.Input(0);
   const Strides strides = StridesOf(context.Output());
@@ -134,6 +149,9 @@ Step MakeLayoutStep(const StepContext& context) {
       return MakeSplit(context);
     case OpKind::kTranspose:
       return MakeTranspose(context);
+    case OpKind::kSlice:
+    case OpKind::kStridedSlice:
+      return MakeSlice(context);
     case OpKind::kReshape:
       if (context.InputData(0) == context.OutputData()) return {0, 0, nullptr};
       return MakeReferenceStep(context);

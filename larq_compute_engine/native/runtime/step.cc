@@ -80,7 +80,8 @@ Step MakeStep(const StepContext& context) {
     case OpKind::kMaxPool2d:
       return MakeChannelwiseStep(context);
     case OpKind::kMean:
-      return MakeMeanStep(context);
+    case OpKind::kReduceMax:
+      return MakeReductionStep(context);
     case OpKind::kAbs:
     case OpKind::kLeakyRelu:
     case OpKind::kLogistic:
@@ -88,9 +89,14 @@ Step MakeStep(const StepContext& context) {
     case OpKind::kRelu0To1:
     case OpKind::kRelu6:
     case OpKind::kReluN1To1:
+    case OpKind::kRound:
+    case OpKind::kSign:
     case OpKind::kTanh:
       return MakeUnaryStep(context);
     case OpKind::kAdd:
+    case OpKind::kDiv:
+    case OpKind::kMaximum:
+    case OpKind::kMinimum:
     case OpKind::kMul:
     case OpKind::kPrelu:
     case OpKind::kSub:
@@ -104,7 +110,9 @@ Step MakeStep(const StepContext& context) {
     case OpKind::kPad:
     case OpKind::kPadV2:
     case OpKind::kReshape:
+    case OpKind::kSlice:
     case OpKind::kSplit:
+    case OpKind::kStridedSlice:
     case OpKind::kTranspose:
       break;
   }

@@ -12,7 +12,7 @@ Step MakeReferenceStep(const StepContext& context);
 Step MakeBinaryConvStep(const StepContext& context);
 Step MakeFloatConvStep(const StepContext& context);
 Step MakeChannelwiseStep(const StepContext& context);
-Step MakeMeanStep(const StepContext& context);
+Step MakeReductionStep(const StepContext& context);
 Step MakeUnaryStep(const StepContext& context);
 Step MakeArithmeticStep(const StepContext& context);
 Step MakeSoftmaxStep(const StepContext& context);

@@ -82,8 +82,8 @@ Step MakeChannelwiseStep(const StepContext& context) {
   return ChannelwiseStep(context, args, output);
 }
 
-// A float mean over neighbouring axes is an average pool over one tall column.
-Step MakeMeanStep(const StepContext& context) {
+// A float reduction over neighbouring axes is a pool over one tall column.
+Step MakeReductionStep(const StepContext& context) {
   const Tensor& input = context.Input(0);
   const std::vector<int32_t>& reduced = context.op.per_axis;
   const auto first = std::find(reduced.begin(), reduced.end(), 1);
@@ -100,7 +100,7 @@ Step MakeMeanStep(const StepContext& context) {
   WindowAxis column;
   column.taps = height;
   ChannelwiseArgs args = {};
-  args.kind = OpKind::kAveragePool2d;
+  args.kind = context.op.kind == OpKind::kMean ? OpKind::kAveragePool2d : OpKind::kMaxPool2d;
   args.window = MakeWindow(column, {}, {images, height, 1, channels}, output, context.memory);
   return ChannelwiseStep(context, args, output);
 }
