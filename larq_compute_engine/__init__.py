@@ -4,10 +4,23 @@ import sys
 
 from larq_compute_engine._library import kernel_paths
 from larq_compute_engine._library import version as _version
+from larq_compute_engine.converter import (
+    FloatLayerWarning,
+    convert_keras_model,
+    convert_saved_model,
+)
 from larq_compute_engine.tflite.python import interpreter as testing
 from larq_compute_engine.tflite.python.interpreter import Interpreter
 
-__all__ = ["Interpreter", "__version__", "kernel_paths", "testing"]
+__all__ = [
+    "FloatLayerWarning",
+    "Interpreter",
+    "__version__",
+    "convert_keras_model",
+    "convert_saved_model",
+    "kernel_paths",
+    "testing",
+]
 
 __version__: str = _version()
 

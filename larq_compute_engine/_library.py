@@ -10,6 +10,11 @@ from pathlib import Path
 from typing import Any
 
 _FILE_NAME = {"win32": "lce.dll", "darwin": "liblce.dylib"}.get(sys.platform, "liblce.so")
+_UNSUPPORTED = 3
+
+
+class Unsupported(RuntimeError):
+    """The model needs an op or a type that the engine lacks."""
 
 
 class Options(ctypes.Structure):
@@ -78,7 +83,8 @@ def text(raw: bytes) -> str:
 def check(status: int) -> None:
     """Raise the engine's message for a failed call, as the RuntimeError that upstream raises."""
     if status != 0:
-        raise RuntimeError(text(library().lce_last_error()))
+        kind = Unsupported if status == _UNSUPPORTED else RuntimeError
+        raise kind(text(library().lce_last_error()))
 
 
 def version() -> str:

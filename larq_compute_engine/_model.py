@@ -1,4 +1,4 @@
-"""A model loaded into the engine, with its inputs and outputs as NumPy arrays."""
+"""A loaded model, with its inputs and outputs as NumPy arrays."""
 
 import ctypes
 import os
@@ -60,36 +60,24 @@ def _create(source: ModelSource, options: _library.Options) -> ctypes.c_void_p:
 
 
 class Model:
-    def __init__(self, source: ModelSource, threads: int, kernel_path: str | None) -> None:
-        engine = _library.library()
-        options = _library.Options(
-            struct_size=ctypes.sizeof(_library.Options),
-            num_threads=threads,
-            kernel_path=kernel_path.encode() if kernel_path else None,
-        )
-        self._handle = handle = _create(source, options)
-        # Not at exit, when a daemon thread may still be running the model.
-        weakref.finalize(self, engine.lce_destroy, handle).atexit = False
+    """Runs one set of inputs at a time, whichever threads ask."""
+
+    inputs: list[Port]
+    outputs: list[Port]
+    kernel_path: str
+
+    def __init__(self) -> None:
         self._lock = threading.Lock()
         _live_models.add(self)
-        self.kernel_path = _library.text(engine.lce_kernel_path(handle))
-        self.inputs = [
-            Port.of(engine.lce_input(handle, i).contents)
-            for i in range(engine.lce_input_count(handle))
-        ]
-        self.outputs = [
-            Port.of(engine.lce_output(handle, i).contents)
-            for i in range(engine.lce_output_count(handle))
-        ]
 
     def run(self, arrays: Sequence[Array]) -> list[Array]:
-        """Run once on arrays that have exactly the inputs' types and shapes."""
+        """Run once on arrays that have exactly the inputs' shapes, and their types or any float."""
         self._check(arrays)
         with self._lock:
-            for port, array in zip(self.inputs, arrays, strict=True):
-                port.values[...] = array
-            _library.check(_library.library().lce_invoke(self._handle))
-            return [port.values.copy() for port in self.outputs]
+            return self._run(arrays)
+
+    def _run(self, arrays: Sequence[Array]) -> list[Array]:
+        raise NotImplementedError
 
     def _check(self, arrays: Sequence[Array]) -> None:
         if len(arrays) != len(self.inputs):
@@ -99,7 +87,7 @@ class Model:
             )
         for port, array in zip(self.inputs, arrays, strict=True):
             expected = port.values
-            if array.dtype != expected.dtype:
+            if array.dtype != expected.dtype and not array.dtype.kind == expected.dtype.kind == "f":
                 remedy = (
                     f"convert it with .astype('{expected.dtype}')"
                     if port.scale is None
@@ -121,6 +109,35 @@ class Model:
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("an Interpreter cannot be pickled or copied; pass the model's path instead")
+
+
+class EngineModel(Model):
+    def __init__(self, source: ModelSource, threads: int, kernel_path: str | None) -> None:
+        super().__init__()
+        engine = _library.library()
+        options = _library.Options(
+            struct_size=ctypes.sizeof(_library.Options),
+            num_threads=threads,
+            kernel_path=kernel_path.encode() if kernel_path else None,
+        )
+        self._handle = handle = _create(source, options)
+        # Not at exit, when a daemon thread may still be running the model.
+        weakref.finalize(self, engine.lce_destroy, handle).atexit = False
+        self.kernel_path = _library.text(engine.lce_kernel_path(handle))
+        self.inputs = [
+            Port.of(engine.lce_input(handle, i).contents)
+            for i in range(engine.lce_input_count(handle))
+        ]
+        self.outputs = [
+            Port.of(engine.lce_output(handle, i).contents)
+            for i in range(engine.lce_output_count(handle))
+        ]
+
+    def _run(self, arrays: Sequence[Array]) -> list[Array]:
+        for port, array in zip(self.inputs, arrays, strict=True):
+            port.values[...] = array
+        _library.check(_library.library().lce_invoke(self._handle))
+        return [port.values.copy() for port in self.outputs]
 
 
 _live_models: weakref.WeakSet[Model] = weakref.WeakSet()

@@ -75,7 +75,8 @@ def test_several_inputs_and_outputs(two_by_two):
 
 def test_every_form_of_input_gives_the_same(residual):
     expected = residual.predict(X)
-    for x in ([X], iter(X), ([sample] for sample in X), np.asfortranarray(X)):
+    strided = np.repeat(X, 2, axis=2)[:, :, ::2]
+    for x in ([X], iter(X), ([s] for s in X), np.asfortranarray(X), strided, X.astype(">f8")):
         np.testing.assert_array_equal(residual.predict(x), expected)
     assert residual.predict(X[:0]).shape == (0, 10)
 

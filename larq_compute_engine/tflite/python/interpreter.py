@@ -1,9 +1,18 @@
 """The interpreter, also known as `larq_compute_engine.testing`."""
 
+import difflib
 import operator
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from larq_compute_engine._model import Model, ModelSource
-from larq_compute_engine.tflite.python.interpreter_base import InterpreterBase
+from larq_compute_engine._library import Unsupported
+from larq_compute_engine._model import Array, EngineModel, Model, ModelSource
+from larq_compute_engine.tflite.python.interpreter_base import Data, InterpreterBase, run_samples
+
+if TYPE_CHECKING:  # Most programs never take a model apart, so it is imported late.
+    from larq_compute_engine._graph import Graph
 
 __all__ = ["Interpreter"]
 
@@ -21,8 +30,8 @@ class Interpreter(InterpreterBase):
         use_xnnpack: Has no effect: float ops always run on vector kernels.
 
     Raises:
-        RuntimeError: The model is invalid or needs an op that the engine lacks, or `LCE_ISA` names
-            a kernel path that this CPU lacks.
+        RuntimeError: The model is invalid; it needs an op that the engine lacks, and the `litert`
+            extra is not installed or lacks it too; or `LCE_ISA` names a path that this CPU lacks.
     """
 
     def __init__(
@@ -36,10 +45,71 @@ class Interpreter(InterpreterBase):
         threads = operator.index(num_threads)
         if not -1 <= threads <= _MAX_THREADS:
             raise ValueError(f"num_threads is {threads}; choose from 1 to {_MAX_THREADS}")
-        kernel_path = "reference" if use_reference_bconv else None
-        super().__init__(Model(flatbuffer_model, max(threads, 1), kernel_path))
+        self._settings = max(threads, 1), "reference" if use_reference_bconv else None
+        if isinstance(flatbuffer_model, bytearray | memoryview):
+            flatbuffer_model = bytes(flatbuffer_model)
+        elif isinstance(flatbuffer_model, str | os.PathLike):
+            flatbuffer_model = Path(flatbuffer_model).expanduser().absolute()
+        self._source: bytes | Path = flatbuffer_model
+        super().__init__(self._load(self._source))
+        self._probe: tuple[tuple[str, ...], Model] | None = None
 
     @property
     def kernel_path(self) -> str:
         """The kernels in use: one of `kernel_paths()`, or "reference"."""
         return self._model.kernel_path
+
+    @property
+    def tensor_names(self) -> list[str]:
+        """The inputs and each op's results, in the order that they are computed."""
+        return [tensor.name for tensor in self._graph().activations()]
+
+    def predict_tensors(
+        self, x: Data, names: str | Iterable[str] | None = None, verbose: int = 0
+    ) -> dict[str, Array]:
+        """As `predict`, but return the named ones of `tensor_names`, or all of them.
+
+        Each has the type that the model gives it, so a binarized one is packed into int32.
+        """
+        chosen = (
+            self.tensor_names if names is None else [names] if isinstance(names, str) else names
+        )
+        wanted = tuple(chosen)
+        results = run_samples(self._exposing(wanted), x, verbose) if wanted else []
+        return dict(zip(wanted, results, strict=True))
+
+    def _exposing(self, names: tuple[str, ...]) -> Model:
+        """A second copy of the model, as the first fuses ops and reuses their memory."""
+        from larq_compute_engine._graph import write
+
+        if (probe := self._probe) is None or probe[0] != names:
+            graph = self._graph()
+            tensors = {tensor.name: tensor for tensor in graph.activations()}
+            for name in names:
+                if name not in tensors:
+                    close = difflib.get_close_matches(str(name), tensors, n=1)
+                    remedy = f"did you mean '{close[0]}'?" if close else "see tensor_names"
+                    raise ValueError(f"the model has no tensor named {name!r}; {remedy}")
+            graph.outputs, graph.output_keys = [tensors[name] for name in names], []
+            probe = self._probe = names, self._load(write(graph))
+        return probe[1]
+
+    def _graph(self) -> "Graph":
+        from larq_compute_engine._graph import read
+
+        graph = read(_contents(self._source))
+        graph.make_names_unique()
+        return graph
+
+    def _load(self, source: bytes | Path) -> Model:
+        try:
+            return EngineModel(source, *self._settings)
+        except Unsupported as error:
+            refusal = error
+        from larq_compute_engine._fallback import load_split
+
+        return load_split(_contents(source), refusal, *self._settings)
+
+
+def _contents(source: bytes | Path) -> bytes:
+    return source if isinstance(source, bytes) else source.read_bytes()

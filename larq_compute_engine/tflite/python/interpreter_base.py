@@ -28,6 +28,21 @@ def _samples(x: Data) -> tuple[Iterable[Sequence[Array]], int | None]:
     return zip(*arrays, strict=True), counts[0]
 
 
+def run_samples(model: Model, x: Data, verbose: int) -> list[Array]:
+    samples, count = _samples(x)
+    if verbose >= 1:
+        from tqdm import tqdm  # Slow to import, and rarely wanted.
+
+        samples = tqdm(samples, total=count)
+    results = [model.run([np.asarray(array)[np.newaxis] for array in sample]) for sample in samples]
+    if not results:
+        return [np.empty((0, *port.values.shape[1:]), port.values.dtype) for port in model.outputs]
+    return [
+        np.concatenate([np.atleast_1d(part) for part in parts])
+        for parts in zip(*results, strict=True)
+    ]
+
+
 class InterpreterBase:
     """The base of `Interpreter`. Each property is a list, with an item for each tensor."""
 
@@ -80,6 +95,7 @@ class InterpreterBase:
         Args:
             x: An array whose first axis counts samples; a list of such arrays, one for each
                 input; or an iterator of unbatched samples, each an array or a sequence of arrays.
+                A float input takes floats of any width.
             verbose: 1 or more shows a progress bar.
 
         Returns:
@@ -89,23 +105,5 @@ class InterpreterBase:
             ValueError: `x` has none of those forms.
             RuntimeError: A type, a shape or the number of inputs is not the model's.
         """
-        samples, count = _samples(x)
-        if verbose >= 1:
-            from tqdm import tqdm  # Slow to import, and rarely wanted.
-
-            samples = tqdm(samples, total=count)
-        results = [
-            self._model.run([np.asarray(array)[np.newaxis] for array in sample])
-            for sample in samples
-        ]
-        if results:
-            outputs = [
-                np.concatenate([np.atleast_1d(part) for part in parts])
-                for parts in zip(*results, strict=True)
-            ]
-        else:
-            outputs = [
-                np.empty((0, *port.values.shape[1:]), port.values.dtype)
-                for port in self._model.outputs
-            ]
+        outputs = run_samples(self._model, x, verbose)
         return outputs[0] if len(outputs) == 1 else outputs

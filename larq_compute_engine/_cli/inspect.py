@@ -1,0 +1,126 @@
+"""List a .tflite file's layers: precision, size, operations, and the engine that runs each."""
+
+import argparse
+import json
+import math
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from larq_compute_engine._fallback import INSTALL, engine_runs
+from larq_compute_engine._graph import Graph, Op, Tensor, read, schema
+
+_JSON_VERSION = 1
+_NAME_WIDTH = 48
+
+
+@dataclass(frozen=True)
+class Layer:
+    name: str
+    op: str
+    precision: str
+    shape: tuple[int, ...]
+    bytes: int
+    macs: int
+    engine: str
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", type=Path, metavar="MODEL.tflite")
+    parser.add_argument("--json", action="store_true", help="print JSON, with names in full")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    contents = arguments.model.expanduser().read_bytes()
+    try:
+        layers = _layers(read(contents))
+    except (RuntimeError, ValueError) as error:
+        raise ValueError(f"{arguments.model}: {error}") from None
+    if arguments.json:
+        rows = [asdict(layer) for layer in layers]
+        print(
+            json.dumps({"version": _JSON_VERSION, "bytes": len(contents), "layers": rows}, indent=2)
+        )
+    else:
+        _print_table(layers)
+        _print_totals(layers, len(contents))
+
+
+def _layers(graph: Graph) -> list[Layer]:
+    graph.make_names_unique()
+    packed: set[Tensor] = set()
+    layers = []
+    for op in graph.ops:
+        engine = "lce" if engine_runs(graph, op) else "none" if op.is_custom else "litert"
+        is_binary = op.kind in schema.LCE_OPS or not packed.isdisjoint(op.operands)
+        if is_binary:
+            packed.update(tensor for tensor in op.outputs if tensor.type == "int32")
+        shown = (op.outputs or op.operands or [Tensor("", ())])[0]
+        layers.append(
+            Layer(
+                name=shown.name,
+                op=op.kind,
+                precision="binary" if is_binary else shown.type,
+                shape=shown.shape,
+                bytes=sum(x.data.nbytes for x in op.operands if x.data is not None),
+                macs=_multiply_accumulates(op),
+                engine=engine,
+            )
+        )
+    return layers
+
+
+def _multiply_accumulates(op: Op) -> int:
+    if len(op.operands) < 2:
+        return 0
+    x, weights = (tensor.shape for tensor in op.operands[:2])
+    match op.kind:
+        case "LceBconv2d":
+            groups = x[-1] // weights[-1]
+            depth: int = op.options["channels_in"] // groups
+            return math.prod(op.output.shape[:3]) * math.prod(weights[:3]) * depth
+        case "CONV_2D" | "FULLY_CONNECTED":
+            return op.output.size * math.prod(weights[1:])
+        case "DEPTHWISE_CONV_2D" | "CONV_3D":
+            return op.output.size * math.prod(weights[:-1])
+        case "TRANSPOSE_CONV":
+            return op.input(2).size * math.prod(weights[:-1])
+        case "BATCH_MATMUL":
+            return math.prod(x[-2:]) * op.output.size // op.output.shape[-2]
+    return 0
+
+
+def format_size(count: int) -> str:
+    return f"{_short(count)}B"
+
+
+def _short(count: int) -> str:
+    for power, prefix in ((9, "G"), (6, "M"), (3, "k")):
+        if count >= 10**power:
+            return f"{count / 10**power:.1f} {prefix}"
+    return f"{count} "
+
+
+def _print_table(layers: list[Layer]) -> None:
+    rows = [("Layer", "Op", "Precision", "Output", "Size", "MACs", "Engine")]
+    for layer in layers:
+        # A name comes from the file, and must not drive the terminal.
+        name, op = (ascii(text)[1:-1] for text in (layer.name, layer.op))
+        name = name if len(name) <= _NAME_WIDTH else f"{name[: _NAME_WIDTH - 3]}..."
+        size = format_size(layer.bytes) if layer.bytes else ""
+        macs = _short(layer.macs).strip() if layer.macs else ""
+        shape = "x".join(map(str, layer.shape))
+        rows.append((name, op, layer.precision, shape, size, macs, layer.engine))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = zip(row, "<<<<>><", widths, strict=True)
+        print("  ".join(f"{cell:{side}{width}}" for cell, side, width in cells).rstrip())
+
+
+def _print_totals(layers: list[Layer], file_bytes: int) -> None:
+    print(f"\n{len(layers)} ops in {format_size(file_bytes)}")
+    for precision in dict.fromkeys(layer.precision for layer in layers if layer.macs):
+        own = [layer for layer in layers if layer.precision == precision]
+        size, macs = sum(layer.bytes for layer in own), sum(layer.macs for layer in own)
+        print(f"{precision}: {format_size(size)} of constants, {_short(macs)}MACs")
+    if any(layer.engine == "litert" for layer in layers):
+        print(f"The ops marked litert run only from Python, after: {INSTALL}")

@@ -1,0 +1,128 @@
+"""Runs TensorFlow's own converter, and names what it makes after the model's layers."""
+
+from typing import Any
+
+import tensorflow as tf
+
+from larq_compute_engine._graph import Graph, Op, Origin, read
+from larq_compute_engine.converter.frontend import layers
+from larq_compute_engine.converter.frontend.freezing import OUTPUT_MARKER, FrozenModel
+from larq_compute_engine.converter.passes.report import WEIGHTED_OPS
+from larq_compute_engine.converter.passes.rewriting import substitute
+
+# The ops that can turn a rounding error into a jump, and the nodes that they come from.
+_JUMPS = {
+    "SIGN": "Sign",
+    "ROUND": "Round",
+    "SELECT": "Select",
+    "SELECT_V2": "Select",
+    "CAST": "Cast",
+}
+
+
+def convert(model: FrozenModel) -> Graph:
+    converter = tf.compat.v1.lite.TFLiteConverter(_fold_weights(model), model.inputs, model.outputs)
+    converter.allow_custom_ops = True
+    try:
+        graph = read(converter.convert())
+    except Exception as error:
+        raise RuntimeError(f"TensorFlow cannot convert the model: {error}") from error
+
+    for marker in [op for op in graph.ops if op.kind == OUTPUT_MARKER]:
+        substitute(graph, marker.output, marker.input())
+    if foreign := {op.kind for g in (graph, *graph.subgraphs) for op in g.ops if op.is_custom}:
+        raise RuntimeError(
+            f"TFLite has no op for {', '.join(sorted(foreign))}; replace the layers that use them"
+        )
+    _name_tensors(graph, model)
+    return graph
+
+
+def session(graph_def: Any) -> Any:
+    """Runs a graph as it is. Optimizing it would take longer than the few runs that it gets."""
+    graph = tf.Graph()
+    with graph.as_default():
+        tf.import_graph_def(graph_def, name="")
+    config = tf.compat.v1.ConfigProto(device_count={"GPU": 0})  # A GPU may round to fewer bits.
+    config.graph_options.rewrite_options.disable_meta_optimizer = True
+    config.graph_options.optimizer_options.opt_level = tf.compat.v1.OptimizerOptions.L0
+    return tf.compat.v1.Session(graph=graph, config=config)
+
+
+def _fold_weights(model: FrozenModel) -> Any:
+    """Applies the weights' quantizers.
+
+    The converter would leave the large and the fake-quantized ones to run with the model.
+    """
+    graph_def = model.graph_def
+    computed = layers.downstream(graph_def, (x.op.name for x in model.inputs))
+    nodes = {node.name: node for node in graph_def.node}
+    wanted = set()
+    for node in graph_def.node:
+        if node.op in layers.WEIGHTED_NODES:
+            wanted.update(node.input[1:2])
+        elif node.op.startswith("FakeQuant") and node.name not in computed:
+            wanted.add(node.name)
+        elif node.op.startswith("FakeQuant"):
+            _require_int8(node)
+    names = sorted(
+        name for name in wanted - computed if name in nodes and nodes[name].op != "Const"
+    )
+    with session(graph_def) as running:
+        folded = dict(zip(names, running.run([f"{name}:0" for name in names]), strict=True))
+
+    result = type(graph_def)(versions=graph_def.versions, library=graph_def.library)
+    for node in graph_def.node:
+        if node.name in folded:
+            value = tf.make_tensor_proto(folded.pop(node.name))
+            constant = result.node.add(name=node.name, op="Const")
+            constant.attr["dtype"].type = value.dtype
+            constant.attr["value"].tensor.CopyFrom(value)
+        else:
+            result.node.append(node)
+    return result
+
+
+def _require_int8(node: Any) -> None:
+    bits = node.attr["num_bits"].i if "num_bits" in node.attr else 8
+    if bits != 8 or "PerChannel" in node.op:
+        raise ValueError(
+            f"{layers.readable(node.name)} fake-quantizes activations in a way that int8 cannot "
+            "hold; use num_bits=8 and one range for the whole tensor"
+        )
+
+
+def _name_tensors(graph: Graph, model: FrozenModel) -> None:
+    kinds = {node.name: node.op for node in model.graph_def.node}
+    weighted = {layers.layer_of(n) for n, kind in kinds.items() if kind in layers.WEIGHTED_NODES}
+    for tensor in graph.tensors():
+        if tensor.data is not None:
+            tensor.name = "constant"
+    for op in graph.ops:
+        for tensor in op.outputs:
+            if not (nodes := _nodes_in(tensor.name, kinds)):
+                continue
+            tensor.name = layers.readable(nodes[0])
+            if op.kind in _JUMPS and kinds[nodes[0]].startswith(_JUMPS[op.kind]):
+                tensor.origin = Origin(nodes[0])
+            elif op.kind in WEIGHTED_OPS:
+                own = [node for node in nodes if kinds[node] in layers.WEIGHTED_NODES]
+                scopes = map(layers.layer_of, [*reversed(own), *nodes])
+                _name_layer(op, next((s for s in scopes if s in weighted), tensor.name))
+    for tensor, key in zip(graph.inputs, model.input_keys, strict=True):
+        tensor.name = key
+    graph.input_keys, graph.output_keys = model.input_keys, model.output_keys
+
+
+def _nodes_in(name: str, kinds: dict[str, str]) -> list[str]:
+    """The converter joins the names of the nodes that it fuses, and numbers any repeat."""
+    *nodes, last = name.split(";")
+    while last not in kinds and last[-1:].isdigit():
+        last = last[:-1]
+    return [node for node in (*nodes, last) if node in kinds]
+
+
+def _name_layer(op: Op, layer: str) -> None:
+    op.output.name = layer
+    if op.constant(1) is not None:
+        op.input(1).name = f"{layer}/weights"

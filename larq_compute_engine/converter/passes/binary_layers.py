@@ -1,0 +1,175 @@
+"""Turns convolutions and dense layers with two-valued inputs and weights into LceBconv2d."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from larq_compute_engine._graph import Array, Graph, Op, Tensor, schema
+from larq_compute_engine.converter.passes import ops, values
+from larq_compute_engine.converter.passes.bconv import Bconv
+from larq_compute_engine.converter.passes.padding import Padding, padding_of, spans, strides
+from larq_compute_engine.converter.passes.rewriting import is_static, rewrite
+
+# Upstream's allowance. It is enough for a +1 that has been through fake quantization.
+TOLERANCE = 0.005
+_MAX_FILTER_BITS = 2**23
+_SMALL_CORRECTION = 2**16
+_GEOMETRY = ("stride_height", "stride_width", "dilation_height_factor", "dilation_width_factor")
+
+
+class NotBinary(Exception):
+    """Says why a layer gets no binary op."""
+
+
+@dataclass(frozen=True)
+class _Signs:
+    """A layer's input, as slope * tensor + offset, where the tensor counts only by its sign."""
+
+    tensor: Tensor
+    slope: float
+    offset: float
+
+
+def make_layers_binary(graph: Graph, target: str) -> None:
+    def rule(graph: Graph, op: Op) -> Tensor | None:
+        try:
+            return binary_form(op, target)
+        except NotBinary:
+            return None
+
+    rewrite(graph, rule)
+
+
+def binary_form(op: Op, target: str) -> Tensor:
+    if op.kind not in ("CONV_2D", "FULLY_CONNECTED"):
+        raise NotBinary(f"there is no binary form of {op.kind}")
+    weights, has_bias = op.constant(1), len(op.operands) > 2
+    bias = op.constant(2) if has_bias else np.zeros(1)
+    if weights is None or bias is None or not is_static(op):
+        raise NotBinary("its weights or its shapes are not constant")
+    activation = op.options[ops.ACTIVATION]
+    if activation != schema.NO_ACTIVATION and activation not in ops.ACTIVATION_OPS:
+        raise NotBinary(f"it has fused activation {activation}")
+
+    if op.kind == "FULLY_CONNECTED":
+        rows = op.input().size // weights.shape[1]
+        signs = _signs_of(op.input())
+        image = ops.reshape(signs.tensor, (1, 1, rows, weights.shape[1]))
+        signs, padding = _Signs(image, signs.slope, signs.offset), Padding(image)
+        weights = weights[:, np.newaxis, np.newaxis]
+    else:
+        padding = padding_of(op)
+        signs = _signs_of(padding.source)
+    result = _convolve(op, signs, padding, weights, bias, target)
+    return ops.reshape(ops.activate(result, activation), op.output.shape)
+
+
+def _signs_of(x: Tensor) -> _Signs:
+    found = values.levels(x)
+    if found is None:
+        raise NotBinary("its input is not binarized")
+    base, steps = x, []
+    while step := values.step_to(base):
+        base = step.source
+        steps.append(step)
+    if values.levels(base) == {-1, 1}:
+        plus, minus = 1.0, -1.0
+        for step in reversed(steps):
+            plus, minus = values.image(step, plus, minus) or ()
+    else:
+        plus, minus = min(found), max(found)
+        base = ops.arithmetic("SUB", (plus + minus) / 2, x, f"{x.name}/centred")
+    if plus == minus:
+        raise NotBinary(f"its input is always {plus:g}")
+    return _Signs(base, (plus - minus) / 2, (plus + minus) / 2)
+
+
+def scales_of(weights: Array) -> Array | None:
+    """The one magnitude of each output channel's weights, if there is one."""
+    magnitudes = np.abs(weights.reshape(len(weights), -1))
+    low, high = magnitudes.min(axis=1), magnitudes.max(axis=1)
+    is_binary = np.isfinite(high).all() and (low >= high * (1 - TOLERANCE)).all()
+    return (low.astype(np.float64) + high) / 2 if is_binary else None
+
+
+def _terms(weights: Array) -> list[tuple[Array, Array]]:
+    """Packed filters with their scales, which add up to the weights."""
+    if (scales := scales_of(weights)) is not None:
+        return [(ops.pack_bits(weights < 0), scales)]
+    # Two other values, such as 0 and 1, are their mean plus or minus something.
+    centres = (weights.min(axis=(1, 2, 3)) + weights.max(axis=(1, 2, 3))) / 2
+    centred = weights - centres.reshape(-1, 1, 1, 1)
+    if (scales := scales_of(centred)) is None:
+        raise NotBinary("its weights are not binary")
+    words = ops.pack_bits(centred < 0)
+    return [(words, scales), (np.zeros_like(words), centres)]
+
+
+def _convolve(
+    op: Op, signs: _Signs, padding: Padding, weights: Array, bias: Array, target: str
+) -> Tensor:
+    name, terms = op.output.name, _terms(weights)
+    channels, group_channels = signs.tensor.shape[-1], weights.shape[-1]
+    if group_channels != channels and group_channels % ops.WORD_BITS:
+        raise NotBinary(f"each group has {group_channels} input channels, not a multiple of 32")
+    if weights[0].size > _MAX_FILTER_BITS:
+        raise NotBinary(f"each filter has more than {_MAX_FILTER_BITS} weights")
+
+    options = {key: op.options.get(key, 1) for key in _GEOMETRY}
+    options |= {
+        "channels_in": channels,
+        "padding": schema.VALID,
+        "pad_values": 0,
+        ops.ACTIVATION: 0,
+    }
+    outside = (padding.value - signs.offset) / signs.slope
+    if abs(outside - round(outside)) <= TOLERANCE:
+        outside = round(outside)
+    packed, correction = ops.binarize(signs.tensor, f"{name}/input"), None
+    if padding.is_empty:
+        pass
+    elif padding.is_same and outside in (0, 1):
+        if outside == 0 and target == "xcore":
+            raise NotBinary("the xcore target has no zero padding; use pad_values=1")
+        options |= {"padding": schema.SAME, "pad_values": int(outside)}
+    elif outside == -1:
+        packed = ops.binarize(ops.pad(signs.tensor, padding.amounts, -1), f"{name}/input")
+    else:
+        packed = ops.pad(packed, padding.amounts)  # A word of zeros is all +1.
+        if outside != 1:
+            correction = _correction(op, padding, weights, (outside - 1) * signs.slope)
+
+    shape = op.output.shape if op.kind == "CONV_2D" else (*packed.shape[:3], len(weights))
+    bias = bias + signs.offset * weights.sum(axis=(1, 2, 3), dtype=np.float64)
+    result, *addends = (
+        Bconv(name, shape, packed, words, scales * signs.slope, bias * (i == 0), options).emit()
+        for i, (words, scales) in enumerate(terms)
+    )
+    for addend in filter(None, [*addends, correction]):
+        result = ops.arithmetic("ADD", result, addend, f"{name}/sum")
+    return result
+
+
+def _correction(conv: Op, padding: Padding, weights: Array, excess: float) -> Tensor | None:
+    """What to add to a one-padded result, if the padding should be greater by `excess`."""
+    outside = np.pad(np.zeros(padding.source.shape[1:3]), padding.amounts[1:3], constant_values=1)
+    stride_y, stride_x = strides(conv)
+    step_y, step_x = (conv.options[key] for key in _GEOMETRY[2:])
+    taps = sliding_window_view(outside, spans(conv))[::stride_y, ::stride_x, ::step_y, ::step_x]
+    if not taps.any():
+        return None
+    # Only the box that touches the padding is stored, which for a causal layer is its start.
+    rows, columns = (np.flatnonzero(taps.any(axis=(other, 2, 3))) for other in (1, 0))
+    box = taps[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+    if box.shape[0] * box.shape[1] * len(weights) > max(weights.size, _SMALL_CORRECTION):
+        raise NotBinary("its padding is neither 'same' with 0, nor any amount of +1 or -1")
+    sums = np.tensordot(box, weights.sum(axis=3), ([2, 3], [1, 2])) * excess
+    stored = ops.constant(f"{conv.output.name}/border", sums[np.newaxis])
+    if box.shape == taps.shape:
+        return stored
+    around = [
+        (int(hit[0]), int(n - 1 - hit[-1]))
+        for hit, n in zip((rows, columns), taps.shape, strict=False)
+    ]
+    return ops.pad(stored, [(0, 0), *around, (0, 0)])

@@ -1,0 +1,41 @@
+"""Finds the quantized layers that got no binary op, and says why."""
+
+from collections.abc import Collection
+
+from larq_compute_engine._graph import Graph, Op
+from larq_compute_engine.converter.passes.binary_layers import NotBinary, binary_form, scales_of
+
+WEIGHTED_OPS = (
+    *("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "CONV_3D", "CONV_3D_TRANSPOSE"),
+    *("FULLY_CONNECTED", "BATCH_MATMUL"),
+)
+# With fewer, a channel's weights may share a magnitude by design, as in a difference filter.
+_FEWEST_TELLING_WEIGHTS = 9
+
+
+def float_layers(graph: Graph, quantized: Collection[str], target: str) -> dict[str, str]:
+    """The reason for each. `quantized` names the layers that are known to have a quantizer."""
+    reasons = {}
+    for op in graph.ops:
+        if op.kind in WEIGHTED_OPS and (op.output.name in quantized or _has_binary_weights(op)):
+            try:
+                binary_form(op, target)
+            except NotBinary as reason:
+                reasons.setdefault(op.output.name, str(reason))
+    binary = {op.output.name for op in graph.ops if op.kind == "LceBconv2d"}
+    for name in quantized:
+        if name not in binary:
+            reasons.setdefault(name, "TensorFlow did not make it a convolution or a dense layer")
+    return reasons
+
+
+def _has_binary_weights(op: Op) -> bool:
+    """Weights that an optimizer such as Bop keeps binary have no quantizer to go by."""
+    weights = op.constant(1)
+    if weights is None or weights.dtype.kind != "f":
+        return False
+    if op.kind == "DEPTHWISE_CONV_2D":
+        weights = weights.T
+    if weights[0].size < _FEWEST_TELLING_WEIGHTS or not weights.min() < 0 < weights.max():
+        return False
+    return scales_of(weights) is not None

@@ -1,0 +1,1 @@
+"""Holds the converter at the import path that upstream gives it."""

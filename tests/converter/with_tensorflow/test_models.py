@@ -1,0 +1,172 @@
+"""Real Larq models against Keras. LCE_TEST_SEEDS chooses how many random ones."""
+
+import os
+import sys
+from dataclasses import replace
+
+import larq
+import numpy as np
+import pytest
+import tensorflow as tf
+from keras_models import (
+    BINARY,
+    FLOAT_OPS,
+    STRICT,
+    assert_same_outputs,
+    convert_and_check,
+    kinds,
+    layers,
+    random_model,
+    randomized,
+    samples,
+    sequence,
+)
+from larq.layers import QuantConv2D, QuantDense
+
+import larq_compute_engine as lce
+from larq_compute_engine._graph import read, write
+from larq_compute_engine.converter import convert_frozen
+from larq_compute_engine.converter.frontend import check, freezing
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("LCE_TEST_SEEDS", 8))))
+def test_random_model(seed, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ai_edge_litert", None)  # The engine must run it all.
+    model, binary_layers = random_model(seed)
+    file, agreement = convert_and_check(model)
+    assert agreement.quantizers == binary_layers
+    assert FLOAT_OPS.isdisjoint(kinds(file))
+    assert_same_outputs(model, file)
+
+
+def test_nested_and_shared_layers_with_several_inputs_and_outputs():
+    shared = QuantConv2D(33, 3, padding="same", name="shared", **BINARY)
+    block = tf.keras.Sequential([shared, layers.BatchNormalization()], name="block")
+    z, a = layers.Input((6, 6, 33), name="z"), layers.Input((5, 5, 33), name="a")
+    twice = block(block(z))
+    scores = QuantDense(4, name="scores", **BINARY)(layers.Flatten()(shared(a)))
+    model = randomized(tf.keras.Model([z, a], [scores, twice, scores], name="model"))
+    file, _ = convert_and_check(model)
+    assert kinds(file).count("LceBconv2d") == 4
+    assert read(file).input_keys == ["z", "a"]
+    assert {"z", "model/block/shared", "model/scores"} <= set(lce.Interpreter(file).tensor_names)
+    assert_same_outputs(model, file)
+
+
+def test_subclassed_model_with_a_dict():
+    class Net(tf.keras.Model):
+        def __init__(self):
+            super().__init__()
+            self.dense = QuantDense(3, **BINARY)
+
+        def call(self, x):
+            return {"y": self.dense(x["b"]), "x": x["a"] if x["a"].shape[1] == 2 else None}
+
+    with pytest.raises(ValueError, match="call it on some data first"):
+        lce.convert_keras_model(model := Net())
+    x = {"b": np.float32([[1, -1, 0]]), "a": np.float32([[1, 2]])}
+    expected = model(x)
+    file = lce.convert_keras_model(model, strict=True)
+    assert (read(file).input_keys, read(file).output_keys) == (["a", "b"], ["x", "y"])
+    actual = lce.Interpreter(file).predict([x["a"], x["b"]])
+    assert [y.tolist() for y in actual] == [expected[key].numpy().tolist() for key in "xy"]
+
+
+def test_every_layer_left_in_float_is_named():
+    two_bits = larq.quantizers.DoReFa(2)
+    model = sequence(
+        (9, 9, 3),
+        QuantConv2D(8, 1, kernel_quantizer="ste_sign", name="first"),
+        QuantConv2D(8, 1, name="plain"),
+        QuantConv2D(8, 3, input_quantizer=two_bits, kernel_quantizer="ste_sign", name="dorefa"),
+        QuantConv2D(8, 3, groups=2, name="grouped", **BINARY),
+        larq.layers.QuantDepthwiseConv2D(2, depthwise_quantizer="ste_sign", name="depthwise"),
+        larq.layers.QuantConv2DTranspose(4, 2, name="transposed", **BINARY),
+        QuantDense(9, input_quantizer="ste_sign", kernel_quantizer="ste_tern", name="ternary"),
+    )
+    with pytest.warns(lce.FloatLayerWarning) as caught:
+        file, _ = convert_and_check(model, replace(STRICT, strict=False))
+    (message,) = (str(w.message) for w in caught if w.category is lce.FloatLayerWarning)
+    assert message.splitlines()[1:] == [
+        "  model/first: its input is not binarized",
+        "  model/dorefa: its input is not binarized",
+        "  model/grouped: each group has 4 input channels, not a multiple of 32",
+        "  model/depthwise: there is no binary form of DEPTHWISE_CONV_2D",
+        "  model/transposed: there is no binary form of TRANSPOSE_CONV",
+        "  model/ternary: its weights are not binary",
+    ]
+    assert_same_outputs(model, file)
+    with pytest.raises(ValueError, match="model/first: its input is not binarized"):
+        lce.convert_keras_model(model, strict=True)
+
+
+def test_a_recurrent_layer_runs_on_litert():
+    model = sequence((5, 9), QuantDense(8, **BINARY), layers.GRU(4))
+    file, _ = convert_and_check(model)
+    assert_same_outputs(model, file)
+
+
+def fake_quant(limit):
+    return layers.Lambda(lambda x: tf.quantization.fake_quant_with_min_max_vars(x, -limit, limit))
+
+
+def test_fake_quantized_model():
+    def int8_weights(w):
+        return tf.quantization.fake_quant_with_min_max_vars(w, -1.0, 1.0, narrow_range=True)
+
+    x = inputs = layers.Input((8, 8, 3))
+    x = QuantConv2D(16, 3, kernel_quantizer=int8_weights)(fake_quant(4.0)(x))
+    x = fake_quant(4.0)(layers.BatchNormalization()(x))
+    y = QuantConv2D(16, 3, padding="same", pad_values=1.0, **BINARY)(x)
+    x = fake_quant(6.0)(x + fake_quant(4.0)(layers.BatchNormalization()(y)))
+    x = layers.Dense(6)(layers.Flatten()(layers.MaxPool2D()(x)))
+    model = randomized(tf.keras.Model(inputs, fake_quant(24.0)(x)))
+    file, _ = convert_and_check(model, replace(STRICT, input_type=tf.int8, output_type=tf.int8))
+    assert all(tensor.type != "float32" for tensor in read(file).activations())
+    # The dense layer's weights were not trained as int8, which costs a step or two of 255.
+    assert_same_outputs(model, lce.convert_keras_model(model), tolerance=2 / 128)
+
+
+def test_int8_needs_ranges():
+    model = sequence((6, 6, 8), layers.Conv2D(8, 1), QuantConv2D(4, 3, **BINARY), layers.Softmax())
+    types = {"inference_input_type": tf.int8, "inference_output_type": tf.int8}
+    with pytest.raises(ValueError, match="cannot be int8"):
+        lce.convert_keras_model(model, **types)
+    with pytest.warns(UserWarning, match="default one"):
+        file = lce.convert_keras_model(model, experimental_default_int8_range=(-3, 3), **types)
+    assert kinds(file) == ["CONV_2D", "LceQuantize", "LceBconv2d", "SOFTMAX"]
+    assert lce.Interpreter(file).predict(samples(model)[0].astype(np.int8)).dtype == np.int8
+
+
+@pytest.mark.parametrize(
+    ("position", "message"), [(0, "values of .*second.* differ"), (1, "is off by")]
+)
+def test_the_check_finds_one_wrong_weight(position, message):
+    model = sequence((9, 9, 8), *(QuantConv2D(8, 3, name=n, **BINARY) for n in ("first", "second")))
+    source = freezing.freeze_keras_model(model)
+    graph = convert_frozen(source, STRICT)
+    words = [op for op in graph.ops if op.kind == "LceBconv2d"][position].constant(1)
+    words[0, 0, 0, 0] ^= 1
+    with pytest.raises(check.Mismatch, match=message):
+        check.check(source, graph, write(graph))
+
+
+def test_unsuitable_models():
+    import keras
+
+    def one_layer(layer, shape=(4,)):
+        return tf.keras.Sequential([layers.Input(shape), layer])
+
+    four_bits = layers.Lambda(lambda x: tf.quantization.fake_quant_with_min_max_args(x, num_bits=4))
+    half = one_layer(layers.Dense(1))
+    half._set_dtype_policy("mixed_float16")
+    for model, error, message in [
+        ("model.h5", ValueError, "must be a tf.keras.Model, not str"),
+        (keras.Sequential(), ValueError, "Keras 3.*TF_USE_LEGACY_KERAS=1"),
+        (half, ValueError, "policy is mixed_float16"),
+        (one_layer(layers.Dense(1), (None, 4)), ValueError, "only the batch size may be open"),
+        (one_layer(four_bits), ValueError, "use num_bits=8"),
+        (one_layer(layers.Lambda(tf.math.lgamma)), RuntimeError, "no op for Lgamma"),
+    ]:
+        with pytest.raises(error, match=message):
+            lce.convert_keras_model(model)

@@ -1,0 +1,100 @@
+"""Intermediate tensors, and models that the engine shares with LiteRT."""
+
+import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from . import oracles
+from .tflite_files import MODELS, ModelWriter, options
+
+X = np.random.default_rng(0).normal(size=(3, 40)).astype(np.float32)
+STEPS = (1 / 32, 3)
+
+
+def mixed():
+    """Goes to LiteRT and back twice, and gives an input, a constant and an int64 among its outputs."""
+    writer = ModelWriter()
+    x = writer.input((1, 40))
+    negated, signs, total = (writer.tensor((1, 40)) for _ in range(3))
+    packed, stored = writer.tensor((1, 2), np.int32), writer.tensor((1, 40), np.int8, STEPS)
+    writer.op("NEG", [x], [negated])
+    writer.op("LceQuantize", [negated], [packed]).op("LceDequantize", [packed], [signs])
+    writer.op("ADD", [signs, x], [total]).op("QUANTIZE", [signs], [stored])
+    writer.op("MAXIMUM", [stored, stored], [writer.output((1, 40), np.int8, STEPS)])
+    settings = options("ArgMax", outputType=4)
+    writer.op(
+        "ARG_MAX", [total, writer.constant(np.int32(1))], [writer.output((1,), np.int64)], settings
+    )
+    writer.op("ABS", [negated], [writer.output((1, 40))])
+    writer.graph.outputs += [x, writer.constant(np.float32([7]))]
+    return writer
+
+
+@pytest.mark.parametrize("reference", [False, True])
+def test_litert_runs_what_the_engine_lacks(lce, reference):
+    interpreter = lce.Interpreter(mixed().bytes(), num_threads=2, use_reference_bconv=reference)
+    assert interpreter.kernel_path == ("reference" if reference else lce.kernel_paths()[-1])
+    assert interpreter.output_types[:2] == [np.int8, np.int64]
+    assert (interpreter.output_scales[0], interpreter.output_zero_points[0]) == STEPS
+    signs = -np.sign(X)
+    expected = [32 * signs + 3, (signs + X).argmax(axis=1), np.abs(X), X, [7] * 3]
+    with ThreadPoolExecutor(3) as pool:
+        for results in pool.map(interpreter.predict, [X, np.asfortranarray(X, np.float64)] * 10):
+            for actual, right in zip(results, expected, strict=True):
+                np.testing.assert_array_equal(actual, right)
+    with pytest.raises(RuntimeError, match=r"has shape \(1, 40\)"):
+        interpreter.predict(X[:, :3])
+
+
+def test_shapes_that_depend_on_the_data_stay_with_litert(lce):
+    writer = ModelWriter()
+    found, doubled = writer.tensor((1, 2), np.int64), writer.output((1, 2))
+    real = writer.tensor((1, 2))
+    writer.op("WHERE", [writer.input((1, 4), bool)], [found]).op("CAST", [found], [real])
+    writer.op("ADD", [real, real], [doubled])
+    for index in (found, real, doubled):
+        writer.graph.tensors[index].shapeSignature = [-1, 2]
+    result = lce.Interpreter(writer.bytes()).predict(np.array([[0, 1, 0, 1]], bool))
+    assert result.tolist() == [[0, 2], [0, 6]]
+
+
+def test_without_litert_the_error_names_the_ops_and_the_extra(lce, without_litert):
+    message = r"To run NEG, MAXIMUM, ARG_MAX on LiteRT instead: pip install 'lce-engine\[litert\]'"
+    with pytest.raises(RuntimeError, match=message):
+        lce.Interpreter(mixed().bytes())
+
+
+def test_what_litert_lacks_too(lce):
+    writer = mixed()
+    writer.op("FlexErf", [0], [writer.output((1, 40))])
+    with pytest.raises(RuntimeError, match="custom op 'FlexErf'; replace those layers"):
+        lce.Interpreter(writer.bytes())
+    writer = ModelWriter()
+    writer.op("SIN", [writer.input((1,), bool)], [writer.output((1,), bool)])
+    with pytest.raises(RuntimeError, match=r"lacks: SIN.*LiteRT cannot help"):
+        lce.Interpreter(writer.bytes())
+
+
+def test_intermediate_tensors(lce):
+    interpreter = lce.Interpreter(mixed().bytes())
+    tensors = interpreter.predict_tensors(X)
+    assert list(tensors) == interpreter.tensor_names
+    np.testing.assert_array_equal(tensors["t4"], oracles.quantize(-X))
+    assert interpreter.predict_tensors(X, "t1")["t1"].tolist() == (-X).tolist()
+    assert interpreter.predict_tensors(X, []) == {}
+    with pytest.raises(ValueError, match="no tensor named 't44'; did you mean 't4'"):
+        interpreter.predict_tensors(X, ["t1", "t44"])
+
+
+def test_tensors_that_fusion_hides_are_returned(lce, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    interpreter = lce.Interpreter(shutil.copy(MODELS / "residual.tflite", "model.tflite"))
+    os.chdir(MODELS)
+    x = np.load(MODELS / "residual.npz")["x"]
+    together = interpreter.predict_tensors(x)
+    np.testing.assert_array_equal(together[interpreter.tensor_names[-1]], interpreter.predict(x))
+    for name, values in together.items():
+        np.testing.assert_array_equal(interpreter.predict_tensors(x, [name])[name], values)
