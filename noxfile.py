@@ -74,10 +74,16 @@ def provision(session: nox.Session) -> None:
 @nox.session
 def lock(session: nox.Session) -> None:
     """Refresh toolchains/lock.json and requirements/."""
-    for group in ("build", "release", "dev"):
+    for group in ("build", "release", "dev", "convert", "zoo-oldest", "zoo-newest", "zoo-upstream"):
         # A universal lock serves every supported Python and system.
         options = ["--universal", "--python-version=3.10", "--generate-hashes", "--upgrade"]
-        sources = ["build_tools/pyproject.toml", f"--group={group}"]
+        sources = [f"--group={group}"]
+        if group in ("build", "release", "dev"):
+            sources.insert(0, "build_tools/pyproject.toml")
+        if group.startswith("zoo"):
+            options.append("--no-emit-package=tensorflow")  # tensorflow-cpu stands in for it.
+        if (overrides := Path("requirements", f"{group}.overrides")).exists():
+            options.append(f"--overrides={overrides}")
         output = [f"--output-file=requirements/{group}.txt", "--quiet", "--no-annotate"]
         header = "--custom-compile-command=nox -s lock"
         run(session, "dev", "uv", "pip", "compile", *sources, *options, *output, header)
@@ -103,3 +109,9 @@ def lint(session: nox.Session) -> None:
 def tests(session: nox.Session) -> None:
     """Run the tests. [-- PYTEST ARGUMENTS, such as -m "not slow"]"""
     run(session, "dev", "python", "-m", "pytest", *session.posargs)
+
+
+@nox.session
+def zoo(session: nox.Session) -> None:
+    """Convert Larq Zoo, and compare with Keras and upstream. [-- ARCHITECTURE... --only-time]"""
+    run(session, "build", "python", "-m", "benchmarks.zoo", *session.posargs)

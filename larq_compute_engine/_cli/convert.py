@@ -62,6 +62,8 @@ def run(arguments: argparse.Namespace) -> None:
         importlib.import_module(module)
     source = loading.load(model)
     with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("ignore")
+        warnings.simplefilter("always", UserWarning)
         graph = convert_frozen(source, settings)
     for warning in caught:
         print(f"lce convert: warning: {warning.message}", file=sys.stderr)
@@ -78,8 +80,8 @@ def run(arguments: argparse.Namespace) -> None:
                 f"the result {verb} {model}: {error}. Nothing was written; --no-check writes it."
             ) from None
         print(
-            f"It matches the source at {agreement.quantizers} quantizers, and at the outputs within "
-            f"{agreement.output_error:.1e} (allowed: {agreement.tolerance:g})."
+            f"It matches the source at {agreement.quantizers} quantizers, and at the outputs "
+            f"within {agreement.output_error:.1e} (allowed: {agreement.tolerance:g})."
         )
     _write_whole(output, contents)
     binary_ops = sum(op.kind == "LceBconv2d" for op in graph.ops)

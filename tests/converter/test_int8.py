@@ -89,11 +89,11 @@ def test_int8_inputs_and_outputs(lce, net, util):
 def test_int8_is_never_silently_float(net, util):
     x = net.input(4)
     net.convert(net.op("ADD", net.fake_quant(x), x))
-    with pytest.raises(ValueError, match="input 'input0' cannot be int8.*fake_quant"):
+    with pytest.raises(ValueError, match=r"input 'input0' cannot be int8.*fake_quant"):
         util.modify_integer_quantized_model_io_type(net.file, inference_input_type=np.int8)
     with pytest.raises(ValueError, match="output 'add' cannot be int8"):
         util.modify_integer_quantized_model_io_type(net.file, inference_output_type=np.int8)
-    with pytest.raises(ValueError, match="must be tf.float32 or tf.int8"):
+    with pytest.raises(ValueError, match=r"must be tf.float32 or tf.int8"):
         util.modify_integer_quantized_model_io_type(net.file, np.uint8)
 
 

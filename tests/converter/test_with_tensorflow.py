@@ -1,11 +1,10 @@
 """Runs with_tensorflow/ in the environment of requirements/convert.txt.
 
-Larq needs NumPy 1, so it cannot share the environment of the other tests.
+That keeps TensorFlow out of the other tests, which show that they do not need it.
 """
 
 import os
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -17,8 +16,7 @@ ROOT = FOLDER.parents[2]
 
 
 @pytest.mark.slow
-def test_real_models(require, engine_build):
-    require(sys.version_info < (3, 13), "Python 3.12 or older, for the NumPy that Larq needs")
+def test_real_models(engine_build):
     python = pinned_python(ROOT / "requirements" / "convert.txt")
     environment = {**os.environ, "LCE_LIBRARY": str(engine_build / "liblce.so")}
     command = [

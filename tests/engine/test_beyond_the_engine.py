@@ -15,7 +15,7 @@ STEPS = (1 / 32, 3)
 
 
 def mixed():
-    """Goes to LiteRT and back twice, and gives an input, a constant and an int64 among its outputs."""
+    """Goes to LiteRT and back twice, and has an input, a constant and an int64 as outputs."""
     writer = ModelWriter()
     x = writer.input((1, 40))
     negated, signs, total = (writer.tensor((1, 40)) for _ in range(3))

@@ -132,9 +132,12 @@ def _freeze(
             function, graph_def = _inline(_as_function(graph_def, function))
     except Exception as error:
         raise RuntimeError(f"TensorFlow cannot trace the model: {error}") from error
-    for node in graph_def.node:  # These hold names and open shapes from before inlining.
+    for node in graph_def.node:
+        # These hold open shapes and names from before inlining.
         node.attr.pop("_output_shapes", None)
         node.ClearField("experimental_debug_info")
+        # With no variables left, nothing needs to wait for anything but its operands.
+        node.input[:] = [name for name in node.input if not name.startswith("^")]
     return FrozenModel(graph_def, function.inputs, function.outputs, input_keys, keys)
 
 

@@ -14,11 +14,6 @@ QUANTIZING_NODES = {"Sign", "Round", "Select", "SelectV2"}
 _HELPER_SCOPE = re.compile(r"((Stateful)?PartitionedCall|Tensordot|separable_conv2d)(_\d+)?")
 
 
-def node_of(reference: str) -> str:
-    """The node's name in one of another node's inputs."""
-    return reference.lstrip("^").partition(":")[0]
-
-
 def readable(node: str) -> str:
     return "/".join(part for part in node.split("/") if not _HELPER_SCOPE.fullmatch(part)) or node
 
@@ -47,8 +42,7 @@ def downstream(graph_def: Any, sources: Iterable[str]) -> set[str]:
     readers: dict[str, list[str]] = {}
     for node in graph_def.node:
         for reference in node.input:
-            if not reference.startswith("^"):
-                readers.setdefault(node_of(reference), []).append(node.name)
+            readers.setdefault(reference.partition(":")[0], []).append(node.name)
     found: set[str] = set()
     pending = list(sources)
     while pending:

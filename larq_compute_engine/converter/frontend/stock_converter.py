@@ -21,9 +21,14 @@ _JUMPS = {
 
 
 def convert(model: FrozenModel) -> Graph:
-    converter = tf.compat.v1.lite.TFLiteConverter(_fold_weights(model), model.inputs, model.outputs)
-    converter.allow_custom_ops = True
+    computed = layers.downstream(model.graph_def, (x.op.name for x in model.inputs))
+    for node in model.graph_def.node:
+        if node.op.startswith("FakeQuant") and node.name in computed:
+            _require_int8(node)
     try:
+        graph_def = _fold_weights(model.graph_def, computed)
+        converter = tf.compat.v1.lite.TFLiteConverter(graph_def, model.inputs, model.outputs)
+        converter.allow_custom_ops = True
         graph = read(converter.convert())
     except Exception as error:
         raise RuntimeError(f"TensorFlow cannot convert the model: {error}") from error
@@ -49,22 +54,18 @@ def session(graph_def: Any) -> Any:
     return tf.compat.v1.Session(graph=graph, config=config)
 
 
-def _fold_weights(model: FrozenModel) -> Any:
+def _fold_weights(graph_def: Any, computed: set[str]) -> Any:
     """Applies the weights' quantizers.
 
     The converter would leave the large and the fake-quantized ones to run with the model.
     """
-    graph_def = model.graph_def
-    computed = layers.downstream(graph_def, (x.op.name for x in model.inputs))
     nodes = {node.name: node for node in graph_def.node}
     wanted = set()
     for node in graph_def.node:
         if node.op in layers.WEIGHTED_NODES:
             wanted.update(node.input[1:2])
-        elif node.op.startswith("FakeQuant") and node.name not in computed:
-            wanted.add(node.name)
         elif node.op.startswith("FakeQuant"):
-            _require_int8(node)
+            wanted.add(node.name)
     names = sorted(
         name for name in wanted - computed if name in nodes and nodes[name].op != "Const"
     )

@@ -73,10 +73,11 @@ def _signs_of(x: Tensor) -> _Signs:
     while step := values.step_to(base):
         base = step.source
         steps.append(step)
-    if values.levels(base) == {-1, 1}:
-        plus, minus = 1.0, -1.0
+    if values.levels(base) == frozenset({-1, 1}):
+        pair = np.array([1, -1], np.float32)
         for step in reversed(steps):
-            plus, minus = values.image(step, plus, minus) or ()
+            pair = step(pair)
+        plus, minus = pair.tolist()
     else:
         plus, minus = min(found), max(found)
         base = ops.arithmetic("SUB", (plus + minus) / 2, x, f"{x.name}/centred")

@@ -15,7 +15,7 @@ _FEWEST_TELLING_WEIGHTS = 9
 
 def float_layers(graph: Graph, quantized: Collection[str], target: str) -> dict[str, str]:
     """The reason for each. `quantized` names the layers that are known to have a quantizer."""
-    reasons = {}
+    reasons: dict[str, str] = {}
     for op in graph.ops:
         if op.kind in WEIGHTED_OPS and (op.output.name in quantized or _has_binary_weights(op)):
             try:

@@ -84,7 +84,7 @@ class Interpreter(InterpreterBase):
 
         if (probe := self._probe) is None or probe[0] != names:
             graph = self._graph()
-            tensors = {tensor.name: tensor for tensor in graph.activations()}
+            tensors = {tensor.name: tensor for tensor in (*graph.activations(), *graph.outputs)}
             for name in names:
                 if name not in tensors:
                     close = difflib.get_close_matches(str(name), tensors, n=1)

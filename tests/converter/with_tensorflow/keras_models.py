@@ -63,7 +63,7 @@ def random_model(seed):
 
 
 def randomized(model, seed=0):
-    """Gives every weight a value, some batch norms' scales zero or less, and fits their statistics."""
+    """Sets every weight, with some batch norms' scales zero or less, and fits the statistics."""
     random = np.random.default_rng(seed)
     for weight in model.trainable_weights:
         values = random.normal(0, 0.5, weight.shape)
@@ -90,7 +90,7 @@ def kinds(file):
     return [op.kind for op in read(file).ops]
 
 
-def assert_same_outputs(model, file, tolerance=1e-4):
+def assert_same_outputs(model, file):
     """A rounding error may flip a sign in some samples, but a wrong model fails on all."""
     x = samples(model)
     expected = tf.nest.flatten(model(tf.nest.pack_sequence_as(model.input, x)))
@@ -98,7 +98,7 @@ def assert_same_outputs(model, file, tolerance=1e-4):
     for ours, theirs in zip(actual, map(np.asarray, expected), strict=True):
         assert ours.shape == theirs.shape
         errors = np.abs(ours - theirs).reshape(len(ours), -1).max(axis=1)
-        assert np.median(errors) <= tolerance * np.abs(theirs).max()
+        assert np.median(errors) <= 1e-4 * np.abs(theirs).max()
 
 
 def convert_and_check(model, settings=STRICT):

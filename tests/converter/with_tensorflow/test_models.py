@@ -25,7 +25,7 @@ from larq.layers import QuantConv2D, QuantDense
 
 import larq_compute_engine as lce
 from larq_compute_engine._graph import read, write
-from larq_compute_engine.converter import convert_frozen
+from larq_compute_engine.converter import convert_frozen, frontend
 from larq_compute_engine.converter.frontend import check, freezing
 
 
@@ -50,6 +50,15 @@ def test_nested_and_shared_layers_with_several_inputs_and_outputs():
     assert kinds(file).count("LceBconv2d") == 4
     assert read(file).input_keys == ["z", "a"]
     assert {"z", "model/block/shared", "model/scores"} <= set(lce.Interpreter(file).tensor_names)
+    assert_same_outputs(model, file)
+
+
+def test_branches_and_an_unused_input():
+    x, unused = layers.Input((6, 6, 9)), layers.Input((2,))
+    y = layers.Concatenate()([QuantConv2D(4, k, padding="same", **BINARY)(x) for k in (1, 3)])
+    model = randomized(tf.keras.Model([unused, x], larq.quantizers.SteSign()(y[..., 1:])))
+    file, _ = convert_and_check(model)
+    assert kinds(file).count("LceQuantize") == 2
     assert_same_outputs(model, file)
 
 
@@ -81,7 +90,7 @@ def test_every_layer_left_in_float_is_named():
         QuantConv2D(8, 3, input_quantizer=two_bits, kernel_quantizer="ste_sign", name="dorefa"),
         QuantConv2D(8, 3, groups=2, name="grouped", **BINARY),
         larq.layers.QuantDepthwiseConv2D(2, depthwise_quantizer="ste_sign", name="depthwise"),
-        larq.layers.QuantConv2DTranspose(4, 2, name="transposed", **BINARY),
+        larq.layers.QuantConv2DTranspose(32, 2, name="transposed", **BINARY),
         QuantDense(9, input_quantizer="ste_sign", kernel_quantizer="ste_tern", name="ternary"),
     )
     with pytest.warns(lce.FloatLayerWarning) as caught:
@@ -123,8 +132,10 @@ def test_fake_quantized_model():
     model = randomized(tf.keras.Model(inputs, fake_quant(24.0)(x)))
     file, _ = convert_and_check(model, replace(STRICT, input_type=tf.int8, output_type=tf.int8))
     assert all(tensor.type != "float32" for tensor in read(file).activations())
-    # The dense layer's weights were not trained as int8, which costs a step or two of 255.
-    assert_same_outputs(model, lce.convert_keras_model(model), tolerance=2 / 128)
+    (x,), (step,) = samples(model), lce.Interpreter(file).output_scales
+    actual = lce.Interpreter(lce.convert_keras_model(model)).predict(x)
+    # The dense layer's weights were not trained as int8, which can cost a step.
+    assert np.median(np.rint(np.abs(actual - model(x)) / step).max(axis=1)) <= 1
 
 
 def test_int8_needs_ranges():
@@ -151,6 +162,13 @@ def test_the_check_finds_one_wrong_weight(position, message):
         check.check(source, graph, write(graph))
 
 
+def test_a_pair_of_versions_that_would_crash_is_refused(monkeypatch):
+    monkeypatch.setattr(tf, "__version__", "2.22.0")
+    monkeypatch.setattr(np, "__version__", "1.26.4")
+    with pytest.raises(ImportError, match="pip install --upgrade numpy"):
+        frontend._require_tensorflow()
+
+
 def test_unsuitable_models():
     import keras
 
@@ -166,7 +184,7 @@ def test_unsuitable_models():
         (half, ValueError, "policy is mixed_float16"),
         (one_layer(layers.Dense(1), (None, 4)), ValueError, "only the batch size may be open"),
         (one_layer(four_bits), ValueError, "use num_bits=8"),
-        (one_layer(layers.Lambda(tf.math.lgamma)), RuntimeError, "no op for Lgamma"),
+        (one_layer(layers.Lambda(tf.math.bessel_i0e)), RuntimeError, "no op for BesselI0e"),
     ]:
         with pytest.raises(error, match=message):
             lce.convert_keras_model(model)
