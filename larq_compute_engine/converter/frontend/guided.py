@@ -22,9 +22,7 @@ class GuidedSource:
         self._source = source
         self._quantizers = quantizers
         self._theirs = [f"{name}:0" for name in quantizers]
-        with session(source.graph_def) as plain:
-            zeros = {x.name: np.zeros(x.shape, x.dtype.as_numpy_dtype) for x in source.inputs}
-            self._shapes = [values.shape for values in plain.run(self._theirs, zeros)]
+        self._shapes = _shapes(source, self._theirs)
         self._graph_def = type(source.graph_def)()
         self._graph_def.CopyFrom(source.graph_def)
         self._nodes = {node.name: node for node in self._graph_def.node}
@@ -47,6 +45,8 @@ class GuidedSource:
             [[x.name for x in self._source.outputs], self._theirs, self._nudges],
             feeds | dict.fromkeys(self._nudges, 0),
         )
+        if all(map(np.array_equal, ours, exact)):
+            return outputs, [np.zeros(shape, bool) for shape in self._shapes]
         sizes = {key: np.abs(x[np.isfinite(x)]).max(initial=0) for key, x in before.items()}
         up, down = (
             self._session.run(self._theirs, feeds | {key: share * x for key, x in sizes.items()})
@@ -100,6 +100,15 @@ class GuidedSource:
                 nudges[nudge] = x if ":" in x else f"{x}:0"
                 node.input[0] = self._add(f"{node.name}/lce_nudged", "AddV2", x, nudge)
         return nudges
+
+
+def _shapes(source: FrozenModel, tensors: list[str]) -> list[Shape]:
+    inferred = [source.outputs[0].graph.get_tensor_by_name(name).shape for name in tensors]
+    if all(shape.is_fully_defined() for shape in inferred):
+        return [tuple(shape) for shape in inferred]
+    with session(source.graph_def) as plain:
+        zeros = {x.name: np.zeros(x.shape, x.dtype.as_numpy_dtype) for x in source.inputs}
+        return [values.shape for values in plain.run(tensors, zeros)]
 
 
 def _trim(values: Array, shape: Shape) -> Array:

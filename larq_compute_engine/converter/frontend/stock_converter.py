@@ -26,7 +26,7 @@ def convert(model: FrozenModel) -> Graph:
         if node.op.startswith("FakeQuant") and node.name in computed:
             _require_int8(node)
     try:
-        graph_def = _fold_weights(model.graph_def, computed)
+        graph_def = _fold_weights(model, computed)
         converter = tf.compat.v1.lite.TFLiteConverter(graph_def, model.inputs, model.outputs)
         converter.allow_custom_ops = True
         graph = read(converter.convert())
@@ -54,11 +54,12 @@ def session(graph_def: Any) -> Any:
     return tf.compat.v1.Session(graph=graph, config=config)
 
 
-def _fold_weights(graph_def: Any, computed: set[str]) -> Any:
+def _fold_weights(model: FrozenModel, computed: set[str]) -> Any:
     """Applies the weights' quantizers.
 
     The converter would leave the large and the fake-quantized ones to run with the model.
     """
+    graph_def = model.graph_def
     nodes = {node.name: node for node in graph_def.node}
     wanted = set()
     for node in graph_def.node:
@@ -72,6 +73,12 @@ def _fold_weights(graph_def: Any, computed: set[str]) -> Any:
     with session(graph_def) as running:
         folded = dict(zip(names, running.run([f"{name}:0" for name in names]), strict=True))
 
+    # The weights from before their quantizers are left out, as they double the graph's size.
+    needed, pending = set(), [x.op.name for x in (*model.inputs, *model.outputs)]
+    while pending:
+        if (name := pending.pop()) not in needed:
+            needed.add(name)
+            pending += [] if name in folded else [x.partition(":")[0] for x in nodes[name].input]
     result = type(graph_def)(versions=graph_def.versions, library=graph_def.library)
     for node in graph_def.node:
         if node.name in folded:
@@ -79,7 +86,7 @@ def _fold_weights(graph_def: Any, computed: set[str]) -> Any:
             constant = result.node.add(name=node.name, op="Const")
             constant.attr["dtype"].type = value.dtype
             constant.attr["value"].tensor.CopyFrom(value)
-        else:
+        elif node.name in needed:
             result.node.append(node)
     return result
 
