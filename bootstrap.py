@@ -5,7 +5,9 @@ The first call installs the pinned nox into a private environment in the per-use
 All arguments go to nox.
 """
 
+import os
 import sys
+import time
 from pathlib import Path
 
 if sys.version_info < (3, 10):  # noqa: UP036
@@ -20,6 +22,7 @@ from lce_build.process import call  # noqa: E402
 
 
 def run_nox() -> int:
+    os.environ["LCE_BUILD_STARTED"] = str(time.time())  # Installing counts toward --time-limit.
     python = pinned_python(ROOT / "requirements" / "build.txt")
     return call([python, "-m", "nox", "--noxfile", ROOT / "noxfile.py", *sys.argv[1:]])
 

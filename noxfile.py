@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from pathlib import Path
 
 import nox
@@ -18,17 +19,23 @@ nox.options.sessions = ["lint", "tests"]
 # Sessions share the hash-pinned environments of the per-user cache, which also work offline.
 nox.options.default_venv_backend = "none"
 
+# A time limit counts from here, or from the start of bootstrap.py.
+STARTED = os.environ.pop("LCE_BUILD_STARTED", str(time.time()))
+
 C_FOLDERS = ("benchmarks", "examples", "larq_compute_engine", "tests")
 TYPED_SOURCES = ("benchmarks", "bootstrap.py", "build_tools", "larq_compute_engine", "noxfile.py")
 
 
-def run(session: nox.Session, requirements: str, program: str, *arguments: str) -> None:
+def run(
+    session: nox.Session, requirements: str, program: str, *arguments: str, **variables: str
+) -> None:
     """Runs a program of the environment that requirements/`requirements`.txt pins."""
 
     def start() -> int:
         programs = pinned_python(ROOT / "requirements" / f"{requirements}.txt").parent
         search_path = os.pathsep.join([str(ROOT), str(ROOT / "build_tools")])
-        return call([programs / program, *arguments], env={**os.environ, "PYTHONPATH": search_path})
+        environment = {**os.environ, **variables, "PYTHONPATH": search_path}
+        return call([programs / program, *arguments], env=environment)
 
     exit_code = exit_code_of(start)
     if exit_code == BuildError.exit_code:
@@ -38,7 +45,8 @@ def run(session: nox.Session, requirements: str, program: str, *arguments: str) 
 
 
 def run_pipeline(session: nox.Session, requirements: str = "build") -> None:
-    run(session, requirements, "python", "-m", "lce_build.sessions", session.name, *session.posargs)
+    command = ["python", "-m", "lce_build.sessions", session.name, *session.posargs]
+    run(session, requirements, *command, LCE_BUILD_STARTED=STARTED)
 
 
 @nox.session
@@ -86,7 +94,7 @@ def provision(session: nox.Session) -> None:
 @nox.session
 def lock(session: nox.Session) -> None:
     """Refresh toolchains/lock.json and requirements/."""
-    for group in ("build", "release", "dev", "convert", "zoo-oldest", "zoo-newest", "zoo-upstream"):
+    for group in sorted(path.stem for path in Path("requirements").glob("*.txt")):
         # A universal lock serves every supported Python and system.
         options = ["--universal", "--python-version=3.10", "--generate-hashes", "--upgrade"]
         sources = [f"--group={group}"]
@@ -130,10 +138,17 @@ def lint(session: nox.Session) -> None:
 @nox.session
 def tests(session: nox.Session) -> None:
     """Run the tests. [-- PYTEST ARGUMENTS, such as -m "not slow"]"""
-    run(session, "dev", "python", "-m", "pytest", *session.posargs)
+    workers = ["--numprocesses=2", "--dist=loadgroup"]
+    run(session, "dev", "python", "-m", "pytest", *workers, *session.posargs)
 
 
 @nox.session
 def zoo(session: nox.Session) -> None:
     """Convert Larq Zoo, and compare with Keras and upstream. [-- ARCHITECTURE... --only-time]"""
     run(session, "build", "python", "-m", "benchmarks.zoo", *session.posargs)
+
+
+@nox.session
+def benchmark(session: nox.Session) -> None:
+    """Time the engine against upstream, LiteRT or another commit. [-- MODEL... --against REV]"""
+    run(session, "dev", "python", "-m", "benchmarks.engine", *session.posargs)

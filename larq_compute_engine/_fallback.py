@@ -8,12 +8,12 @@ import numpy as np
 
 from larq_compute_engine._graph import Graph, Op, Tensor, read, schema, write
 from larq_compute_engine._library import Unsupported, kernel_paths
-from larq_compute_engine._model import Array, EngineModel, Model, Port
+from larq_compute_engine._model import Array, EngineModel, Model, Port, Settings
 
 INSTALL = "pip install 'lce-engine[litert]'"
 
 
-def load_split(file: bytes, refusal: Unsupported, threads: int, kernel_path: str | None) -> Model:
+def load_split(file: bytes, refusal: Unsupported, settings: Settings) -> Model:
     """Raises the engine's refusal of the whole model again, if LiteRT would not help."""
     try:
         graph = read(file)
@@ -26,7 +26,7 @@ def load_split(file: bytes, refusal: Unsupported, threads: int, kernel_path: str
         kinds = ", ".join(dict.fromkeys(op.kind for op in lacking))
         raise Unsupported(f"{refusal}. To run {kinds} on LiteRT instead: {INSTALL}")
     try:
-        return _SplitModel(graph, set(lacking), threads, kernel_path)
+        return _SplitModel(graph, set(lacking), settings)
     except (RuntimeError, ValueError) as error:
         raise Unsupported(f"{refusal}. LiteRT cannot help: {error}") from None
 
@@ -39,7 +39,7 @@ def engine_runs(graph: Graph, op: Op) -> bool:
     alone = graph.part([op], op.outputs)
     alone.subgraphs = []
     try:
-        EngineModel(write(alone), 1, "reference")
+        EngineModel(write(alone), Settings(kernel_path="reference"))
     except Unsupported:
         return False
     return True
@@ -58,12 +58,15 @@ def _port(tensor: Tensor) -> Port:
 
 
 class _LiteRtPart:
-    def __init__(self, graph: Graph, threads: int, kernel_path: str | None) -> None:
+    def __init__(self, graph: Graph, settings: Settings) -> None:
         from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
-        resolver = OpResolverType.BUILTIN_REF if kernel_path == "reference" else OpResolverType.AUTO
+        is_plain = settings.kernel_path == "reference"
+        resolver = OpResolverType.BUILTIN_REF if is_plain else OpResolverType.AUTO
         self._interpreter = interpreter = Interpreter(
-            model_content=write(graph), num_threads=threads, experimental_op_resolver_type=resolver
+            model_content=write(graph),
+            num_threads=settings.threads,
+            experimental_op_resolver_type=resolver,
         )
         interpreter.allocate_tensors()
         self._inputs = [details["index"] for details in interpreter.get_input_details()]
@@ -89,14 +92,12 @@ class _LiteRtPart:
 class _SplitModel(Model):
     """Each run of neighbouring ops that belong to one engine is a model of its own."""
 
-    def __init__(
-        self, graph: Graph, lacking: set[Op], threads: int, kernel_path: str | None
-    ) -> None:
+    def __init__(self, graph: Graph, lacking: set[Op], settings: Settings) -> None:
         super().__init__()
         self._graph = graph
         self.inputs = [_port(tensor) for tensor in graph.inputs]
         self.outputs = [_port(tensor) for tensor in graph.outputs]
-        self.kernel_path = kernel_path or kernel_paths()[-1]
+        self.kernel_path = settings.kernel_path or kernel_paths()[-1]
         self._parts: list[tuple[Graph, EngineModel | _LiteRtPart]] = []
 
         needed = set(graph.outputs)
@@ -105,10 +106,10 @@ class _SplitModel(Model):
             part = graph.part(ops, (x for op in ops for x in op.outputs if x in needed))
             needed.update(part.inputs)
             if is_lacking:
-                self._parts.insert(0, (part, _LiteRtPart(part, threads, kernel_path)))
+                self._parts.insert(0, (part, _LiteRtPart(part, settings)))
             elif part.outputs:
                 part.subgraphs = []
-                model = EngineModel(write(part), threads, kernel_path)
+                model = EngineModel(write(part), settings)
                 self._parts.insert(0, (part, model))
                 self.kernel_path = model.kernel_path
 

@@ -17,6 +17,7 @@ from larq_compute_engine import _library
 Array = npt.NDArray[Any]
 ModelSource = bytes | bytearray | memoryview | str | os.PathLike[str]
 
+DEFAULT_MEMORY_LIMIT = 4 << 30
 _DTYPES = {0: np.float32, 2: np.int32, 6: np.bool_, 9: np.int8}
 
 
@@ -57,6 +58,13 @@ def _create(source: ModelSource, options: _library.Options) -> ctypes.c_void_p:
             f"pass the bytes or the path of a .tflite file, not {type(source).__name__}"
         )
     return handle
+
+
+@dataclass(frozen=True)
+class Settings:
+    threads: int = 1
+    kernel_path: str | None = None
+    memory_limit: int = DEFAULT_MEMORY_LIMIT
 
 
 class Model:
@@ -112,13 +120,14 @@ class Model:
 
 
 class EngineModel(Model):
-    def __init__(self, source: ModelSource, threads: int, kernel_path: str | None) -> None:
+    def __init__(self, source: ModelSource, settings: Settings) -> None:
         super().__init__()
         engine = _library.library()
         options = _library.Options(
             struct_size=ctypes.sizeof(_library.Options),
-            num_threads=threads,
-            kernel_path=kernel_path.encode() if kernel_path else None,
+            num_threads=settings.threads,
+            kernel_path=settings.kernel_path.encode() if settings.kernel_path else None,
+            memory_limit=settings.memory_limit,
         )
         self._handle = handle = _create(source, options)
         # Not at exit, when a daemon thread may still be running the model.

@@ -6,9 +6,9 @@ import sys
 from collections.abc import Sequence
 
 from larq_compute_engine import __version__
-from larq_compute_engine._cli import convert, inspect
+from larq_compute_engine._cli import benchmark, convert, inspect
 
-COMMANDS = {"convert": convert, "inspect": inspect}
+COMMANDS = {"benchmark": benchmark, "convert": convert, "inspect": inspect}
 
 _FAILED = 1
 _INTERRUPTED = 130

@@ -84,15 +84,19 @@ FLOAT_CASES = [
 ]
 
 
-@pytest.mark.parametrize(("name", "operands", "settings"), FLOAT_CASES)
-def test_float_op(on_every_path, name, operands, settings):
+def one_op_model(name, operands, settings):
     writer = ModelWriter()
     inputs = [writer.input(o) if isinstance(o, tuple) else writer.constant(o) for o in operands]
     outputs = [writer.output() for _ in range(getattr(settings, "numSplits", 1))]
-    model = writer.op(name, inputs, outputs, settings).bytes()
+    return writer.op(name, inputs, outputs, settings).bytes()
+
+
+@pytest.mark.parametrize(("name", "operands", "settings"), FLOAT_CASES)
+def test_float_op(on_every_path, name, operands, settings):
+    model = one_op_model(name, operands, settings)
     rng = np.random.default_rng(0)
     x = [rng.normal(0, 3, o).astype(np.float32) for o in operands if isinstance(o, tuple)]
-    expected = np.squeeze(run_litert(model, x), 0 if len(outputs) == 1 else ())
+    expected = np.squeeze(run_litert(model, x), () if name == "SPLIT" else 0)
     for interpreter in on_every_path(model):
         # Float32 sums of several hundred products, whose partial sums reach about 100.
         np.testing.assert_allclose(interpreter.predict(x), expected, 1e-5, 1e-4, strict=True)

@@ -11,6 +11,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import psutil
 import pytest
 
 from .tflite_files import MODELS, ModelWriter
@@ -49,7 +50,9 @@ def test_has_upstreams_names_and_signature(lce):
         ("use_reference_bconv", False),
         ("use_indirect_bgemm", False),
         ("use_xnnpack", False),
+        ("memory_limit", 4 << 30),
     ]
+    assert parameters["memory_limit"].kind is inspect.Parameter.KEYWORD_ONLY
 
 
 def test_properties(two_by_two):
@@ -150,6 +153,54 @@ def test_python_threads_may_share_one(lce):
     with ThreadPoolExecutor(4) as pool:
         for result in pool.map(interpreter.predict, [X] * 40):
             np.testing.assert_array_equal(result, expected)
+
+
+@pytest.fixture
+def many(monkeypatch):
+    """Enough samples to be spread over three threads."""
+    monkeypatch.setattr("os.cpu_count", lambda: 8)
+    return np.random.default_rng(0).normal(size=(25, *X.shape[1:])).astype(np.float32)
+
+
+def test_many_samples_are_spread_over_threads(lce, residual, many):
+    interpreter = lce.Interpreter(RESIDUAL, num_threads=3)
+    np.testing.assert_array_equal(interpreter.predict(many), residual.predict(many))
+    assert len(interpreter._replicas) == 3
+    with pytest.raises(RuntimeError, match="has shape"):
+        interpreter.predict(many[:, 1:])
+
+
+def test_spreading_never_reads_a_file_that_has_changed(lce, residual, many, tmp_path):
+    path = tmp_path / "model.tflite"
+    path.write_bytes(RESIDUAL.read_bytes())
+    interpreter = lce.Interpreter(path, num_threads=3)
+    path.write_bytes((MODELS / "packed_chain.tflite").read_bytes())
+    np.testing.assert_array_equal(interpreter.predict(many), residual.predict(many))
+
+
+def test_the_caller_sets_the_memory_limit(lce, many):
+    writer = ModelWriter()
+    absurd = writer.op("RELU", [writer.input((1, 2**15, 2**15))], [writer.output()]).bytes()
+    with pytest.raises(RuntimeError, match=r"over the limit of 4294967296; .* raise memory_limit"):
+        lce.Interpreter(absurd)
+    with pytest.raises(RuntimeError, match="over the limit of 1000;"):
+        lce.Interpreter(RESIDUAL, memory_limit=1000)
+    with pytest.raises(ValueError, match="positive number of bytes"):
+        lce.Interpreter(RESIDUAL, memory_limit=0)
+
+    writer = ModelWriter()
+    model = writer.op("RELU", [writer.input((1, 2**14))], [writer.output()]).bytes()
+    tight = lce.Interpreter(model, num_threads=3, memory_limit=200_000)
+    assert tight.predict(np.ones((25, 2**14))).all()
+    assert not tight._replicas  # They would not fit beside it.
+
+
+def test_dropped_interpreters_leave_no_threads(lce):
+    gc.collect()
+    before = psutil.Process().num_threads()
+    for _ in range(100):
+        lce.Interpreter(RESIDUAL, num_threads=3).predict(X[:1])
+    assert psutil.Process().num_threads() <= before + 2  # The last may not have quite gone.
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")

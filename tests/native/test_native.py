@@ -28,6 +28,7 @@ def host_tests(require, build_tools):
     return build(build_tools, "host")
 
 
+@pytest.mark.xdist_group("sanitized")
 def test_on_this_cpu(host_tests):
     assert_passed(run([host_tests]), "portable")
 
@@ -43,6 +44,7 @@ def test_older_x86_gets_the_path_that_it_can_run(require, engine_build, cpu, bes
     assert "this CPU cannot run" in run(tool, LCE_ISA="avx512").stderr
 
 
+@pytest.mark.xdist_group("sanitized")
 def test_avx512_under_bochs(require, host_tests):
     require(ice_lake.missing() is None, ice_lake.missing())
     environment = {**EMULATED, "LCE_TEST_PATH": "avx512", "LCE_TEST_SEEDS": "6"}

@@ -38,6 +38,10 @@ def seeds():
         yield writer.bytes()
 
 
+def coverage_of(result):
+    return int(re.search(r"DONE +cov: (\d+)", result.stderr)[1])
+
+
 def test_fuzzing_finds_nothing(clang, build_tools, tmp_path):
     flags = f"{SANITIZERS} -fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp"
     fuzzer = build(build_tools, "fuzzer", *CLANG, flags=flags, program="lce_fuzzer")
@@ -52,8 +56,8 @@ def test_fuzzing_finds_nothing(clang, build_tools, tmp_path):
     result = run([fuzzer, *options, corpus], timeout=seconds + 900)
     print(result.stderr[-6000:])
     assert result.returncode == 0
-    # Without getting past the checks and into the kernels, it would reach a tenth of this.
-    assert int(re.search(r"DONE +cov: (\d+)", result.stderr)[1]) > 5000
+    # It must get far beyond what is reached by files that are refused at once.
+    assert coverage_of(result) > 10 * coverage_of(run([fuzzer, "-runs=100", "-seed=1"]))
 
 
 def test_threads_do_not_race(clang, build_tools):

@@ -23,7 +23,9 @@ def project(require, tmp_path):
     pinned = host_name() in read_lock(ROOT).tool("bazel").hosts
     require(pinned and shutil.which("gcc"), "GCC, on a machine that Bazel is pinned for")
     with stock_bazel(tmp_path / "tool", tmp_path / "source") as environment:
-        project = BazelProject(tmp_path, {**environment, "LCE_BUILD_CACHE": str(tmp_path / "cache")})
+        project = BazelProject(
+            tmp_path, {**environment, "LCE_BUILD_CACHE": str(tmp_path / "cache")}
+        )
         project.output = tmp_path / "tool" / "output"
         (project.source / ".bazelrc").write_text(f"build --repo_env=CC={project.compiler}\n")
         yield project

@@ -25,7 +25,8 @@ WINDOWS = "windows-x86_64"
 LISTS = """\
 set(CMAKE_C_COMPILER_LAUNCHER "{launcher}")
 set(CMAKE_C_LINK_EXECUTABLE
-  "<CMAKE_C_COMPILER> lld-link /nodefaultlib /entry:main /subsystem:console /out:<TARGET> <OBJECTS>")
+  "<CMAKE_C_COMPILER> lld-link <LINK_FLAGS> /out:<TARGET> <OBJECTS>")
+set(CMAKE_EXE_LINKER_FLAGS "/nodefaultlib /entry:main /subsystem:console")
 """
 DIALECTS = {
     "gnu": """

@@ -22,6 +22,9 @@ class MemoryPool {
     return static_cast<T*>(AllocateBytes(count * sizeof(T)));
   }
 
+  // The same, but untouched, so that it costs no time until it is used.
+  void* Reserve(uint64_t bytes);
+
  private:
   struct Free {
     void operator()(void* block) const;

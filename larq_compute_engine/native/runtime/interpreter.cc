@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstring>
 
 #include "model/op_names.h"
 #include "model/validate.h"
@@ -52,8 +53,11 @@ Interpreter::Interpreter(Graph graph, const InterpreterOptions& options)
   }
   for (Tensor& tensor : graph_.tensors) tensor.constant = nullptr;
   while (scratch_.size() < options.threads) {
-    scratch_.push_back(memory_.Allocate<char>(scratch_bytes));
+    scratch_.push_back(static_cast<char*>(memory_.Reserve(scratch_bytes)));
   }
+  // Only now, so that a model over the limit is refused before its memory is touched.
+  for (void* scratch : scratch_) std::memset(scratch, 0, static_cast<size_t>(scratch_bytes));
+  for (const lce_tensor& input : inputs_) std::memset(input.data, 0, input.bytes);
   pool_ = std::make_unique<ThreadPool>(options.threads);
 }
 

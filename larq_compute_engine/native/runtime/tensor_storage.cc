@@ -23,7 +23,7 @@ namespace lce {
 TensorStorage::TensorStorage(const Graph& graph, bool reuse_space, MemoryPool& memory)
     : graph_(graph), memory_(memory), data_(graph.tensors.size()) {
   const ArenaPlan plan = PlanArena(graph, reuse_space, kGapBytes);
-  char* arena = memory.Allocate<char>(plan.bytes);
+  char* arena = static_cast<char*>(memory.Reserve(plan.bytes));
   ASAN_POISON_MEMORY_REGION(arena, plan.bytes);
   for (size_t index = 0; index < data_.size(); ++index) {
     if (!plan.offsets[index]) continue;

@@ -23,6 +23,7 @@ Interpreter Load(const Flags& flags) {
   }
   lce_options options = LCE_OPTIONS_INIT;
   options.num_threads = flags.num_threads;
+  options.memory_limit = static_cast<uint64_t>(flags.memory_limit_mb) << 20;
   if (flags.use_reference_bconv) options.kernel_path = "reference";
   lce_interpreter* interpreter = nullptr;
   if (lce_create_from_file(flags.graph.c_str(), &options, &interpreter) != LCE_OK) {

@@ -40,6 +40,8 @@ const Definition kDefinitions[] = {
     {"report_peak_memory_footprint", &Flags::report_peak_memory_footprint,
      "print the peak resident memory"},
     {"use_reference_bconv", &Flags::use_reference_bconv, "run the plain, slow form of every op"},
+    {"memory_limit_mb", &Flags::memory_limit_mb,
+     "refuse a model that needs more MiB than this (default: 4096)"},
     {"dry_run", &Flags::dry_run, "load the model, but do not run it"},
     {"json", &Flags::json, "print the results as JSON, and the log on standard error"},
     {"help", &Flags::help, "print this"},
@@ -106,6 +108,7 @@ Flags ParseFlags(const std::vector<std::string>& arguments) {
     }
   }
   if (!flags.profiling_output_csv_file.empty()) flags.enable_op_profiling = true;
+  if (flags.memory_limit_mb < 1) throw std::runtime_error("--memory_limit_mb must be at least 1");
   if (flags.num_threads == -1 || flags.num_threads == 0) flags.num_threads = 1;
   return flags;
 }

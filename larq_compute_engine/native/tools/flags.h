@@ -10,6 +10,7 @@ namespace lce::tools {
 struct Flags {
   std::string graph;
   int num_threads = -1;
+  int memory_limit_mb = 4096;
   int num_runs = 50;
   double min_secs = 1;
   double max_secs = 150;

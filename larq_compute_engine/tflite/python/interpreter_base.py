@@ -1,6 +1,6 @@
 """Upstream's properties and `predict`, over a loaded model."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,13 +28,23 @@ def _samples(x: Data) -> tuple[Iterable[Sequence[Array]], int | None]:
     return zip(*arrays, strict=True), counts[0]
 
 
-def run_samples(model: Model, x: Data, verbose: int) -> list[Array]:
+def run_samples(
+    model: Model, x: Data, verbose: int, replicas: Callable[[int], Sequence[Model]] = lambda _: ()
+) -> list[Array]:
+    """`replicas` gives the copies of `model`, if any, to spread so many samples over."""
     samples, count = _samples(x)
     if verbose >= 1:
         from tqdm import tqdm  # Slow to import, and rarely wanted.
 
         samples = tqdm(samples, total=count)
-    results = [model.run([np.asarray(array)[np.newaxis] for array in sample]) for sample in samples]
+    batches = ([np.asarray(array)[np.newaxis] for array in sample] for sample in samples)
+    # Not an iterator's samples: it may reuse one buffer, or belong to the caller's thread.
+    if copies := replicas(count or 0):
+        from larq_compute_engine._replicas import run_spread
+
+        results = run_spread(copies, batches)
+    else:
+        results = [model.run(batch) for batch in batches]
     if not results:
         return [np.empty((0, *port.values.shape[1:]), port.values.dtype) for port in model.outputs]
     return [
@@ -105,5 +115,8 @@ class InterpreterBase:
             ValueError: `x` has none of those forms.
             RuntimeError: A type, a shape or the number of inputs is not the model's.
         """
-        outputs = run_samples(self._model, x, verbose)
+        outputs = run_samples(self._model, x, verbose, self._replicas_for)
         return outputs[0] if len(outputs) == 1 else outputs
+
+    def _replicas_for(self, samples: int) -> Sequence[Model]:
+        return ()
