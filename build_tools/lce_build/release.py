@@ -89,6 +89,8 @@ def _build_and_deliver(
 
     def fail(artifact: Artifact, cause: str) -> None:
         failures[artifact] = cause
+        if wishes.stage:
+            wishes.stage.has_failed = True
         delivery.withdraw(artifact.name, plan)
 
     def collect(*, wait: bool) -> None:

@@ -55,7 +55,7 @@ class Stage:
         self.unfinished: list[str] = []
         """The jobs that it had to stop."""
         self.has_failed = False
-        """A command had failed when time ran out, and would fail in the next stage too."""
+        """Something had failed before time ran out, and would fail in the next stage too."""
 
     @property
     def seconds_left(self) -> float:
@@ -150,7 +150,7 @@ class Stage:
         self.offspring.end()
         self._conclude()
         if self.has_failed:
-            return BuildError("a command of the build failed. Its error is above.")
+            return BuildError("time ran out, but a part of the build had failed. See above.")
         if self.checkpoint is None or not (self.progress or self._signalled):
             cause = (
                 f"These cannot fit in the time limit: {', '.join(self.unfinished[:5])}."

@@ -53,12 +53,8 @@ class StagedRun:
         self._trusts_history = True
         self._excuses: set[str] = set()
         self._last_active = self._next_save = time.monotonic()
-        self._saving = self.is_winding_down = False
+        self._saving = self.is_winding_down = self.has_failed = False
         self._saved_progress = stage.progress
-
-    @property
-    def has_failed(self) -> bool:
-        return self._stage.has_failed
 
     def look_up(
         self, job: JobCommand, connection: control.Connection, otherwise: Callable[[], None]
@@ -124,7 +120,8 @@ class StagedRun:
         if not self.is_winding_down:
             self.is_winding_down, self._next_save = True, 0
             log = self._tool.folder / control.FOLDER_NAME / "build.log"
-            self._stage.has_failed = bool(governor.failures) or _shows_failure(log)
+            self.has_failed = bool(governor.failures) or _shows_failure(log)
+            self._stage.has_failed |= self.has_failed
             for job in governor.scheduler.running:
                 self._cut_short(governor.clients[job], governor.now() - job.started)
                 governor.stop(job)
