@@ -32,12 +32,18 @@ constexpr hn::Repartition<uint8_t, decltype(kU32)> kU8;
 using Tally = hn::Vec<decltype(kU8)>;
 constexpr size_t kWordsPerTally = 31;
 HWY_INLINE Tally AddBits(Tally tally, Words bits) {
-  return hn::Add(tally, hn::PopulationCount(hn::BitCast(kU8, bits)));
+  tally = hn::Add(tally, hn::PopulationCount(hn::BitCast(kU8, bits)));
+#if HWY_TARGET_IS_NEON
+  // Otherwise Clang starts every xor before any add, and runs out of registers.
+  __asm__ volatile("" : "+w"(tally.raw));
+#endif
+  return tally;
 }
 HWY_INLINE Words Total(Tally tally) { return hn::SumsOf4(tally); }
 #endif
 
-constexpr size_t kCountVectors = HWY_TARGET == HWY_SSE2 || HWY_TARGET == HWY_SCALAR ? 2 : 4;
+// Four pixels' tallies take half of the vector registers.
+constexpr size_t kCountVectors = HWY_TARGET == HWY_AVX3_DL || HWY_ARCH_ARM_A64 ? 4 : 2;
 
 // Writes the distances of a quad's pixels to a block's filters, as [kQuad][kDistanceStride].
 HWY_NOINLINE void CountQuad(const uint32_t* patches, const void* /*encoded*/, size_t /*pixels*/,
@@ -51,12 +57,14 @@ HWY_NOINLINE void CountQuad(const uint32_t* patches, const void* /*encoded*/, si
         LCE_UNROLL for (Tally& tally : row) tally = hn::Zero(hn::DFromV<Tally>());
       }
       for (size_t word = begin; word < end; ++word) {
-        const uint32_t* weights = filters + word * kSlabChannels + lane;
+        Words weights[kCountVectors];
+        LCE_UNROLL for (size_t v = 0; v < kCountVectors; ++v) {
+          weights[v] = hn::Load(kU32, filters + word * kSlabChannels + lane + v * kLanes);
+        }
         LCE_UNROLL for (size_t p = 0; p < kQuad; ++p) {
           const Words values = hn::Set(kU32, patches[p * patch_words + word]);
           LCE_UNROLL for (size_t v = 0; v < kCountVectors; ++v) {
-            const Words differing = hn::Xor(values, hn::Load(kU32, weights + v * kLanes));
-            tallies[p][v] = AddBits(tallies[p][v], differing);
+            tallies[p][v] = AddBits(tallies[p][v], hn::Xor(values, weights[v]));
           }
         }
       }

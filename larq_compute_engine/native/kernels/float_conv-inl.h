@@ -1,9 +1,10 @@
 // CONV_2D and FULLY_CONNECTED, as a product of patches and packed weights. Included by
 // all_kernels-inl.h.
 
-constexpr size_t kFloatVectors = HWY_TARGET == HWY_SCALAR ? 4 : 2;
+constexpr size_t kFloatVectors = HWY_TARGET == HWY_SCALAR || HWY_ARCH_ARM_A64 ? 4 : 2;
 constexpr size_t kFloatBlock = kFloatVectors * kLanes;
-// Twelve sums, two vectors of weights and a broadcast fill sixteen registers.
+// Twelve sums, two vectors of weights and a broadcast fill sixteen registers. AArch64 has room for
+// twice the sums, and needs them to hide its loads.
 constexpr size_t kFloatRows = 6;
 
 // As many pixels as keep a tile's patches within about 16 KiB, but enough to reuse the weights.
