@@ -1,6 +1,6 @@
 """Trains a small binary network on scikit-learn's handwritten digits, converts it, and runs it.
 
-pip install 'lce-engine[convert]' scikit-learn
+pip install '.[convert]' scikit-learn
 python train_and_convert.py
 """
 
