@@ -7,6 +7,7 @@ import pytest
 
 from lce_build.cache import cache_folder
 from lce_build.drivers.bazel_pinned import prepare_bazel
+from lce_build.environments import pinned_python
 from lce_build.host import host_name
 from lce_build.toolchains.lock import read_lock
 from lce_build.toolchains.provision import provision
@@ -48,15 +49,24 @@ def link_or_copy(source, destination):
         shutil.copy2(source, destination)
 
 
+def copy_what_stays(source, destination):
+    """Another worker's zig or pip may have temporary files there."""
+    try:
+        shutil.copytree(source, destination, symlinks=True, copy_function=link_or_copy)
+    except shutil.Error as error:
+        if any(Path(missed).exists() for missed, _, _ in error.args[0]):
+            raise
+
+
 @pytest.fixture(scope="session")
 def awkward_project(tmp_path_factory, release_wheel):
     """A miniature project and a filled cache, under a path with a space and an accent."""
     folder = tmp_path_factory.mktemp("awkward") / "Zoë's files"
     project = miniature_project(folder / "check out")
     tools = [provision(read_lock(ROOT).tool(name)).root for name in ("bazel", "zig", "headers")]
-    for part in (*tools, cache_folder("environments"), cache_folder("dependencies")):
-        copy = folder / "caché" / part.relative_to(cache_folder(""))
-        shutil.copytree(part, copy, symlinks=True, copy_function=link_or_copy)
+    pythons = [pinned_python(ROOT / "requirements" / f"{it}.txt") for it in ("build", "release")]
+    for part in (*tools, *(it.parents[1] for it in pythons), cache_folder("dependencies")):
+        copy_what_stays(part, folder / "caché" / part.relative_to(cache_folder("")))
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("LCE_BUILD_CACHE", str(folder / "caché"))
         bazel = prepare_bazel(project, read_lock(project))

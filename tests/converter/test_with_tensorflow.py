@@ -19,16 +19,8 @@ ROOT = FOLDER.parents[2]
 def test_real_models(engine_build):
     python = pinned_python(ROOT / "requirements" / "convert.txt")
     environment = {**os.environ, "LCE_LIBRARY": str(engine_build / "liblce.so")}
-    command = [
-        python,
-        "-m",
-        "pytest",
-        "-q",
-        "-p",
-        "no:cacheprovider",
-        "--confcutdir",
-        FOLDER,
-        FOLDER,
-    ]
+    environment.pop("PYTEST_ADDOPTS", None)  # A shared --basetemp would be emptied.
+    options = ["-q", "-p", "no:cacheprovider", "--confcutdir", FOLDER]
+    command = [python, "-m", "pytest", *options, FOLDER]
     result = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr

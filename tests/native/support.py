@@ -1,11 +1,34 @@
 """Builds the C++ tests in build/tests/, and runs them."""
 
+import functools
 import os
+import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 SANITIZERS = "-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
+CLANG = ["CMAKE_C_COMPILER=clang", "CMAKE_CXX_COMPILER=clang++"]
+
+
+@functools.cache
+def has_clang():
+    """With its sanitizers, which Debian packages apart."""
+    with tempfile.TemporaryDirectory() as scratch:
+        probe = ["clang++", "-fsanitize=address", "-xc++", "-", f"-o{scratch}/probe"]
+        return (
+            shutil.which("clang++")
+            and subprocess.run(probe, input=b"int main() {}", capture_output=True).returncode == 0
+        )
+
+
+def build_for_host(tools, program):
+    """With Clang, the tests and the fuzzer share one build of the engine."""
+    if not has_clang():
+        return build(tools, "host", program=program)
+    flags = f"{SANITIZERS} -fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp"
+    return build(tools, "clang", *CLANG, flags=flags, program=program)
 
 
 def build(tools, name, *definitions, flags=SANITIZERS, program="lce_tests"):
@@ -15,7 +38,7 @@ def build(tools, name, *definitions, flags=SANITIZERS, program="lce_tests"):
         f"LCE_HEADERS_DIR={tools.headers}",
         "LCE_BUILD_TESTS=ON",
         "CMAKE_BUILD_TYPE=Sanitized",
-        f"CMAKE_CXX_FLAGS={flags} -O1 -g1",
+        f"CMAKE_CXX_FLAGS={flags} -O1 -g1 -DLCE_UNROLL=",
         *definitions,
     ]
     configure = [tools.cmake, "-S", ROOT, "-B", folder, "-G", "Ninja"]

@@ -8,7 +8,7 @@ import pytest
 
 from tests.emulators import ice_lake
 
-from .support import ROOT, build, run
+from .support import ROOT, build, build_for_host, run
 
 pytestmark = pytest.mark.slow
 
@@ -25,7 +25,7 @@ def assert_passed(result, kernel_path):
 @pytest.fixture(scope="module")
 def host_tests(require, build_tools):
     require(shutil.which("c++"), "a C++ compiler")
-    return build(build_tools, "host")
+    return build_for_host(build_tools, "lce_tests")
 
 
 @pytest.mark.xdist_group("sanitized")

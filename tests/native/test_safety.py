@@ -3,8 +3,6 @@
 import itertools
 import os
 import re
-import shutil
-import subprocess
 
 import pytest
 
@@ -12,19 +10,14 @@ from tests.engine.test_binary_ops import random_convolution
 from tests.engine.test_builtin_ops import FLOAT_CASES, one_op_model
 from tests.engine.tflite_files import MODELS
 
-from .support import ROOT, SANITIZERS, build, run
+from .support import CLANG, ROOT, build, build_for_host, has_clang, run
 
 pytestmark = pytest.mark.slow
 
-CLANG = ["CMAKE_C_COMPILER=clang", "CMAKE_CXX_COMPILER=clang++"]
-
 
 @pytest.fixture
-def clang(require, tmp_path):
-    (tmp_path / "empty.cc").touch()
-    probe = ["clang++", "-fsanitize=fuzzer,address", "-shared", "empty.cc"]
-    runtime = shutil.which("clang++") and subprocess.run(probe, cwd=tmp_path).returncode == 0
-    require(runtime, "Clang and its sanitizers (on Debian, clang and libclang-rt-dev)")
+def clang(require):
+    require(has_clang(), "Clang and its sanitizers (on Debian, clang and libclang-rt-dev)")
 
 
 def seeds():
@@ -42,16 +35,16 @@ def coverage_of(result):
     return int(re.search(r"DONE +cov: (\d+)", result.stderr)[1])
 
 
+@pytest.mark.xdist_group("sanitized")
 def test_fuzzing_finds_nothing(clang, build_tools, tmp_path):
-    flags = f"{SANITIZERS} -fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp"
-    fuzzer = build(build_tools, "fuzzer", *CLANG, flags=flags, program="lce_fuzzer")
+    fuzzer = build_for_host(build_tools, "lce_fuzzer")
     corpus = tmp_path / "corpus"
     corpus.mkdir()
     for number, model in enumerate(seeds()):
         (corpus / f"{number}.tflite").write_bytes(model)
     seconds = int(os.environ.get("LCE_FUZZ_SECONDS", 0))
     length = [f"-max_total_time={seconds}"] if seconds else ["-runs=10000", "-seed=1"]
-    findings = f"-artifact_prefix={ROOT}/build/tests/fuzzer/"
+    findings = f"-artifact_prefix={ROOT}/build/tests/"
     options = [*length, findings, "-timeout=120", "-malloc_limit_mb=64", "-print_final_stats=1"]
     result = run([fuzzer, *options, corpus], timeout=seconds + 900)
     print(result.stderr[-6000:])

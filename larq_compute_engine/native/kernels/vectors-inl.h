@@ -10,7 +10,9 @@ using Words = hn::Vec<decltype(kU32)>;
 constexpr size_t kLanes = hn::MaxLanes(kF32);
 
 // Register tiles are arrays of vectors, which stay in registers only if their loops are unrolled.
+#ifndef LCE_UNROLL  // Sanitized builds empty it, and compile several times sooner.
 #define LCE_UNROLL _Pragma("GCC unroll 16")
+#endif
 #define LCE_LAMBDA HWY_ATTR __attribute__((always_inline))
 
 // A loop body takes one of these two, and so serves both whole vectors and the ragged end.
