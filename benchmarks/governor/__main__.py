@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import os
 import statistics
 import subprocess
 import sys
@@ -138,6 +139,8 @@ def main(argv: Sequence[str] | None = None) -> None:
         parser.error(f"choose parts from {', '.join(PARTS)}, and at least one seed")
     if "overhead" in parts and not (arguments.project / "CMakeLists.txt").is_file():
         parser.error("install Debian's googletest, or name another CMake project with --project")
+    # Absolute, since some builds run in another folder.
+    os.environ["PYTHONPATH"] = str(Path(__file__).resolve().parents[2] / "build_tools")
     for part in parts:
         with tempfile.TemporaryDirectory() as scratch:
             PARTS[part](Path(scratch), arguments)
