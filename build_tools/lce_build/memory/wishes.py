@@ -1,6 +1,7 @@
 """The governor's options, which `lce-build cmake`, `lce-build bazel` and the nox builds share."""
 
 import argparse
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -31,7 +32,7 @@ class Wishes:
 def add_governor_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--memory",
-        type=_size,
+        type=_option(parse_size),
         metavar="SIZE",
         help="budget for the whole build, such as 4GiB or 75%%; default: most of what is available",
     )
@@ -46,7 +47,7 @@ def add_governor_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--time-limit",
-        type=_duration,
+        type=_option(parse_duration),
         metavar="DURATION",
         help="stop, save and exit 75 within this time, such as 5h30m; needs --checkpoint",
     )
@@ -69,18 +70,16 @@ def wishes_of(arguments: argparse.Namespace, plan: "BuildPlan | None" = None) ->
     )
 
 
-def _size(text: str) -> Size:
-    try:
-        return parse_size(text)
-    except ValueError as error:
-        raise argparse.ArgumentTypeError(str(error)) from None
+def _option(parse: Callable[[str], object]) -> Callable[[str], object]:
+    """argparse would replace a ValueError's message, which has the remedy, with its own."""
 
+    def read(text: str) -> object:
+        try:
+            return parse(text)
+        except ValueError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
 
-def _duration(text: str) -> float:
-    try:
-        return parse_duration(text)
-    except ValueError as error:
-        raise argparse.ArgumentTypeError(str(error)) from None
+    return read
 
 
 def _count(text: str) -> int:
