@@ -6,6 +6,7 @@ ENGINE_SOURCES = [
     "base/integers.h",
     "base/memory_pool.cc",
     "base/memory_pool.h",
+    "base/poison.h",
     "kernels/all_kernels-inl.h",
     "kernels/avx2.cc",
     "kernels/avx512.cc",

@@ -1,14 +1,51 @@
 #include "base/memory_pool.h"
 
+#include <algorithm>
 #include <cstring>
 #include <new>
 
+#if defined(__linux__)
+#include <sys/mman.h>
+#endif
+
 #include "base/error.h"
+#include "base/integers.h"
+#include "base/poison.h"
 
 namespace lce {
+namespace {
+
+constexpr size_t kHugePageBytes = size_t{2} << 20;
+constexpr size_t kChunkBytes = 8 * kHugePageBytes;
+
+}  // namespace
 
 void MemoryPool::Free::operator()(void* block) const {
-  ::operator delete(block, std::align_val_t{kAlignment});
+  ::operator delete(block, std::align_val_t{alignment});
+}
+
+void* MemoryPool::NewBlock(size_t bytes, size_t alignment) {
+  std::unique_ptr<void, Free> block(::operator new(bytes, std::align_val_t{alignment}),
+                                    Free{alignment});
+  return blocks_.emplace_back(std::move(block)).get();
+}
+
+// Faults of small pages would take most of the load time.
+void* MemoryPool::CutFromHugePages(size_t bytes) {
+  const size_t footprint = RoundUp(bytes + kGapBytes, kAlignment);
+  if (footprint > spare_bytes_) {
+    const size_t chunk_bytes = RoundUp(std::max(footprint, kChunkBytes), kHugePageBytes);
+    spare_ = static_cast<char*>(NewBlock(chunk_bytes, kHugePageBytes));
+    spare_bytes_ = chunk_bytes;
+#if defined(MADV_HUGEPAGE)
+    madvise(spare_, chunk_bytes, MADV_HUGEPAGE);  // Only advice, so a refusal does no harm.
+#endif
+  }
+  char* start = spare_;
+  spare_ += footprint;
+  spare_bytes_ -= footprint;
+  ASAN_POISON_MEMORY_REGION(start + bytes, footprint - bytes);
+  return start;
 }
 
 void* MemoryPool::AllocateBytes(uint64_t bytes) {
@@ -23,9 +60,10 @@ void* MemoryPool::Reserve(uint64_t bytes) {
   }
   if (bytes > static_cast<uint64_t>(PTRDIFF_MAX)) throw std::bad_alloc();
   const auto size = static_cast<size_t>(bytes);
-  std::unique_ptr<void, Free> block(::operator new(size, std::align_val_t{kAlignment}));
   used_ += bytes;
-  return blocks_.emplace_back(std::move(block)).get();
+  // A small model would waste most of a huge page.
+  return used_ <= kHugePageBytes / 2 || size == 0 ? NewBlock(size, kAlignment)
+                                                  : CutFromHugePages(size);
 }
 
 }  // namespace lce

@@ -27,13 +27,18 @@ class MemoryPool {
 
  private:
   struct Free {
+    size_t alignment;
     void operator()(void* block) const;
   };
 
   void* AllocateBytes(uint64_t bytes);
+  void* NewBlock(size_t bytes, size_t alignment);
+  void* CutFromHugePages(size_t bytes);
 
   uint64_t limit_;
   uint64_t used_ = 0;
+  char* spare_ = nullptr;  // The rest of the latest chunk of huge pages.
+  size_t spare_bytes_ = 0;
   std::vector<std::unique_ptr<void, Free>> blocks_;
 };
 

@@ -1,22 +1,8 @@
 #include <cstring>
 
+#include "base/poison.h"
 #include "runtime/arena_plan.h"
 #include "runtime/step.h"
-
-#if defined(__has_feature)
-#if __has_feature(address_sanitizer)
-#define LCE_ADDRESS_SANITIZER
-#endif
-#endif
-#if defined(__SANITIZE_ADDRESS__) || defined(LCE_ADDRESS_SANITIZER)
-#include <sanitizer/asan_interface.h>
-// Poisoned gaps let the sanitizer see a kernel stray from one tensor towards the next.
-constexpr uint64_t kGapBytes = 256;
-#else
-#define ASAN_POISON_MEMORY_REGION(start, size)
-#define ASAN_UNPOISON_MEMORY_REGION(start, size)
-constexpr uint64_t kGapBytes = 0;
-#endif
 
 namespace lce {
 
