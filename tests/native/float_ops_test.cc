@@ -47,6 +47,17 @@ TEST_CASE("CONV_2D") {
   });
 }
 
+TEST_CASE("CONV_2D as a stem, whose rows are long enough to be read in place") {
+  CheckManyAgainstReference([](RandomGraph& random) {
+    Op op = MakeOp(OpKind::kConv2d);
+    const int32_t depth = random.Between(1, 4);
+    const int32_t channels = random.OneOf({3, 8, 16, 24, 35});
+    Shape input = random.SlidingWindow(op, true, depth);
+    input[2] += random.Between(6, 40);
+    ApplyWithWeights(random, op, input, {channels, op.rows.taps, op.columns.taps, depth}, channels);
+  });
+}
+
 TEST_CASE("DEPTHWISE_CONV_2D") {
   CheckManyAgainstReference([](RandomGraph& random) {
     Op op = MakeOp(OpKind::kDepthwiseConv2d);

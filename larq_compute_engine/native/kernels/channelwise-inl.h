@@ -1,19 +1,20 @@
 // DEPTHWISE_CONV_2D and the three pools. Included by all_kernels-inl.h.
 
-// Reduces kVectors vectors of channels over the window of one output pixel.
-template <OpKind kKind, size_t kVectors, typename T, class Lanes>
-HWY_INLINE void ReduceWindow(const ChannelwiseArgs& args, const Span& row, const Span& column,
-                             const T* input, size_t channel, Lanes lanes, T* output) {
+// Reduces kVectors vectors of channels over the windows of kPixels neighbours in a row, which all
+// have the same taps.
+template <OpKind kKind, size_t kPixels, size_t kVectors, typename T, class Lanes>
+HWY_INLINE void ReduceWindows(const ChannelwiseArgs& args, const Span& row, const Span& column,
+                              const T* input, size_t channel, Lanes lanes, T* output) {
   const hn::ScalableTag<T> d;
   const Window& window = args.window;
-  hn::Vec<decltype(d)> results[kVectors];
-  LCE_UNROLL for (size_t v = 0; v < kVectors; ++v) {
+  hn::Vec<decltype(d)> results[kPixels * kVectors];
+  LCE_UNROLL for (size_t i = 0; i < kPixels * kVectors; ++i) {
     if constexpr (kKind == OpKind::kDepthwiseConv2d) {
-      results[v] = lanes.Load(d, args.biases + channel + v * kLanes);
+      results[i] = lanes.Load(d, args.biases + channel + i % kVectors * kLanes);
     } else if constexpr (kKind == OpKind::kLceBMaxPool2d) {
-      results[v] = hn::Set(d, ~uint32_t{0});
+      results[i] = hn::Set(d, ~uint32_t{0});
     } else {
-      results[v] = hn::Set(d, kKind == OpKind::kMaxPool2d ? Bounds().low : 0);
+      results[i] = hn::Set(d, kKind == OpKind::kMaxPool2d ? Bounds().low : 0);
     }
   }
   for (size_t y = 0; y < row.taps; ++y) {
@@ -21,51 +22,65 @@ HWY_INLINE void ReduceWindow(const ChannelwiseArgs& args, const Span& row, const
     size_t tap =
         ((row.first_tap + y) * window.taps_x + column.first_tap) * window.pixel_step + channel;
     _Pragma("GCC unroll 1") for (size_t x = 0; x < column.taps; ++x) {
-      LCE_UNROLL for (size_t v = 0; v < kVectors; ++v) {
-        const auto value = lanes.Load(d, input + from + v * kLanes);
+      LCE_UNROLL for (size_t i = 0; i < kPixels * kVectors; ++i) {
+        const size_t lane = i % kVectors * kLanes;
+        const auto value = lanes.Load(d, input + from + i / kVectors * window.stride_step + lane);
         if constexpr (kKind == OpKind::kDepthwiseConv2d) {
-          results[v] =
-              hn::MulAdd(value, lanes.Load(d, args.weights + tap + v * kLanes), results[v]);
+          results[i] = hn::MulAdd(value, lanes.Load(d, args.weights + tap + lane), results[i]);
         } else if constexpr (kKind == OpKind::kLceBMaxPool2d) {
-          results[v] = hn::And(value, results[v]);
+          results[i] = hn::And(value, results[i]);
         } else if constexpr (kKind == OpKind::kMaxPool2d) {
-          results[v] = hn::Max(value, results[v]);
+          results[i] = hn::Max(value, results[i]);
         } else {
-          results[v] = hn::Add(value, results[v]);
+          results[i] = hn::Add(value, results[i]);
         }
       }
       from += window.tap_x_step;
       tap += window.pixel_step;
     }
   }
-  LCE_UNROLL for (size_t v = 0; v < kVectors; ++v) {
+  LCE_UNROLL for (size_t i = 0; i < kPixels * kVectors; ++i) {
     if constexpr (kKind == OpKind::kAveragePool2d) {
-      results[v] = Divide(results[v], hn::Set(d, static_cast<float>(row.taps * column.taps)));
+      results[i] = Divide(results[i], hn::Set(d, static_cast<float>(row.taps * column.taps)));
     }
-    if constexpr (kKind != OpKind::kLceBMaxPool2d) results[v] = Clamp(args.activation)(results[v]);
-    lanes.Store(results[v], d, output + channel + v * kLanes);
+    if constexpr (kKind != OpKind::kLceBMaxPool2d) results[i] = Clamp(args.activation)(results[i]);
+    lanes.Store(results[i], d,
+                output + i / kVectors * window.pixel_step + channel + i % kVectors * kLanes);
   }
 }
 
+// Several results at once hide the latency of each, and share the cost of the loops over taps.
+// They come from one pixel if it has enough channels, since memory is fastest when read in order.
 template <OpKind kKind, typename T>
 HWY_NOINLINE void ReducePixels(const ChannelwiseArgs& shared_args, Range pixels) {
+  constexpr size_t kAtOnce = 4;
   const ChannelwiseArgs args = shared_args;  // A copy that the stores below cannot alias.
   const size_t channels = args.window.pixel_step;
   WindowCursor cursor(args.window, pixels.begin);
-  for (size_t pixel = pixels.begin; pixel < pixels.end; ++pixel, cursor.Advance()) {
+  for (size_t pixel = pixels.begin, done = 0; pixel < pixels.end;
+       pixel += done, cursor.Advance(done)) {
     const Span row = cursor.row();
     const Span column = cursor.column();
     const T* input = static_cast<const T*>(args.input) + cursor.InputOffset();
     T* output = static_cast<T*>(args.output) + pixel * channels;
-    size_t i = 0;
-    for (; i + 8 * kLanes <= channels; i += 8 * kLanes) {
-      ReduceWindow<kKind, 8>(args, row, column, input, i, Whole(), output);
+    if (channels < kAtOnce * kLanes && cursor.IsInterior() &&
+        std::min(pixels.end - pixel, cursor.InteriorAhead()) >= kAtOnce) {
+      done = kAtOnce;
+      ForEachVector({0, channels}, [&](size_t channel, auto lanes) LCE_LAMBDA {
+        ReduceWindows<kKind, kAtOnce, 1>(args, row, column, input, channel, lanes, output);
+      });
+      continue;
     }
-    for (; i + 2 * kLanes <= channels; i += 2 * kLanes) {
-      ReduceWindow<kKind, 2>(args, row, column, input, i, Whole(), output);
+    done = 1;
+    size_t i = 0;
+    for (; i + 2 * kAtOnce * kLanes <= channels; i += 2 * kAtOnce * kLanes) {
+      ReduceWindows<kKind, 1, 2 * kAtOnce>(args, row, column, input, i, Whole(), output);
+    }
+    for (; i + kAtOnce * kLanes <= channels; i += kAtOnce * kLanes) {
+      ReduceWindows<kKind, 1, kAtOnce>(args, row, column, input, i, Whole(), output);
     }
     ForEachVector({i, channels}, [&](size_t channel, auto lanes) LCE_LAMBDA {
-      ReduceWindow<kKind, 1>(args, row, column, input, channel, lanes, output);
+      ReduceWindows<kKind, 1, 1>(args, row, column, input, channel, lanes, output);
     });
   }
 }

@@ -16,70 +16,122 @@ uint64_t FloatConvScratch(const FloatConvArgs& args) {
   return args.pointwise ? 0 : uint64_t{FloatTilePixels(args)} * args.patch_size * sizeof(float);
 }
 
-template <size_t kRows>
-HWY_NOINLINE void MultiplyRows(const FloatConvArgs& args, const float* patches, const float* block,
-                               size_t channels, float* output) {
-  const size_t size = args.patch_size;
-  Floats sums[kRows][kFloatVectors];
+// Where the patches of neighbouring pixels lie. Each is `runs` runs of `run` floats.
+struct FloatPatches {
+  const float* start;
+  size_t pixel_step;
+  size_t run;
+  size_t runs = 1;
+  size_t run_step = 0;
+};
+
+template <size_t kRows, size_t kVectors>
+HWY_INLINE void MultiplyRows(const FloatPatches& patches, size_t first_row, const float* block,
+                             Bounds activation, float* output, size_t output_step) {
+  Floats sums[kRows][kVectors];
   LCE_UNROLL for (size_t row = 0; row < kRows; ++row) {
-    LCE_UNROLL for (size_t v = 0; v < kFloatVectors; ++v) {
+    LCE_UNROLL for (size_t v = 0; v < kVectors; ++v) {
       sums[row][v] = hn::Load(kF32, block + v * kLanes);
     }
   }
-  size_t i = 0;
+  const float* run = patches.start + first_row * patches.pixel_step;
+  size_t runs_left = patches.runs;
   do {
-    block += kFloatBlock;
-    LCE_UNROLL for (size_t row = 0; row < kRows; ++row) {
-      const Floats value = hn::Set(kF32, patches[row * size + i]);
-      LCE_UNROLL for (size_t v = 0; v < kFloatVectors; ++v) {
-        sums[row][v] = hn::MulAdd(value, hn::Load(kF32, block + v * kLanes), sums[row][v]);
+    size_t i = 0;
+    do {
+      block += kFloatBlock;
+      LCE_UNROLL for (size_t row = 0; row < kRows; ++row) {
+        const Floats value = hn::Set(kF32, run[row * patches.pixel_step + i]);
+        LCE_UNROLL for (size_t v = 0; v < kVectors; ++v) {
+          sums[row][v] = hn::MulAdd(value, hn::Load(kF32, block + v * kLanes), sums[row][v]);
+        }
       }
-    }
-  } while (++i < size);
+    } while (++i < patches.run);
+    run += patches.run_step;
+  } while (--runs_left > 0);
 
-  const Clamp activate(args.activation);
-  const size_t output_step = args.groups * args.group_channels;
-  alignas(64) float ragged[kRows * kFloatBlock];
-  const bool whole = channels == kFloatBlock;
-  float* to = whole ? output : ragged;
-  const size_t step = whole ? output_step : kFloatBlock;
+  const Clamp activate(activation);
   LCE_UNROLL for (size_t row = 0; row < kRows; ++row) {
-    LCE_UNROLL for (size_t v = 0; v < kFloatVectors; ++v) {
-      hn::StoreU(activate(sums[row][v]), kF32, to + row * step + v * kLanes);
+    LCE_UNROLL for (size_t v = 0; v < kVectors; ++v) {
+      hn::StoreU(activate(sums[row][v]), kF32, output + row * output_step + v * kLanes);
     }
-  }
-  if (whole) return;
-  for (size_t row = 0; row < kRows; ++row) {
-    CopyRun<8>(ragged + row * kFloatBlock, channels, output + row * output_step);
   }
 }
 
+// Multiplies kRows patches at a time by the first `channels` of a block, while there are as many.
+// Returns the first row that is left.
+template <size_t kRows, size_t kVectors>
+HWY_NOINLINE size_t MultiplyTile(const FloatConvArgs& args, FloatPatches patches, Range rows,
+                                 const float* block, size_t channels, float* output) {
+  constexpr size_t kWidth = kVectors * kLanes;
+  const size_t output_step = args.groups * args.group_channels;
+  const bool whole = channels == kWidth;
+  alignas(64) float ragged[kRows * kWidth];
+  size_t row = rows.begin;
+  for (; row + kRows <= rows.end; row += kRows) {
+    float* to = output + row * output_step;
+    MultiplyRows<kRows, kVectors>(patches, row, block, args.activation, whole ? to : ragged,
+                                  whole ? output_step : kWidth);
+    for (size_t i = 0; !whole && i < kRows; ++i) {
+      CopyRun<std::min<size_t>(kWidth, 8)>(ragged + i * kWidth, channels, to + i * output_step);
+    }
+  }
+  return row;
+}
+
+template <size_t kVectors>
+HWY_INLINE void MultiplyBlock(const FloatConvArgs& args, const FloatPatches& patches, size_t rows,
+                              const float* block, size_t channels, float* output) {
+  size_t row = 0;
+  for (const auto multiply :
+       {MultiplyTile<kFloatRows, kVectors>, MultiplyTile<2, kVectors>, MultiplyTile<1, kVectors>}) {
+    if (row < rows) row = multiply(args, patches, {row, rows}, block, channels, output);
+  }
+}
+
+// A network's stem has so few weights that gathering would take as long as multiplying. So the
+// interior of each row is read where it lies, and only the borders are gathered.
+HWY_INLINE bool IsStem(const FloatConvArgs& args) {
+  constexpr size_t kMaxDepth = 4;
+  return !args.pointwise && args.group_depth <= kMaxDepth &&
+         args.window.tap_x_step == args.group_depth;
+}
+
 void FloatConv(const FloatConvArgs& args, Range pixels, Range blocks, void* scratch) {
+  const Window& window = args.window;
   const size_t group_blocks = CeilDiv(args.group_channels, kFloatBlock);
   const size_t output_step = args.groups * args.group_channels;
-  const size_t tile_pixels = FloatTilePixels(args);
-  for (size_t begin = pixels.begin; begin < pixels.end; begin += tile_pixels) {
-    const Range tile = {begin, std::min(pixels.end, begin + tile_pixels)};
-    const float* patches =
-        args.pointwise ? args.input + begin * args.patch_size : static_cast<float*>(scratch);
+  for (Range tile = {pixels.begin, 0}; tile.begin < pixels.end; tile.begin = tile.end) {
+    size_t tile_pixels = FloatTilePixels(args);
+    bool gathers = !args.pointwise;
+    FloatPatches patches = {
+        gathers ? static_cast<float*>(scratch) : args.input + tile.begin * args.patch_size,
+        args.patch_size, args.patch_size};
+    if (IsStem(args)) {
+      const WindowCursor cursor(window, tile.begin);
+      gathers = !cursor.IsInterior() || cursor.InteriorAhead() < kFloatRows;
+      tile_pixels = gathers ? kFloatRows : cursor.InteriorAhead() / kFloatRows * kFloatRows;
+      if (!gathers) {
+        patches = {args.input + cursor.InputOffset(), window.stride_step,
+                   window.taps_x * args.group_depth, window.taps_y, window.tap_y_step};
+      }
+    }
+    tile.end = std::min(pixels.end, tile.begin + tile_pixels);
+
     for (size_t b = blocks.begin; b < blocks.end; ++b) {
       const size_t group = b / group_blocks;
       const size_t first = b % group_blocks * kFloatBlock;
-      if (!args.pointwise && (b == blocks.begin || first == 0)) {
-        GatherPatches(args.window, args.input + group * args.group_depth, args.group_depth, tile,
+      if (gathers && (b == blocks.begin || first == 0)) {
+        GatherPatches(window, args.input + group * args.group_depth, args.group_depth, tile,
                       static_cast<float*>(scratch));
       }
       const float* block = args.blocks + b * (args.patch_size + 1) * kFloatBlock;
       const size_t channels = std::min(kFloatBlock, args.group_channels - first);
-      float* output = args.output + begin * output_step + group * args.group_channels + first;
-      for (size_t row = 0, rows = 0; row < tile.size(); row += rows) {
-        const size_t left = tile.size() - row;
-        rows = left >= kFloatRows ? kFloatRows : left >= 2 ? 2 : 1;
-        const auto multiply = rows == kFloatRows ? MultiplyRows<kFloatRows>
-                              : rows == 2        ? MultiplyRows<2>
-                                                 : MultiplyRows<1>;
-        multiply(args, patches + row * args.patch_size, block, channels,
-                 output + row * output_step);
+      float* output = args.output + tile.begin * output_step + group * args.group_channels + first;
+      if (channels > kFloatBlock / 2) {
+        MultiplyBlock<kFloatVectors>(args, patches, tile.size(), block, channels, output);
+      } else {
+        MultiplyBlock<kFloatVectors / 2>(args, patches, tile.size(), block, channels, output);
       }
     }
   }
