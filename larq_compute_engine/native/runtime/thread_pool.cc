@@ -1,5 +1,6 @@
 #include "runtime/thread_pool.h"
 
+#include <algorithm>
 #include <chrono>
 #include <system_error>
 
@@ -39,11 +40,11 @@ bool SpinUntil(const Condition& condition) {
 
 }  // namespace
 
-ThreadPool::ThreadPool(size_t threads) : process_(ProcessId()) {
+ThreadPool::ThreadPool(size_t threads) : hands_(threads), process_(ProcessId()) {
   try {
     for (size_t thread = 1; thread < threads; ++thread) {
       workers_.emplace_back([this, thread] {
-        while (WaitForTasks()) RunUnclaimedTasks(thread);
+        while (WaitForTasks(thread)) RunUnclaimedTasks(thread);
       });
     }
   } catch (const std::exception& error) {
@@ -66,12 +67,25 @@ void ThreadPool::Stop() {
   for (std::thread& worker : workers_) worker.join();
 }
 
-void ThreadPool::RunBatch(const Batch& batch) {
+std::optional<size_t> ThreadPool::Hand::Claim(bool from_front) {
+  for (uint64_t ends = ends_; !IsEmpty(ends);) {
+    if (ends_.compare_exchange_weak(ends, from_front ? ends + 1 : ends - (uint64_t{1} << 32))) {
+      return static_cast<uint32_t>(from_front ? ends : (ends >> 32) - 1);
+    }
+  }
+  return std::nullopt;
+}
+
+void ThreadPool::RunBatch(const Batch& batch, size_t tasks) {
   batch_ = batch;
-  unfinished_ = batch.tasks;
-  unclaimed_ = batch.tasks;
+  unfinished_ = tasks;
+  const size_t players = std::min(tasks, hands_.size());
+  const auto start = [&](uint64_t thread) { return static_cast<size_t>(tasks * thread / players); };
+  for (size_t thread = players; thread-- > 0;) {
+    hands_[thread].Deal({start(thread), start(thread + 1)});
+  }
   if (sleepers_ > 0) {
-    // Taking the lock orders this after a worker's last look at `unclaimed_`.
+    // Taking the lock orders this after a worker's last look at its hand.
     const std::lock_guard<std::mutex> lock(mutex_);
     wake_.notify_all();
   }
@@ -81,17 +95,19 @@ void ThreadPool::RunBatch(const Batch& batch) {
 }
 
 void ThreadPool::RunUnclaimedTasks(size_t thread) {
-  size_t left = unclaimed_;
-  while (left > 0) {
-    if (!unclaimed_.compare_exchange_weak(left, left - 1)) continue;
-    batch_.call(batch_.context, batch_.tasks - left, thread);
-    --unfinished_;
-    left = unclaimed_;
+  size_t finished = 0;
+  for (size_t i = 0; i < hands_.size(); ++i) {
+    Hand& hand = hands_[(thread + i) % hands_.size()];
+    while (const std::optional<size_t> task = hand.Claim(i == 0)) {
+      batch_.call(batch_.context, *task, thread);
+      ++finished;
+    }
   }
+  unfinished_ -= finished;
 }
 
-bool ThreadPool::WaitForTasks() {
-  const auto wanted = [this] { return unclaimed_ > 0 || stopping_; };
+bool ThreadPool::WaitForTasks(size_t thread) {
+  const auto wanted = [&] { return !hands_[thread].empty() || stopping_; };
   const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
   while (!SpinUntil(wanted)) {
     if (std::chrono::steady_clock::now() < deadline) continue;
