@@ -52,6 +52,8 @@ ENGINE_SOURCES = [
     "runtime/arena_plan.cc",
     "runtime/arena_plan.h",
     "runtime/binary_steps.cc",
+    "runtime/concatenations.cc",
+    "runtime/concatenations.h",
     "runtime/elementwise_steps.cc",
     "runtime/fusion.cc",
     "runtime/fusion.h",

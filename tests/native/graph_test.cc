@@ -57,7 +57,63 @@ RandomGraph ResidualBlocks(int count) {
   return random;
 }
 
+int Join(RandomGraph& random, std::vector<int> parts, int32_t axis = -1) {
+  Op op = MakeOp(OpKind::kConcatenation);
+  op.axis = axis;
+  return random.Apply(op, std::move(parts), kFloat);
+}
+
+// As a batch normalization is written, or nearly so if `strays`.
+int ScaleAndShift(RandomGraph& random, int tensor, int32_t channels, bool strays) {
+  for (const OpKind kind : {OpKind::kMul, OpKind::kAdd}) {
+    const auto stray = [&] { return strays && random.Between(0, 9) == 0; };
+    Op op = MakeOp(kind);
+    if (kind == OpKind::kAdd || stray()) op.activation = random.Activation();
+    const Shape shape =
+        stray() ? random.OneOf<Shape>({{}, {1}, {3, 1}, {3, channels}, {1, 1, 1, channels}})
+                : Shape{channels};
+    const int values = stray() ? random.Input(kFloat, {channels}) : random.Constant(kFloat, shape);
+    tensor = random.Apply(
+        op, random.Flip() ? std::vector{tensor, values} : std::vector{values, tensor}, kFloat);
+    if (stray()) random.graph.outputs.push_back(tensor);
+  }
+  return tensor;
+}
+
+// Each layer adds channels to all that came before. Some `strays` give fusion a reason to stop.
+void DenseBlock(RandomGraph& random, int32_t height, int layers, bool strays) {
+  const auto stray = [&] { return strays && random.Between(0, 5) == 0; };
+  int32_t channels = stray() ? random.Channels() : 32;
+  int tensor = random.Input(kFloat, {1, height, 3, channels});
+  for (int layer = 0; layer < layers; ++layer) {
+    Op op = MakeOp(OpKind::kLceBconv2d);
+    op.channels_in = channels;
+    const int normalized = ScaleAndShift(random, tensor, channels, strays);
+    const int packed = random.Apply(MakeOp(OpKind::kLceQuantize), {normalized}, Type::kInt32);
+    const int32_t growth = stray() ? random.Channels() : random.OneOf({32, 64});
+    const int grown = random.BinaryConv(op, packed, growth, kFloat);
+    const bool twice = stray();
+    tensor = Join(random, twice ? std::vector{grown, tensor, grown} : std::vector{tensor, grown});
+    channels += twice ? 2 * growth : growth;
+    if (stray())
+      random.graph.outputs.push_back(random.Flip() ? tensor : Join(random, {tensor, tensor}, 1));
+  }
+  random.graph.outputs.push_back(ScaleAndShift(random, tensor, channels, strays));
+}
+
+std::vector<std::string> StepNames(const Graph& graph) {
+  const Interpreter interpreter(graph, {*AvailablePath(0)});
+  std::vector<std::string> names;
+  for (const lce_step& step : interpreter.steps()) names.push_back(step.op);
+  return names;
+}
+
 TEST_SUITE_BEGIN("kernels");
+
+TEST_CASE("dense blocks") {
+  CheckManyAgainstReference(
+      [](RandomGraph& random) { DenseBlock(random, random.Between(1, 3), 3, true); });
+}
 
 TEST_CASE("tangled graphs") {
   CheckManyAgainstReference([](RandomGraph& random) {
@@ -69,6 +125,7 @@ TEST_CASE("a graph large enough for threads to share every step") {
   RandomGraph random(1);
   const Shape shape = {2, 17, 23, 67};
   Tangle(random, shape, 8);
+  DenseBlock(random, 150, 2, false);
   const int input = random.graph.inputs[0];
   const int bias = random.Constant(kFloat, {2, 1, 23, 1});
   const int weights = random.Constant(kFloat, {19, 1, 1, 67});
@@ -76,7 +133,7 @@ TEST_CASE("a graph large enough for threads to share every step") {
   const int bytes = random.Apply(MakeOp(OpKind::kQuantize), {input}, Type::kInt8);
   random.graph.outputs.insert(
       random.graph.outputs.end(),
-      {random.Apply(MakeOp(OpKind::kMul), {input, bias}, kFloat),
+      {random.Apply(MakeOp(OpKind::kMul), {input, bias}, kFloat), Join(random, {input, input}),
        random.Apply(MakeOp(OpKind::kConv2d), {input, weights}, kFloat),
        random.Apply(MakeOp(OpKind::kLceDequantize), {packed}, kFloat, shape),
        random.Apply(MakeOp(OpKind::kDequantize), {bytes}, kFloat)});
@@ -86,11 +143,25 @@ TEST_CASE("a graph large enough for threads to share every step") {
 TEST_SUITE_END();
 
 TEST_CASE("residual blocks are fused") {
-  const RandomGraph random = ResidualBlocks(2);
-  const Interpreter interpreter(random.graph, {*AvailablePath(0)});
-  REQUIRE(interpreter.steps().size() == 3);
-  CHECK(std::string(interpreter.steps()[1].op) == "LceBconv2d+ADD+LceQuantize");
-  CHECK(std::string(interpreter.steps()[2].op) == "LceBconv2d+ADD");
+  CHECK(StepNames(ResidualBlocks(2).graph) ==
+        std::vector<std::string>{"LceQuantize", "LceBconv2d+ADD+LceQuantize", "LceBconv2d+ADD"});
+}
+
+TEST_CASE("a dense block copies nothing") {
+  RandomGraph random(0);
+  DenseBlock(random, 2, 2, false);
+  CHECK(StepNames(random.graph) == std::vector<std::string>{"MUL+ADD+LceQuantize", "LceBconv2d",
+                                                            "MUL+ADD+LceQuantize", "LceBconv2d",
+                                                            "MUL+ADD"});
+}
+
+TEST_CASE("concatenations that keep doubling are copied now and then, not listed part by part") {
+  RandomGraph random(0);
+  int tensor = random.Input(kFloat, {32});
+  for (int i = 0; i < 10; ++i) tensor = Join(random, {tensor, tensor});
+  random.graph.outputs = {tensor};
+  CHECK(StepNames(random.graph).size() == 2);
+  CheckAgainstReference(random);
 }
 
 TEST_CASE("the arena does not grow with the depth of a network") {

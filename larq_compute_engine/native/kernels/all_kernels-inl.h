@@ -41,9 +41,10 @@ namespace hn = hwy::HWY_NAMESPACE;
 #include "kernels/quantization-inl.h"
 
 constexpr KernelTable kKernels = {
-    FilterBlockBytes, PackFilterBlock, BinaryConvScratch, BinaryConv, kFloatBlock,
-    FloatConvScratch, FloatConv,       Channelwise,       Unary,      Arithmetic,
-    Softmax,          PackSigns,       UnpackSigns,       Quantize,   Dequantize,
+    FilterBlockBytes, PackFilterBlock, BinaryConvScratch, BinaryConv,  kFloatBlock,
+    FloatConvScratch, FloatConv,       Channelwise,       Unary,       Arithmetic,
+    Normalize,        Softmax,         PackSigns,         UnpackSigns, Quantize,
+    Dequantize,
 };
 
 }  // namespace

@@ -98,6 +98,18 @@ struct ArithmeticArgs {
   float* output;
 };
 
+// Scales and shifts each channel, and keeps the results, their signs or both.
+struct NormalizationArgs {
+  const float* input;  // Only the channels in `part`, which starts at a multiple of 32.
+  Range part;
+  size_t channels;
+  const float* scales;
+  const float* shifts;
+  Bounds activation;
+  float* output;
+  uint32_t* signs;
+};
+
 // LceQuantize and LceDequantize; `type` is that of the unpacked side.
 struct PackingArgs {
   Type type;
@@ -131,6 +143,7 @@ struct KernelTable {
   void (*channelwise)(const ChannelwiseArgs& args, Range pixels);
   void (*unary)(const UnaryArgs& args, Range elements);
   void (*arithmetic)(const ArithmeticArgs& args, Range elements);
+  void (*normalize)(const NormalizationArgs& args, Range rows);
   void (*softmax)(const UnaryArgs& args, size_t depth, Range rows);
   void (*pack_signs)(const PackingArgs& args, Range rows);
   void (*unpack_signs)(const PackingArgs& args, Range rows);

@@ -1,26 +1,32 @@
-// To and from packed signs, and to and from int8. Included by all_kernels-inl.h.
+// To and from packed signs, with the normalization that often comes first, and to and from int8.
+// Included by all_kernels-inl.h.
 
-// negative_lanes(offset, lanes) gives a bit for each lane.
+// negative_lanes(index, lanes) gives a bit for each lane.
+template <class Test>
+HWY_INLINE void PackRow(Range row, uint32_t* words, const Test& negative_lanes) {
+  size_t offset = row.begin;
+  for (; offset + kBitsPerWord <= row.end; offset += kBitsPerWord) {
+    uint64_t bits = 0;
+    LCE_UNROLL for (size_t i = 0; i < kBitsPerWord; i += kLanes) {
+      bits |= negative_lanes(offset + i, Whole()) << i;
+    }
+    *words++ = static_cast<uint32_t>(bits);
+  }
+  if (offset == row.end) return;
+  uint64_t bits = 0;
+  ForEachVector({offset, row.end}, [&](size_t i, auto lanes) LCE_LAMBDA {
+    bits |= negative_lanes(i, lanes) << (i - offset);
+  });
+  StoreBits(bits, row.end - offset, words);
+}
+
 template <class Test>
 HWY_INLINE void PackRows(const PackingArgs& args, Range rows, const Test& negative_lanes) {
   const size_t channels = args.channels;
-  uint32_t* words = static_cast<uint32_t*>(args.output) + rows.begin * PackedWords(channels);
+  auto* words = static_cast<uint32_t*>(args.output);
   for (size_t row = rows.begin; row < rows.end; ++row) {
-    size_t offset = row * channels;
-    const size_t end = offset + channels;
-    for (; offset + kBitsPerWord <= end; offset += kBitsPerWord) {
-      uint64_t bits = 0;
-      LCE_UNROLL for (size_t i = 0; i < kBitsPerWord; i += kLanes) {
-        bits |= negative_lanes(offset + i, Whole()) << i;
-      }
-      *words++ = static_cast<uint32_t>(bits);
-    }
-    if (offset == end) continue;
-    uint64_t bits = 0;
-    ForEachVector({offset, end}, [&](size_t i, auto lanes) LCE_LAMBDA {
-      bits |= negative_lanes(i, lanes) << (i - offset);
-    });
-    StoreBits(bits, end - offset, words++);
+    PackRow({row * channels, (row + 1) * channels}, words + row * PackedWords(channels),
+            negative_lanes);
   }
 }
 
@@ -38,6 +44,31 @@ void PackSigns(const PackingArgs& args, Range rows) {
     const Ints value = hn::PromoteTo(kI32, lanes.Load(kNarrowI8, input + i));
     return hn::BitsFromMask(kI32, boolean ? hn::Eq(value, zero) : hn::Lt(value, zero));
   });
+}
+
+void Normalize(const NormalizationArgs& shared_args, Range rows) {
+  const NormalizationArgs args = shared_args;  // A copy that the stores below cannot alias.
+  const Clamp activate(args.activation);
+  const size_t first = args.part.begin;
+  const size_t count = args.part.size();
+  for (size_t row = rows.begin; row < rows.end; ++row) {
+    const auto normalize = [&](size_t i, auto lanes) LCE_LAMBDA {
+      // Not fused, so that it rounds as the two ops do.
+      const Floats scaled = hn::Mul(lanes.Load(kF32, args.input + row * count + i),
+                                    lanes.Load(kF32, args.scales + first + i));
+      const Floats value = activate(hn::Add(scaled, lanes.Load(kF32, args.shifts + first + i)));
+      if (args.output != nullptr) {
+        lanes.Store(value, kF32, args.output + row * args.channels + first + i);
+      }
+      return NegativeLanes(value);
+    };
+    if (args.signs == nullptr) {
+      ForEachVector({0, count}, normalize);
+    } else {
+      PackRow({0, count}, args.signs + row * PackedWords(args.channels) + first / kBitsPerWord,
+              normalize);
+    }
+  }
 }
 
 template <class D>

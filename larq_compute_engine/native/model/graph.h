@@ -129,6 +129,9 @@ struct SliceMasks {
 // The operands of LceBconv2d. Fusion adds kResidual, and a second output for the signs.
 enum BconvInput { kActivations, kFilter, kMultiplier, kBias, kThreshold, kResidual };
 
+// The operands of a MUL that fusion has made a normalization. The parts are joined by channel.
+enum NormalizationInput { kScales, kShifts, kFirstPart };
+
 // An op with the options of every kind; each kind uses a few.
 struct Op {
   OpKind kind = OpKind::kAdd;
@@ -142,7 +145,8 @@ struct Op {
   bool pad_with_ones = false;  // LceBconv2d
   int32_t channels_in = 0;     // LceBconv2d
   Bounds residual_activation;  // LceBconv2d, once fused with an ADD
-  bool signs_only = false;     // LceBconv2d, once fused with its only reader, an LceQuantize
+  bool normalizes = false;     // MUL, once fused with an ADD, both by a constant per channel
+  bool signs_only = false;     // Either of those, once fused with its only reader, an LceQuantize
   int32_t groups = 1;          // Convolutions; set by validation.
   int32_t axis = 0;            // CONCATENATION and SPLIT; validation makes it non-negative.
   bool keep_dims = false;      // Reductions and FULLY_CONNECTED
@@ -156,6 +160,8 @@ struct Op {
   bool HasInput(size_t position) const {
     return position < inputs.size() && inputs[position] != kNoTensor;
   }
+  // For an op that can be fused with an LceQuantize. The signs are its last output.
+  bool WritesSigns() const { return signs_only || outputs.size() > 1; }
 };
 
 struct Graph {

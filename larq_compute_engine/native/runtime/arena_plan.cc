@@ -40,6 +40,7 @@ class Space {
 
 // The positions of the inputs that an op's first output may overwrite, if they are as large.
 Range OverwritableInputs(const Op& op) {
+  if (op.normalizes) return op.signs_only ? Range{0, 0} : Range{kFirstPart, op.inputs.size()};
   switch (op.kind) {
     case OpKind::kLceBconv2d:
       return {kResidual, op.inputs.size()};

@@ -88,9 +88,7 @@ Step MakeBinaryConvStep(const StepContext& context) {
   if (!op.signs_only) args.output = context.OutputData();
   if (op.HasInput(kResidual)) args.residual = context.InputData<float>(kResidual);
   args.residual_activation = op.residual_activation;
-  if (op.signs_only || op.outputs.size() > 1) {
-    args.signs = context.OutputData<uint32_t>(op.outputs.size() - 1);
-  }
+  if (op.WritesSigns()) args.signs = context.OutputData<uint32_t>(op.outputs.size() - 1);
 
   const size_t slabs = CeilDiv(args.channels, kSlabChannels);
   PackFilters(context, slabs, args);
@@ -112,8 +110,9 @@ Step MakePackingStep(const StepContext& context) {
   if (!packs) args.sign_bytes = SignBytesOf(unpacked);
   args.input = context.InputData(0);
   args.output = context.OutputData();
-  return SharedStep(packs ? context.kernels->pack_signs : context.kernels->unpack_signs, args,
-                    Shares(unpacked.elements() / args.channels, args.channels, context.threads));
+  return SharedStep(
+      packs ? context.kernels->pack_signs : context.kernels->unpack_signs, args,
+      Shares(unpacked.elements() / args.channels, args.channels, SharesFor(context.threads)));
 }
 
 }  // namespace lce

@@ -5,7 +5,7 @@ namespace {
 
 // In whole cache lines, so that no two threads write the same one.
 Shares ElementShares(const StepContext& context) {
-  return {context.Output().elements(), 1, context.threads, kAlignment};
+  return {context.Output().elements(), 1, SharesFor(context.threads), kAlignment};
 }
 
 UnaryArgs MakeUnaryArgs(const StepContext& context) {
@@ -28,7 +28,8 @@ Step MakeUnaryStep(const StepContext& context) {
 
 Step MakeSoftmaxStep(const StepContext& context) {
   const size_t depth = context.Output().shape.back();
-  const Shares rows(context.Output().elements() / depth, 8 * uint64_t{depth}, context.threads);
+  const Shares rows(context.Output().elements() / depth, 8 * uint64_t{depth},
+                    SharesFor(context.threads));
   return {rows.count(), 0,
           [kernel = context.kernels->softmax, args = MakeUnaryArgs(context), depth, rows](
               size_t task, void*) { kernel(args, depth, rows[task]); }};
@@ -61,6 +62,34 @@ Step MakeArithmeticStep(const StepContext& context) {
     args.b_steps[last] = b_step;
   }
   return SharedStep(context.kernels->arithmetic, args, ElementShares(context));
+}
+
+Step MakeNormalizationStep(const StepContext& context) {
+  const Op& op = context.op;
+  NormalizationArgs args = {};
+  args.activation = op.activation;
+  args.scales = context.InputData<float>(kScales);
+  args.shifts = context.InputData<float>(kShifts);
+  args.channels = context.Input(kScales).elements();
+  if (!op.signs_only) args.output = context.OutputData<float>();
+  if (op.WritesSigns()) args.signs = context.OutputData<uint32_t>(op.outputs.size() - 1);
+  std::vector<NormalizationArgs> parts;
+  for (size_t i = kFirstPart; i < op.inputs.size(); ++i) {
+    args.input = context.InputData<float>(i);
+    args.part = {args.part.end, args.part.end + context.Input(i).shape.back()};
+    parts.push_back(args);
+  }
+  const Shape& shape = context.Output().shape;
+  const Shares rows(ElementCount(shape, 0, shape.size() - 1), args.channels,
+                    SharesFor(context.threads));
+  return {rows.count(), 0, [kernel = context.kernels->normalize, parts, rows](size_t task, void*) {
+            constexpr size_t kTileRows = 16;  // So that the parts fill the output nearly in order.
+            const Range share = rows[task];
+            for (size_t row = share.begin; row < share.end; row += kTileRows) {
+              const Range tile = {row, std::min(share.end, row + kTileRows)};
+              for (const NormalizationArgs& part : parts) kernel(part, tile);
+            }
+          }};
 }
 
 Step MakeAffineStep(const StepContext& context) {

@@ -5,9 +5,10 @@
 
 namespace lce {
 
-// Folds into each float LceBconv2d the residual ADD after it and the LceQuantize after that, so
-// that a residual block passes over its float tensor once. No result changes by a bit.
-void FuseResidualBlocks(Graph& graph);
+// Joins a float LceBconv2d with the residual ADD after it, a MUL with an ADD where both are by a
+// constant per channel, and either with the LceQuantize that follows. So a block passes over its
+// float tensor once. No result changes by a bit.
+void FuseOps(Graph& graph);
 
 }  // namespace lce
 

@@ -6,15 +6,16 @@
 
 #include "model/op_names.h"
 #include "model/validate.h"
+#include "runtime/concatenations.h"
 #include "runtime/fusion.h"
 
 namespace lce {
 namespace {
 
 const char* StepName(const Op& op) {
+  if (op.normalizes) return op.WritesSigns() ? "MUL+ADD+LceQuantize" : "MUL+ADD";
   if (op.kind != OpKind::kLceBconv2d) return OpName(op.kind);
-  if (op.outputs.size() == 1 && !op.signs_only)
-    return op.HasInput(kResidual) ? "LceBconv2d+ADD" : "LceBconv2d";
+  if (!op.WritesSigns()) return op.HasInput(kResidual) ? "LceBconv2d+ADD" : "LceBconv2d";
   return op.HasInput(kResidual) ? "LceBconv2d+ADD+LceQuantize" : "LceBconv2d+LceQuantize";
 }
 
@@ -35,9 +36,12 @@ lce_tensor Describe(const Tensor& tensor, void* data) {
 Interpreter::Interpreter(Graph graph, const InterpreterOptions& options)
     : options_(options), graph_(std::move(graph)), memory_(options.memory_limit) {
   Validate(graph_);
-  // The reference shares neither optimization, so that comparing with it tests both.
+  // The reference shares no optimization, so that comparing with it tests them all.
   const bool optimize = options.path.kernels != nullptr;
-  if (optimize) FuseResidualBlocks(graph_);
+  if (optimize) {
+    FuseOps(graph_);
+    DissolveConcatenations(graph_);
+  }
   TensorStorage storage(graph_, optimize, memory_);
 
   uint64_t scratch_bytes = 0;

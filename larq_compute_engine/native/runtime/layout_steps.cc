@@ -34,7 +34,13 @@ class BoxCopy {
     if (axes_.empty()) axes_.push_back({1, 0, 0});
   }
 
-  void Run() const { Copy(axes_.size() - 1, from_, to_); }
+  // Copies one of `shares` stretches of the outermost axis.
+  void Run(uint64_t share = 0, size_t shares = 1) const {
+    const auto start = [&](uint64_t i) {
+      return static_cast<size_t>(axes_.back().size * i / shares);
+    };
+    Copy(axes_.size() - 1, {start(share), start(share + 1)}, from_, to_);
+  }
 
  private:
   struct Axis {
@@ -43,11 +49,12 @@ class BoxCopy {
     size_t to_step;
   };
 
-  void Copy(size_t depth, const char* from, char* to) const {
-    const auto [size, from_step, to_step] = axes_[depth];
-    for (size_t i = 0; i < size; ++i) {
+  void Copy(size_t depth, Range stretch, const char* from, char* to) const {
+    const size_t from_step = axes_[depth].from_step;
+    const size_t to_step = axes_[depth].to_step;
+    for (size_t i = stretch.begin; i < stretch.end; ++i) {
       if (depth > 0) {
-        Copy(depth - 1, from + i * from_step, to + i * to_step);
+        Copy(depth - 1, {0, axes_[depth - 1].size}, from + i * from_step, to + i * to_step);
       } else if (run_ == sizeof(float)) {  // Transposes; a known size compiles to one move.
         std::memcpy(to + i * to_step, from + i * from_step, sizeof(float));
       } else {
@@ -62,9 +69,13 @@ class BoxCopy {
   std::vector<Axis> axes_;  // Innermost first.
 };
 
-Step CopyStep(std::vector<BoxCopy> copies) {
-  const size_t tasks = copies.size();
-  return {tasks, 0, [copies = std::move(copies)](size_t task, void*) { copies[task].Run(); }};
+// Each thread takes a stretch of every box, since the boxes interleave in memory.
+Step CopyStep(const StepContext& context, std::vector<BoxCopy> copies) {
+  const size_t shares =
+      Shares(context.Output().elements(), context.op.outputs.size(), context.threads).count();
+  return {shares, 0, [shares, copies = std::move(copies)](size_t task, void*) {
+            for (const BoxCopy& copy : copies) copy.Run(task, shares);
+          }};
 }
 
 Step MakeConcatenation(const StepContext& context) {
@@ -76,7 +87,7 @@ Step MakeConcatenation(const StepContext& context) {
     copies.emplace_back(part, context.InputData<char>(i), StridesOf(part), to, strides);
     to += part.shape[context.op.axis] * strides[context.op.axis];
   }
-  return CopyStep(std::move(copies));
+  return CopyStep(context, std::move(copies));
 }
 
 Step MakeSplit(const StepContext& context) {
@@ -88,15 +99,15 @@ Step MakeSplit(const StepContext& context) {
     copies.emplace_back(part, from, strides, context.OutputData<char>(i), StridesOf(part));
     from += part.shape[context.op.axis] * strides[context.op.axis];
   }
-  return CopyStep(std::move(copies));
+  return CopyStep(context, std::move(copies));
 }
 
 Step MakeTranspose(const StepContext& context) {
   const Strides strides = StridesOf(context.Input(0));
   Strides permuted;
   for (const int32_t axis : context.op.per_axis) permuted.push_back(strides[axis]);
-  return CopyStep({BoxCopy(context.Output(), context.InputData<char>(0), permuted,
-                           context.OutputData<char>(), StridesOf(context.Output()))});
+  return CopyStep(context, {BoxCopy(context.Output(), context.InputData<char>(0), permuted,
+                                    context.OutputData<char>(), StridesOf(context.Output()))});
 }
 
 Step MakeSlice(const StepContext& context) {
@@ -111,7 +122,8 @@ Step MakeSlice(const StepContext& context) {
     from += slice.start * strides[axis];
     strides[axis] *= slice.step;
   }
-  return CopyStep({BoxCopy(box, from, strides, context.OutputData<char>(), StridesOf(box))});
+  return CopyStep(context,
+                  {BoxCopy(box, from, strides, context.OutputData<char>(), StridesOf(box))});
 }
 
 Step MakePad(const StepContext& context) {

@@ -61,6 +61,7 @@ Step MakeReferenceStep(const StepContext& context) {
 
 Step MakeStep(const StepContext& context) {
   if (context.kernels == nullptr) return MakeReferenceStep(context);
+  if (context.op.normalizes) return MakeNormalizationStep(context);
   switch (context.op.kind) {
     case OpKind::kLceBconv2d:
       return MakeBinaryConvStep(context);

@@ -15,6 +15,7 @@ Step MakeChannelwiseStep(const StepContext& context);
 Step MakeReductionStep(const StepContext& context);
 Step MakeUnaryStep(const StepContext& context);
 Step MakeArithmeticStep(const StepContext& context);
+Step MakeNormalizationStep(const StepContext& context);
 Step MakeSoftmaxStep(const StepContext& context);
 Step MakePackingStep(const StepContext& context);
 Step MakeAffineStep(const StepContext& context);
@@ -24,13 +25,16 @@ Step MakeLayoutStep(const StepContext& context);
 Window MakeWindow(const WindowAxis& rows, const WindowAxis& columns, const Shape& input,
                   const Shape& output, MemoryPool& memory);
 
-// Divides items among threads in equal shares, each big enough to be worth handing over.
+// With several shares for each thread, a faster core can take more of them.
+constexpr size_t SharesFor(size_t threads) { return threads == 1 ? 1 : 4 * threads; }
+
+// Divides items into at most `most` equal shares, each big enough to be worth handing over.
 class Shares {
  public:
   // An item's cost is roughly the float operations in it. Shares are multiples of `granule`.
-  Shares(size_t items, uint64_t item_cost, size_t threads, size_t granule = 1) : items_(items) {
+  Shares(size_t items, uint64_t item_cost, size_t most, size_t granule = 1) : items_(items) {
     constexpr uint64_t kMinShareCost = 1 << 14;
-    const uint64_t worthwhile = std::clamp<uint64_t>(items * item_cost / kMinShareCost, 1, threads);
+    const uint64_t worthwhile = std::clamp<uint64_t>(items * item_cost / kMinShareCost, 1, most);
     share_ = RoundUp(CeilDiv(items, worthwhile), granule);
   }
 
@@ -57,7 +61,9 @@ Step ConvolutionStep(void (*kernel)(const Args&, Range, Range, void*), const Arg
   constexpr size_t kPixelGranule = 12;  // A multiple of every kernel's tile.
   const size_t pixel_threads =
       std::clamp<size_t>(pixels / kMinSharePixels, CeilDiv(threads, blocks), threads);
-  const Shares by_pixel(pixels, cost_of_each * blocks, pixel_threads, kPixelGranule);
+  const size_t pixel_shares =
+      std::clamp(pixels / kMinSharePixels / threads * threads, pixel_threads, SharesFor(threads));
+  const Shares by_pixel(pixels, cost_of_each * blocks, pixel_shares, kPixelGranule);
   const Shares by_block(blocks, cost_of_each * pixels / by_pixel.count(), threads / pixel_threads);
   return {by_pixel.count() * by_block.count(), scratch_bytes, [=](size_t task, void* scratch) {
             kernel(args, by_pixel[task / by_block.count()], by_block[task % by_block.count()],

@@ -38,7 +38,7 @@ Step ChannelwiseStep(const StepContext& context, ChannelwiseArgs args, const Sha
   const uint64_t taps = uint64_t{args.window.taps_y} * args.window.taps_x;
   const uint64_t cost = std::min<uint64_t>(taps, kMaxElements / output[3]) * output[3];
   return SharedStep(context.kernels->channelwise, args,
-                    Shares(ElementCount(output, 0, 3), cost, context.threads));
+                    Shares(ElementCount(output, 0, 3), cost, SharesFor(context.threads)));
 }
 
 }  // namespace
