@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from . import oracles
-from .tflite_files import ModelWriter
+from .tflite_files import ModelWriter, options
 
 
 def window_settings(rng):
@@ -57,6 +57,27 @@ def test_convolution_in_every_mode(on_every_path, output, padding):
         writer, x, expected = random_convolution(seed, output, padding)
         for interpreter in on_every_path(writer.bytes()):
             np.testing.assert_array_equal(interpreter.predict(x), expected, f"seed {seed}")
+
+
+def normalized_parts():
+    """Returns a model that joins, normalizes and binarizes, its inputs and the right output."""
+    rng = np.random.default_rng(0)
+    parts = [rng.standard_normal((1, 3, 5, channels), np.float32) for channels in (64, 32)]
+    scales, shifts = rng.standard_normal((2, 96), np.float32)
+    writer = ModelWriter()
+    joined, scaled, shifted = (writer.tensor(None) for _ in range(3))
+    inputs = [writer.input(part.shape) for part in parts]
+    writer.op("CONCATENATION", inputs, [joined], options("Concatenation", axis=3))
+    writer.op("MUL", [joined, writer.constant(scales)], [scaled], options("Mul"))
+    writer.op("ADD", [scaled, writer.constant(shifts)], [shifted], options("Add"))
+    writer.op("LceQuantize", [shifted], [writer.output(dtype=np.int32)])
+    return writer, parts, oracles.pack(np.concatenate(parts, 3) * scales + shifts < 0)
+
+
+def test_signs_of_a_normalized_concatenation(on_every_path):
+    writer, parts, expected = normalized_parts()
+    for interpreter in on_every_path(writer.bytes()):
+        np.testing.assert_array_equal(interpreter.predict(parts), expected)
 
 
 def test_max_pool(on_every_path):

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from tests.engine.test_binary_ops import random_convolution
+from tests.engine.test_binary_ops import normalized_parts, random_convolution
 from tests.engine.test_builtin_ops import FLOAT_CASES, one_op_model
 from tests.engine.tflite_files import MODELS
 
@@ -24,6 +24,7 @@ def seeds():
     """Every op, with its outputs' shapes left open, so that a changed size still loads."""
     yield from (path.read_bytes() for path in sorted(MODELS.glob("*.tflite")))
     yield from (one_op_model(*case) for case in FLOAT_CASES)
+    yield normalized_parts()[0].bytes()
     modes = itertools.product(["float32", "int8", "int32"], ["valid", "ones", "zeros"])
     for seed, mode in enumerate(modes):
         writer = random_convolution(seed, *mode)[0]

@@ -133,6 +133,9 @@ HWY_INLINE void EncodeQuad(const uint32_t* patches, size_t patch_words, void* qu
   }
 }
 
+// The loop below needs all sixteen registers, so it spills unless compilers keep to its order.
+HWY_INLINE void Pin(ByteVector& v) { __asm__ volatile("" : "+x"(v.raw)); }
+
 // Sums of both halves of each byte, kept without ever masking. With L and H the wanted sums,
 // `plain` holds L + 16 H. `shifted` holds H in odd bytes, and in even bytes H + 16 times the odd
 // neighbour's L. All wrap at 256, but L and H are below that, so they can be peeled off in turn.
@@ -176,20 +179,25 @@ HWY_INLINE void CountSteps(const uint16_t* offsets, size_t pair_stride, const ui
   }
   const uint8_t* filters = block + kBlockHeaderBytes + steps.begin * kSlabChannels;
   for (size_t step = steps.begin; step < steps.end; step += kStepsPerSum) {
-    LCE_UNROLL for (size_t pair = 0; pair < kPairs; ++pair) {
-      // Sixteen registers cannot also hold the filters, so have each pair load them anew.
-      __asm__("" : "+r"(filters));
-      ByteVector sums[kBlockVectors];
-      LCE_UNROLL for (size_t i = 0; i < kStepsPerSum; ++i) {
-        const ByteVector table =
+    ByteVector sums[kPairs][kBlockVectors];
+    LCE_UNROLL for (size_t i = 0; i < kStepsPerSum; ++i) {
+      ByteVector tables[kPairs];
+      LCE_UNROLL for (size_t pair = 0; pair < kPairs; ++pair) {
+        tables[pair] =
             hn::LoadDup128(kU8, kPairScores.data() + offsets[pair * pair_stride + step + i]);
-        LCE_UNROLL for (size_t v = 0; v < kBlockVectors; ++v) {
-          const ByteVector nibbles = hn::Load(kU8, filters + i * kSlabChannels + v * kVectorBytes);
-          const ByteVector scores = hn::TableLookupBytesOr0(table, nibbles);
-          sums[v] = i == 0 ? scores : hn::Add(sums[v], scores);
+      }
+      LCE_UNROLL for (size_t v = 0; v < kBlockVectors; ++v) {
+        ByteVector nibbles = hn::Load(kU8, filters + i * kSlabChannels + v * kVectorBytes);
+        Pin(nibbles);
+        LCE_UNROLL for (size_t pair = 0; pair < kPairs; ++pair) {
+          const ByteVector scores = hn::TableLookupBytesOr0(tables[pair], nibbles);
+          sums[pair][v] = i == 0 ? scores : hn::Add(sums[pair][v], scores);
+          Pin(sums[pair][v]);
         }
       }
-      LCE_UNROLL for (size_t v = 0; v < kBlockVectors; ++v) tallies[pair][v].Add(sums[v]);
+    }
+    LCE_UNROLL for (size_t pair = 0; pair < kPairs; ++pair) {
+      LCE_UNROLL for (size_t v = 0; v < kBlockVectors; ++v) tallies[pair][v].Add(sums[pair][v]);
     }
     filters += kStepsPerSum * kSlabChannels;
   }
