@@ -7,6 +7,7 @@ from .oracles import run_litert
 from .tflite_files import ModelWriter, options
 
 IMAGE = (1, 9, 11, 6)
+PHOTO = (1, 27, 19, 3)
 SAME, VALID = 0, 1
 # Height and width differ throughout, so that swapping two fields shows.
 STRIDED = {"strideH": 2, "strideW": 3}
@@ -28,6 +29,12 @@ FLOAT_CASES = [
     ("CONV_2D", [IMAGE, weights(5, 3, 2, 6), weights(5)], options("Conv2D", **DILATED, padding=1)),
     ("CONV_2D", [IMAGE, weights(9, 2, 2, 2), weights(9)], options("Conv2D", **DILATED)),
     ("CONV_2D", [IMAGE, (1, 1, 1, 6), weights(1)], options("Conv2D", **STRIDED)),
+    ("CONV_2D", [PHOTO, weights(20, 7, 5, 3), weights(20)], options("Conv2D", **STRIDED)),
+    (
+        "CONV_2D",
+        [PHOTO, weights(9, 11, 3, 3), weights(9)],
+        options("Conv2D", strideH=4, strideW=1, padding=VALID, **relu(1)),
+    ),
     (
         "DEPTHWISE_CONV_2D",
         [IMAGE, weights(1, 3, 2, 6), weights(6)],

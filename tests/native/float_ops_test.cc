@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cfloat>
 #include <cmath>
 
@@ -55,6 +56,31 @@ TEST_CASE("CONV_2D as a stem, whose rows are long enough to be read in place") {
     Shape input = random.SlidingWindow(op, true, depth);
     input[2] += random.Between(6, 40);
     ApplyWithWeights(random, op, input, {channels, op.rows.taps, op.columns.taps, depth}, channels);
+  });
+}
+
+TEST_CASE("CONV_2D as a tall stem, by Winograd's method") {
+  CheckManyAgainstReference([](RandomGraph& random) {
+    Op op = MakeOp(OpKind::kConv2d);
+    op.activation = random.Activation();
+    Shape input = random.SlidingWindow(op, false, random.Between(1, 4));
+    op.rows.stride = random.OneOf({2, 2, 3, 4});
+    op.rows.taps = std::max(7, 4 * op.rows.stride - random.Between(0, op.rows.stride + 1));
+    input[1] = (op.same_padding ? 1 : op.rows.taps) + random.Between(0, 20);
+    input[2] += random.OneOf({0, 0, 23});
+    const int32_t channels = random.OneOf({1, 3, 8, 16, 24, 35, 64});
+    const Shape filter = {channels, op.rows.taps, op.columns.taps, input[3]};
+    // The method divides by 45, and needs spare bits for its sums to be exact.
+    const auto multiples = [&](const Shape& shape, float unit, int32_t most) {
+      std::vector<float> values(ElementCount(shape));
+      for (float& value : values) value = unit * static_cast<float>(random.Between(-most, most));
+      return random.AsBytes(values);
+    };
+    random.Apply(op,
+                 {random.Input(kFloat, input, multiples(input, 0.125f, 8)),
+                  random.Constant(kFloat, filter, multiples(filter, 45.0f / 256, 4)),
+                  random.Flip() ? random.Constant(kFloat, {channels}) : kNoTensor},
+                 kFloat);
   });
 }
 

@@ -39,12 +39,15 @@ namespace hn = hwy::HWY_NAMESPACE;
 #include "kernels/elementwise-inl.h"
 #include "kernels/float_conv-inl.h"
 #include "kernels/quantization-inl.h"
+#include "kernels/tall_stem-inl.h"
 
 constexpr KernelTable kKernels = {
-    FilterBlockBytes, PackFilterBlock, BinaryConvScratch, BinaryConv,  kFloatBlock,
-    FloatConvScratch, FloatConv,       Channelwise,       Unary,       Arithmetic,
-    Normalize,        Softmax,         PackSigns,         UnpackSigns, Quantize,
-    Dequantize,
+    FilterBlockBytes, PackFilterBlock, BinaryConvScratch,
+    BinaryConv,       kFloatBlock,     FloatConvScratch,
+    FloatConv,        TallStemScratch, TallStem,
+    Channelwise,      Unary,           Arithmetic,
+    Normalize,        Softmax,         PackSigns,
+    UnpackSigns,      Quantize,        Dequantize,
 };
 
 }  // namespace

@@ -58,42 +58,54 @@ HWY_INLINE void MultiplyRows(const FloatPatches& patches, size_t first_row, cons
   }
 }
 
-// Multiplies kRows patches at a time by the first `channels` of a block, while there are as many.
-// Returns the first row that is left.
+// Where the first `channels` of a block go.
+struct FloatOutput {
+  float* start;
+  size_t pixel_step;
+  size_t channels;
+  Bounds activation;
+};
+
+// Multiplies kRows patches at a time by a block, while there are as many. Returns the first row
+// that is left.
 template <size_t kRows, size_t kVectors>
-HWY_NOINLINE size_t MultiplyTile(const FloatConvArgs& args, FloatPatches patches, Range rows,
-                                 const float* block, size_t channels, float* output) {
+HWY_NOINLINE size_t MultiplyTile(FloatPatches patches, Range rows, const float* block,
+                                 FloatOutput output) {
   constexpr size_t kWidth = kVectors * kLanes;
-  const size_t output_step = args.groups * args.group_channels;
-  const bool whole = channels == kWidth;
+  const bool whole = output.channels == kWidth;
   alignas(64) float ragged[kRows * kWidth];
   size_t row = rows.begin;
   for (; row + kRows <= rows.end; row += kRows) {
-    float* to = output + row * output_step;
-    MultiplyRows<kRows, kVectors>(patches, row, block, args.activation, whole ? to : ragged,
-                                  whole ? output_step : kWidth);
+    float* to = output.start + row * output.pixel_step;
+    MultiplyRows<kRows, kVectors>(patches, row, block, output.activation, whole ? to : ragged,
+                                  whole ? output.pixel_step : kWidth);
     for (size_t i = 0; !whole && i < kRows; ++i) {
-      CopyRun<std::min<size_t>(kWidth, 8)>(ragged + i * kWidth, channels, to + i * output_step);
+      CopyRun<std::min<size_t>(kWidth, 8)>(ragged + i * kWidth, output.channels,
+                                           to + i * output.pixel_step);
     }
   }
   return row;
 }
 
-template <size_t kVectors>
-HWY_INLINE void MultiplyBlock(const FloatConvArgs& args, const FloatPatches& patches, size_t rows,
-                              const float* block, size_t channels, float* output) {
+template <size_t kVectors = kFloatVectors>
+HWY_INLINE void MultiplyBlock(const FloatPatches& patches, size_t rows, const float* block,
+                              const FloatOutput& output) {
+  if constexpr (kVectors == kFloatVectors) {
+    if (output.channels <= kFloatBlock / 2) {
+      return MultiplyBlock<kVectors / 2>(patches, rows, block, output);
+    }
+  }
   size_t row = 0;
   for (const auto multiply :
        {MultiplyTile<kFloatRows, kVectors>, MultiplyTile<2, kVectors>, MultiplyTile<1, kVectors>}) {
-    if (row < rows) row = multiply(args, patches, {row, rows}, block, channels, output);
+    if (row < rows) row = multiply(patches, {row, rows}, block, output);
   }
 }
 
 // A network's stem has so few weights that gathering would take as long as multiplying. So the
 // interior of each row is read where it lies, and only the borders are gathered.
 HWY_INLINE bool IsStem(const FloatConvArgs& args) {
-  constexpr size_t kMaxDepth = 4;
-  return !args.pointwise && args.group_depth <= kMaxDepth &&
+  return !args.pointwise && args.group_depth <= kMaxStemDepth &&
          args.window.tap_x_step == args.group_depth;
 }
 
@@ -128,11 +140,7 @@ void FloatConv(const FloatConvArgs& args, Range pixels, Range blocks, void* scra
       const float* block = args.blocks + b * (args.patch_size + 1) * kFloatBlock;
       const size_t channels = std::min(kFloatBlock, args.group_channels - first);
       float* output = args.output + tile.begin * output_step + group * args.group_channels + first;
-      if (channels > kFloatBlock / 2) {
-        MultiplyBlock<kFloatVectors>(args, patches, tile.size(), block, channels, output);
-      } else {
-        MultiplyBlock<kFloatVectors / 2>(args, patches, tile.size(), block, channels, output);
-      }
+      MultiplyBlock(patches, tile.size(), block, {output, output_step, channels, args.activation});
     }
   }
 }

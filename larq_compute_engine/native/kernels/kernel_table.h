@@ -11,6 +11,7 @@
 
 #include "base/integers.h"
 #include "kernels/window.h"
+#include "kernels/winograd.h"
 #include "model/encoding.h"
 #include "model/graph.h"
 
@@ -64,6 +65,35 @@ struct FloatConvArgs {
   const float* blocks;
   Bounds activation;
   float* output;
+};
+
+// A convolution of at most this many channels is taken for a network's stem.
+constexpr int32_t kMaxStemDepth = 4;
+
+// See winograd.h. Sizes along a row are in floats.
+struct TallStemArgs {
+  const float* input;
+  size_t height;
+  size_t row_size;
+  const float* row_of_zeros;
+  size_t top_padding;
+  size_t left_padding;
+  size_t phases;
+  size_t long_phases;  // The first ones, which have a fourth tap. At least 1.
+  size_t run;          // One row of a filter.
+  size_t stride_step;
+  size_t output_height;
+  size_t output_width;
+  size_t channels;
+  // For each block of channels and each point: the biases, then [phase][run][float_block].
+  const float* blocks;
+  Bounds activation;
+  float* output;
+
+  // At infinity, a filter is its fourth tap.
+  size_t PhasesAt(size_t point) const {
+    return point == winograd::kInfinity ? long_phases : phases;
+  }
 };
 
 // Depthwise convolution and the pools: each channel is reduced over its own window.
@@ -139,6 +169,8 @@ struct KernelTable {
   size_t float_block;
   uint64_t (*float_conv_scratch)(const FloatConvArgs& args);
   void (*float_conv)(const FloatConvArgs& args, Range pixels, Range blocks, void* scratch);
+  uint64_t (*tall_stem_scratch)(const TallStemArgs& args);
+  void (*tall_stem)(const TallStemArgs& args, Range bands, void* scratch);
 
   void (*channelwise)(const ChannelwiseArgs& args, Range pixels);
   void (*unary)(const UnaryArgs& args, Range elements);

@@ -75,7 +75,8 @@ Step MakeStep(const StepContext& context) {
       [[fallthrough]];  // With a depth multiplier, it is a grouped convolution.
     case OpKind::kConv2d:
     case OpKind::kFullyConnected:
-      return HasConstantWeights(context) ? MakeFloatConvStep(context) : MakeReferenceStep(context);
+      if (!HasConstantWeights(context)) return MakeReferenceStep(context);
+      return IsTallStem(context) ? MakeTallStemStep(context) : MakeFloatConvStep(context);
     case OpKind::kAveragePool2d:
     case OpKind::kLceBMaxPool2d:
     case OpKind::kMaxPool2d:

@@ -11,6 +11,8 @@ namespace lce {
 Step MakeReferenceStep(const StepContext& context);
 Step MakeBinaryConvStep(const StepContext& context);
 Step MakeFloatConvStep(const StepContext& context);
+bool IsTallStem(const StepContext& context);
+Step MakeTallStemStep(const StepContext& context);
 Step MakeChannelwiseStep(const StepContext& context);
 Step MakeReductionStep(const StepContext& context);
 Step MakeUnaryStep(const StepContext& context);

@@ -1,0 +1,32 @@
+// Winograd's F(4, 4), which gets four outputs of a four-tap filter from seven products, not
+// sixteen.
+//
+// A filter of stride s is s interleaved filters of stride 1, its phases. So the columns of a stem
+// with seven taps and stride 2 are filters of four and three taps, and a band of four output rows
+// takes 13 products where it would take 28. Along the rows, the convolution stays direct.
+#ifndef LCE_KERNELS_WINOGRAD_H_
+#define LCE_KERNELS_WINOGRAD_H_
+
+#include <cstddef>
+
+namespace lce::winograd {
+
+constexpr size_t kBandRows = 4;
+constexpr size_t kPhaseTaps = 4;
+
+// The filter is evaluated at each root, then at its negative, and last at infinity. These points
+// round least: about twice as much as a direct sum on noise, and no more on smooth images.
+constexpr size_t kPairs = 3;
+constexpr float kRoots[kPairs] = {1, 2, 0.5f};
+constexpr size_t kInfinity = 2 * kPairs;
+constexpr size_t kPoints = kInfinity + 1;
+
+constexpr float Square(size_t pair) { return kRoots[pair % kPairs] * kRoots[pair % kPairs]; }
+
+// The polynomial that is zero at the other pairs is x^4 + Quadratic x^2 + Constant.
+constexpr float Quadratic(size_t pair) { return -Square(pair + 1) - Square(pair + 2); }
+constexpr float Constant(size_t pair) { return Square(pair + 1) * Square(pair + 2); }
+
+}  // namespace lce::winograd
+
+#endif  // LCE_KERNELS_WINOGRAD_H_
