@@ -1,9 +1,11 @@
 // LceBconv2d, in one shape for every path: gather a tile of patches; then, for each slab of output
-// channels and each quad of pixels, count differing bits and finish those pixels while their
+// channels and each batch of pixels, count differing bits and finish those pixels while their
 // distances are hot. Only the counter differs between paths. Included by all_kernels-inl.h.
 
 // Enough pixels that a block of filters is fetched rarely, and few enough to stay in cache.
 constexpr size_t kTileQuads = 14;
+// Distances are finished this many at a time, which spreads the cost of starting.
+constexpr size_t kBatchPixels = 7 * kQuad;
 
 // Where a tile's patches, and the counter's encoding of them, lie in scratch space.
 class TileLayout {
@@ -37,20 +39,33 @@ uint64_t BinaryConvScratch(const BinaryConvArgs& args) {
   return uint64_t{args.groups} * TileLayout(args).group_bytes();
 }
 
-// Takes back what the taps outside the image contributed.
-HWY_NOINLINE void RemovePadding(const BinaryConvArgs& args, const WindowCursor& cursor, size_t slab,
-                                int32_t* distances) {
-  const Window& window = args.window;
-  const int32_t* sums = args.tap_sums + slab * window.taps_y * window.taps_x * kSlabChannels;
-  for (size_t y = 0; y < window.taps_y; ++y) {
-    for (size_t x = 0; x < window.taps_x; ++x, sums += kSlabChannels) {
-      if (cursor.row().Contains(y) && cursor.column().Contains(x)) continue;
-      for (size_t i = 0; i < kSlabChannels; i += kLanes) {
-        const Ints sum = hn::Add(hn::Load(kI32, distances + i), hn::Load(kI32, sums + i));
-        hn::Store(sum, kI32, distances + i);
-      }
+// Takes back what the taps outside the image contributed: all taps' sum, less the rectangle inside.
+HWY_NOINLINE void RemovePadding(const BinaryConvArgs& args, WindowCursor& shared_cursor,
+                                size_t pixels, size_t slab, int32_t* distances) {
+  WindowCursor cursor = shared_cursor;
+  const size_t row_step = (args.window.taps_x + 1) * kSlabChannels;
+  const size_t slab_step = (args.window.taps_y + 1) * row_step;
+  const int32_t* sums = args.tap_sums + slab * slab_step;
+  const int32_t* all = sums + slab_step - kSlabChannels;
+  for (size_t done = 0; pixels > 0;
+       pixels -= done, distances += done * kDistanceStride, cursor.Advance(done)) {
+    if (cursor.IsInterior()) {
+      done = std::min(pixels, cursor.InteriorAhead());
+      continue;
+    }
+    done = 1;
+    const int32_t* top =
+        sums + cursor.row().first_tap * row_step + cursor.column().first_tap * kSlabChannels;
+    const int32_t* bottom = top + cursor.row().taps * row_step;
+    const size_t right = cursor.column().taps * kSlabChannels;
+    for (size_t i = 0; i < kSlabChannels; i += kLanes) {
+      const auto at = [&](const int32_t* from) LCE_LAMBDA { return hn::Load(kI32, from + i); };
+      const Ints inside =
+          hn::Sub(hn::Sub(at(bottom + right), at(bottom)), hn::Sub(at(top + right), at(top)));
+      hn::Store(hn::Add(at(distances), hn::Sub(at(all), inside)), kI32, distances + i);
     }
   }
+  shared_cursor = cursor;
 }
 
 // Turns the distances of some pixels, in one slab, into output.
@@ -114,12 +129,9 @@ auto ChooseFinish(const BinaryConvArgs& args) {
 
 // Float tensors rarely fit in cache, and counting takes long enough to hide the fetch.
 HWY_INLINE void PrefetchSlab(const float* tensor, size_t channels, Range pixels, size_t slab) {
-  const size_t end = std::min(channels, (slab + 1) * kSlabChannels);
-  for (size_t pixel = pixels.begin; pixel < pixels.end; ++pixel) {
-    for (size_t i = slab * kSlabChannels; i < end; i += 64 / sizeof(float)) {
-      __builtin_prefetch(tensor + pixel * channels + i);
-    }
-  }
+  if (pixels.size() < kQuad || (slab + 1) * kSlabChannels > channels) return;
+  tensor += pixels.begin * channels + slab * kSlabChannels;
+  LCE_UNROLL for (size_t p = 0; p < kQuad; ++p) Prefetch(tensor + p * channels, kSlabChannels);
 }
 
 void BinaryConv(const BinaryConvArgs& args, Range pixels, Range slabs, void* scratch) {
@@ -127,7 +139,7 @@ void BinaryConv(const BinaryConvArgs& args, Range pixels, Range slabs, void* scr
   const auto finish = ChooseFinish(args);
   const size_t first_group = args.blocks[args.slab_starts[slabs.begin]].group;
   const size_t last_group = args.blocks[args.slab_starts[slabs.end] - 1].group;
-  alignas(64) int32_t distances[kQuad * kDistanceStride];
+  alignas(64) int32_t distances[kBatchPixels * kDistanceStride];
 
   for (size_t begin = pixels.begin; begin < pixels.end; begin += kTileQuads * kQuad) {
     const Range tile = {begin, std::min(pixels.end, begin + kTileQuads * kQuad)};
@@ -142,21 +154,22 @@ void BinaryConv(const BinaryConvArgs& args, Range pixels, Range slabs, void* scr
     }
     for (size_t slab = slabs.begin; slab < slabs.end; ++slab) {
       WindowCursor cursor(args.window, tile.begin);
-      for (size_t quad = 0; quad < quads; ++quad) {
-        const size_t first = tile.begin + quad * kQuad;
-        const Range part = {first, std::min(tile.end, first + kQuad)};
-        if (args.residual != nullptr) PrefetchSlab(args.residual, args.channels, part, slab);
+      for (size_t first = tile.begin; first < tile.end; first += kBatchPixels) {
+        const Range batch = {first, std::min(tile.end, first + kBatchPixels)};
         for (size_t b = args.slab_starts[slab]; b < args.slab_starts[slab + 1]; ++b) {
-          const FilterBlock& block = args.blocks[b];
-          CountQuad(layout.Patches(scratch, block.group, quad),
-                    layout.Encoded(scratch, block.group, quad), part.size(), args.patch_words,
-                    block.weights, distances + block.first_lane);
+          const FilterBlock block = args.blocks[b];
+          for (size_t pixel = batch.begin; pixel < batch.end; pixel += kQuad) {
+            const Range part = {pixel, std::min(batch.end, pixel + kQuad)};
+            const size_t quad = (pixel - tile.begin) / kQuad;
+            if (args.residual != nullptr) PrefetchSlab(args.residual, args.channels, part, slab);
+            CountQuad(layout.Patches(scratch, block.group, quad),
+                      layout.Encoded(scratch, block.group, quad), part.size(), args.patch_words,
+                      block.weights,
+                      distances + (pixel - first) * kDistanceStride + block.first_lane);
+          }
         }
-        for (size_t p = 0; args.tap_sums != nullptr && p < part.size(); ++p, cursor.Advance()) {
-          if (!cursor.IsInterior())
-            RemovePadding(args, cursor, slab, distances + p * kDistanceStride);
-        }
-        finish(args, part, slab, distances);
+        if (args.tap_sums != nullptr) RemovePadding(args, cursor, batch.size(), slab, distances);
+        finish(args, batch, slab, distances);
       }
     }
   }

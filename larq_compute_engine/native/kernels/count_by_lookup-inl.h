@@ -133,9 +133,6 @@ HWY_INLINE void EncodeQuad(const uint32_t* patches, size_t patch_words, void* qu
   }
 }
 
-// The loop below needs all sixteen registers, so it spills unless compilers keep to its order.
-HWY_INLINE void Pin(ByteVector& v) { __asm__ volatile("" : "+x"(v.raw)); }
-
 // Sums of both halves of each byte, kept without ever masking. With L and H the wanted sums,
 // `plain` holds L + 16 H. `shifted` holds H in odd bytes, and in even bytes H + 16 times the odd
 // neighbour's L. All wrap at 256, but L and H are below that, so they can be peeled off in turn.

@@ -79,12 +79,7 @@ constexpr hn::Repartition<uint8_t, decltype(kU32)> kU8;
 using Tally = hn::Vec<decltype(kU8)>;
 constexpr size_t kStepsPerTally = 31;
 HWY_INLINE Tally AddBits(Tally tally, Words bits) {
-  tally = hn::Add(tally, hn::PopulationCount(hn::BitCast(kU8, bits)));
-#if HWY_TARGET_IS_NEON
-  // Otherwise Clang starts every xor before any add, and runs out of registers.
-  __asm__ volatile("" : "+w"(tally.raw));
-#endif
-  return tally;
+  return hn::Add(tally, hn::PopulationCount(hn::BitCast(kU8, bits)));
 }
 HWY_INLINE Words Total(Tally tally) { return hn::SumsOf4(tally); }
 #endif
@@ -113,6 +108,8 @@ HWY_NOINLINE void CountPixels(const uint32_t* patches, const uint32_t* odd_posit
         LCE_UNROLL for (size_t v = 0; v < kCountVectors; ++v) {
           seconds[v] = hn::Load(kU32, filters + v * kLanes);
           evens[v] = hn::Load(kU32, filters + kSlabChannels + v * kLanes);
+          Pin(seconds[v]);
+          Pin(evens[v]);
         }
         LCE_UNROLL for (size_t p = 0; p < kPixels; ++p) {
           const Words first = hn::Set(kU32, patches[p * patch_words + step]);
@@ -120,6 +117,7 @@ HWY_NOINLINE void CountPixels(const uint32_t* patches, const uint32_t* odd_posit
           LCE_UNROLL for (size_t v = 0; v < kCountVectors; ++v) {
             const Words score = hn::BitwiseIfThenElse(hn::Xor(first, seconds[v]), evens[v], parity);
             tallies[p][v] = AddBits(tallies[p][v], score);
+            Pin(tallies[p][v]);
           }
         }
       }
@@ -142,9 +140,10 @@ HWY_INLINE void CountQuad(const uint32_t* patches, const void* encoded, size_t p
   const auto* header = static_cast<const uint32_t*>(encoded);
   const bool whole = pixels == kQuad;
   for (size_t p = 0; p < (whole ? 1 : pixels); ++p) {
-    (whole ? CountPixels<kQuad> : CountPixels<1>)(
-        patches + p * patch_words, header + p,
-        header + kQuadHeaderWords + p * ParityStride(patch_words), patch_words,
-        reinterpret_cast<const uint32_t*>(block), distances + p * kDistanceStride);
+    (whole ? CountPixels<kQuad>
+           : CountPixels<1>)(patches + p * patch_words, header + p,
+                             header + kQuadHeaderWords + p * ParityStride(patch_words), patch_words,
+                             reinterpret_cast<const uint32_t*>(block),
+                             distances + p * kDistanceStride);
   }
 }

@@ -69,8 +69,10 @@ struct FloatOutput {
 // Multiplies kRows patches at a time by a block, while there are as many. Returns the first row
 // that is left.
 template <size_t kRows, size_t kVectors>
-HWY_NOINLINE size_t MultiplyTile(FloatPatches patches, Range rows, const float* block,
-                                 FloatOutput output) {
+HWY_NOINLINE size_t MultiplyTile(const FloatPatches& shared_patches, Range rows, const float* block,
+                                 const FloatOutput& shared_output) {
+  const FloatPatches patches = shared_patches;  // Copies that the stores below cannot alias.
+  const FloatOutput output = shared_output;
   constexpr size_t kWidth = kVectors * kLanes;
   const bool whole = output.channels == kWidth;
   alignas(64) float ragged[kRows * kWidth];

@@ -37,8 +37,8 @@ struct BinaryConvArgs {
   size_t channels;     // Of the output.
   const FilterBlock* blocks;
   const size_t* slab_starts;  // Slab s is blocks [slab_starts[s], slab_starts[s + 1]).
-  // Patches are gathered with +1 outside the image. With zero padding, this is what each tap
-  // must then give back: [slab][tap][lane]. Null otherwise.
+  // Patches are gathered with +1 outside the image. With zero padding, taps must then give
+  // that back. This is [slab][y][x][lane], summed over the taps before y and x. Null otherwise.
   const int32_t* tap_sums;
 
   Type output_type;

@@ -4,6 +4,7 @@
 
 // Few enough that the products stay in the first-level cache.
 constexpr size_t kStemTilePixels = 2 * kFloatRows;
+constexpr size_t kPointProducts = kStemTilePixels * kFloatBlock;
 
 // Scratch space is [point][phase] rows, each with zeros for its padding on both sides.
 constexpr size_t StemMargin(const TallStemArgs& args) { return RoundUp(args.left_padding, kLanes); }
@@ -19,14 +20,15 @@ HWY_INLINE Floats PlusScaled(Floats sum, float scale, Floats term) {
   return scale == 1 ? hn::Add(sum, term) : hn::MulAdd(hn::Set(kF32, scale), term, sum);
 }
 
-HWY_NOINLINE void TransformBand(const TallStemArgs& args, size_t image, size_t band, float* rows) {
+HWY_NOINLINE void TransformBand(const TallStemArgs& args, size_t image, size_t output_y,
+                                float* rows) {
   using namespace winograd;
   const size_t point_step = args.phases * StemRowStep(args);
   for (size_t phase = 0; phase < args.phases; ++phase, rows += StemRowStep(args)) {
     const float* inputs[kPoints];
     for (size_t i = 0; i < kPoints; ++i) {
       // Above the image, this wraps around.
-      const size_t y = (band * kBandRows + i) * args.phases + phase - args.top_padding;
+      const size_t y = (output_y + i) * args.phases + phase - args.top_padding;
       inputs[i] = y < args.height ? args.input + (image * args.height + y) * args.row_size
                                   : args.row_of_zeros;
     }
@@ -60,7 +62,7 @@ HWY_NOINLINE void CombineProducts(const TallStemArgs& args, const float* product
   for (size_t pixel = 0; pixel < pixels; ++pixel, products += kFloatBlock, output += pixel_step) {
     ForEachVector({0, channels}, [&](size_t channel, auto lanes) LCE_LAMBDA {
       const auto product = [&](size_t point) LCE_LAMBDA {
-        return hn::Load(kF32, products + point * kStemTilePixels * kFloatBlock + channel);
+        return hn::Load(kF32, products + point * kPointProducts + channel);
       };
       Floats results[kBandRows];
       LCE_UNROLL for (size_t pair = 0; pair < kPairs; ++pair) {
@@ -82,36 +84,45 @@ HWY_NOINLINE void CombineProducts(const TallStemArgs& args, const float* product
   }
 }
 
-void TallStem(const TallStemArgs& args, Range bands, void* scratch) {
+// Makes up to kStemTilePixels columns of a band's first `rows`.
+HWY_INLINE void MakeStemTile(const TallStemArgs& args, const float* transformed, size_t pixels,
+                             size_t rows, float* output) {
   using namespace winograd;
+  alignas(64) float products[kPoints * kPointProducts];
+  const size_t row_step = StemRowStep(args);
+  const float* block = args.blocks;
+  for (size_t first = 0; first < args.channels; first += kFloatBlock) {
+    const size_t channels = std::min(kFloatBlock, args.channels - first);
+    for (size_t point = 0; point < kPoints; ++point) {
+      // The output is too large to be in cache. One row for each point spreads out its fetching.
+      for (size_t x = 0; point < rows && x < pixels; ++x) {
+        Prefetch(output + (point * args.output_width + x) * args.channels + first, kFloatBlock);
+      }
+      const FloatPatches patches = {transformed + point * args.phases * row_step, args.stride_step,
+                                    args.run, args.PhasesAt(point), row_step};
+      MultiplyBlock(
+          patches, pixels, block,
+          {products + point * kPointProducts, kFloatBlock, RoundUp(channels, kFloatBlock / 2), {}});
+      block += (1 + patches.runs * patches.run) * kFloatBlock;
+    }
+    CombineProducts(args, products, pixels, channels, rows, output + first);
+  }
+}
+
+void TallStem(const TallStemArgs& args, Range bands, void* scratch) {
   std::memset(scratch, 0, static_cast<size_t>(TallStemScratch(args)));
   float* transformed = static_cast<float*>(scratch) + StemMargin(args);
-  const size_t row_step = StemRowStep(args);
-  const size_t image_bands = CeilDiv(args.output_height, kBandRows);
-  alignas(64) float products[kPoints][kStemTilePixels * kFloatBlock];
-
+  const size_t image_bands = CeilDiv(args.output_height, winograd::kBandRows);
   for (size_t band = bands.begin; band < bands.end; ++band) {
     const size_t image = band / image_bands;
-    const size_t y = band % image_bands * kBandRows;
-    TransformBand(args, image, band % image_bands, transformed);
-    float* output =
-        args.output + (image * args.output_height + y) * args.output_width * args.channels;
+    const size_t y = band % image_bands * winograd::kBandRows;
+    const size_t first_pixel = (image * args.output_height + y) * args.output_width;
+    TransformBand(args, image, y, transformed);
     for (size_t x = 0; x < args.output_width; x += kStemTilePixels) {
-      const size_t pixels = std::min(kStemTilePixels, args.output_width - x);
-      const float* block = args.blocks;
-      for (size_t first = 0; first < args.channels; first += kFloatBlock) {
-        const size_t channels = std::min(kFloatBlock, args.channels - first);
-        for (size_t point = 0; point < kPoints; ++point) {
-          const FloatPatches patches = {transformed - args.left_padding +
-                                            point * args.phases * row_step + x * args.stride_step,
-                                        args.stride_step, args.run, args.PhasesAt(point), row_step};
-          MultiplyBlock(patches, pixels, block,
-                        {products[point], kFloatBlock, RoundUp(channels, kFloatBlock / 2), {}});
-          block += (1 + patches.runs * patches.run) * kFloatBlock;
-        }
-        CombineProducts(args, products[0], pixels, channels, args.output_height - y,
-                        output + x * args.channels + first);
-      }
+      MakeStemTile(args, transformed - args.left_padding + x * args.stride_step,
+                   std::min(kStemTilePixels, args.output_width - x),
+                   std::min(winograd::kBandRows, args.output_height - y),
+                   args.output + (first_pixel + x) * args.channels);
     }
   }
 }

@@ -15,6 +15,17 @@ constexpr size_t kLanes = hn::MaxLanes(kF32);
 #endif
 #define LCE_LAMBDA HWY_ATTR __attribute__((always_inline))
 
+// Holds a vector in a register at this point. Left to themselves, compilers reorder the counters'
+// loops until they run out of registers.
+template <class V>
+HWY_INLINE void Pin([[maybe_unused]] V& v) {
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3_DL
+  __asm__ volatile("" : "+v"(v.raw));
+#elif HWY_TARGET_IS_NEON
+  __asm__ volatile("" : "+w"(v.raw));
+#endif
+}
+
 // A loop body takes one of these two, and so serves both whole vectors and the ragged end.
 struct Whole {
   template <class D>
@@ -50,6 +61,10 @@ HWY_INLINE void ForEachVector(Range range, const Body& body) {
   size_t i = range.begin;
   for (; i + kLanes <= range.end; i += kLanes) body(i, Whole());
   if (i < range.end) body(i, Part{range.end - i});
+}
+
+HWY_INLINE void Prefetch(const float* start, size_t count) {
+  LCE_UNROLL for (size_t i = 0; i < count; i += 64 / sizeof(float)) __builtin_prefetch(start + i);
 }
 
 // Clamps to an interval, and lets NaN through as the reference does.

@@ -11,8 +11,6 @@ struct Span {
   uint32_t first_input;
   uint32_t first_tap;
   uint32_t taps;
-
-  bool Contains(size_t tap) const { return tap - first_tap < taps; }
 };
 
 // A window sliding over an NHWC input, with its borders worked out at load. Steps are in elements.
@@ -36,37 +34,37 @@ struct Window {
 class WindowCursor {
  public:
   WindowCursor(const Window& window, size_t pixel)
-      : window_(window),
+      : window_(&window),
         x_(pixel % window.output_width),
         y_(pixel / window.output_width % window.output_height),
         image_(pixel / window.output_width / window.output_height * window.image_step) {}
 
-  const Span& row() const { return window_.rows[y_]; }
-  const Span& column() const { return window_.columns[x_]; }
+  const Span& row() const { return window_->rows[y_]; }
+  const Span& column() const { return window_->columns[x_]; }
   bool IsInterior() const {
-    return row().taps == window_.taps_y && column().taps == window_.taps_x;
+    return row().taps == window_->taps_y && column().taps == window_->taps_x;
   }
   // Where the first tap inside the image is.
   size_t InputOffset() const {
-    return image_ + row().first_input * window_.row_step +
-           column().first_input * window_.pixel_step;
+    return image_ + row().first_input * window_->row_step +
+           column().first_input * window_->pixel_step;
   }
 
   // For an interior pixel: how many there are from here to the border.
-  size_t InteriorAhead() const { return window_.interior_end - x_; }
+  size_t InteriorAhead() const { return window_->interior_end - x_; }
 
   // At most to the start of the next row.
   void Advance(size_t pixels = 1) {
     x_ += pixels;
-    if (x_ < window_.output_width) return;
+    if (x_ < window_->output_width) return;
     x_ = 0;
-    if (++y_ < window_.output_height) return;
+    if (++y_ < window_->output_height) return;
     y_ = 0;
-    image_ += window_.image_step;
+    image_ += window_->image_step;
   }
 
  private:
-  const Window& window_;
+  const Window* window_;
   size_t x_;
   size_t y_;
   size_t image_;

@@ -29,18 +29,23 @@ void PackFilters(const StepContext& context, size_t slabs, BinaryConvArgs& args)
   args.slab_starts = slab_starts;
 }
 
-// The dot product of each tap of each filter with all +1.
+// The dot products of each filter's taps with all +1, as a summed-area table.
 const int32_t* SumTaps(const StepContext& context, size_t slabs, const BinaryConvArgs& args) {
-  const size_t taps = args.window.taps_y * args.window.taps_x;
-  auto* sums = context.memory.Allocate<int32_t>(uint64_t{slabs} * taps * kSlabChannels);
+  const size_t rows = args.window.taps_y + 1;
+  const size_t row_step = (args.window.taps_x + 1) * kSlabChannels;
+  auto* sums = context.memory.Allocate<int32_t>(uint64_t{slabs} * rows * row_step);
   const uint32_t* word = context.Input(kFilter).values<uint32_t>();
   for (size_t channel = 0; channel < args.channels; ++channel) {
-    for (size_t tap = 0; tap < taps; ++tap) {
-      int32_t sum = context.op.channels_in / context.op.groups;
-      for (size_t i = 0; i < args.group_words; ++i) {
-        sum -= 2 * static_cast<int32_t>(std::bitset<kBitsPerWord>(*word++).count());
+    int32_t* table = sums + channel / kSlabChannels * rows * row_step + channel % kSlabChannels;
+    for (size_t y = 1; y < rows; ++y) {
+      int32_t row_sum = 0;
+      for (size_t x = kSlabChannels; x < row_step; x += kSlabChannels) {
+        row_sum += context.op.channels_in / context.op.groups;
+        for (size_t i = 0; i < args.group_words; ++i) {
+          row_sum -= 2 * static_cast<int32_t>(std::bitset<kBitsPerWord>(*word++).count());
+        }
+        table[y * row_step + x] = table[(y - 1) * row_step + x] + row_sum;
       }
-      sums[(channel / kSlabChannels * taps + tap) * kSlabChannels + channel % kSlabChannels] = sum;
     }
   }
   return sums;

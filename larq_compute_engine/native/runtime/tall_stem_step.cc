@@ -50,7 +50,7 @@ bool IsTallStem(const StepContext& context) {
   const Op& op = context.op;
   const int32_t taps = op.rows.taps;
   const int32_t phases = op.rows.stride;
-  // With fewer taps in a phase, too little is saved.
+  // From 7 taps at stride 2 to 16 at stride 4. With fewer in each phase, too little is saved.
   return op.kind == OpKind::kConv2d && op.groups == 1 &&
          context.Input(0).shape[3] <= kMaxStemDepth && op.rows.dilation == 1 &&
          op.columns.dilation == 1 && phases >= 2 && phases <= 4 && taps >= 3 * phases - 1 &&
@@ -67,8 +67,8 @@ Step MakeTallStemStep(const StepContext& context) {
   args.height = input[1];
   args.row_size = input[2] * depth;
   args.row_of_zeros = context.memory.Allocate<float>(args.row_size);
-  args.top_padding = -op.rows.InputIndex(0, 0);
-  args.left_padding = -op.columns.InputIndex(0, 0) * depth;
+  args.top_padding = op.rows.pad_before;
+  args.left_padding = op.columns.pad_before * depth;
   args.phases = op.rows.stride;
   args.long_phases = std::max(1, op.rows.taps - 3 * op.rows.stride);
   args.run = op.columns.taps * depth;
