@@ -50,10 +50,15 @@ HWY_INLINE void MultiplyRows(const FloatPatches& patches, size_t first_row, cons
     run += patches.run_step;
   } while (--runs_left > 0);
 
-  const Clamp activate(activation);
-  LCE_UNROLL for (size_t row = 0; row < kRows; ++row) {
+  if (!activation.IsIdentity()) {
+    const Clamp activate(activation);
+    LCE_UNROLL for (auto& row : sums) {
+      LCE_UNROLL for (Floats& sum : row) sum = activate(sum);
+    }
+  }
+  LCE_UNROLL for (size_t row = 0; row < kRows; ++row, output += output_step) {
     LCE_UNROLL for (size_t v = 0; v < kVectors; ++v) {
-      hn::StoreU(activate(sums[row][v]), kF32, output + row * output_step + v * kLanes);
+      hn::StoreU(sums[row][v], kF32, output + v * kLanes);
     }
   }
 }
