@@ -56,6 +56,8 @@ ENGINE_SOURCES = [
     "runtime/binary_steps.cc",
     "runtime/concatenations.cc",
     "runtime/concatenations.h",
+    "runtime/constant_ops.cc",
+    "runtime/constant_ops.h",
     "runtime/elementwise_steps.cc",
     "runtime/fusion.cc",
     "runtime/fusion.h",

@@ -140,13 +140,17 @@ def test_int8_op(on_every_path, name, source, result, constants, settings, allow
         np.testing.assert_allclose(interpreter.predict(x), expected, 0, allowed, strict=True)
 
 
-def test_convolution_with_weights_quantized_by_channel(on_every_path):
+def convolution_with_quantized_weights():
     writer = ModelWriter()
     stored = np.random.default_rng(0).integers(-127, 128, (3, 1, 1, 6), np.int8)
     filters = writer.tensor(stored.shape)
     writer.op("DEQUANTIZE", [writer.constant(stored, ([0.5, 0.25, 2], [0, 0, 0]))], [filters])
     inputs = [writer.input(IMAGE), filters, writer.constant(weights(3))]
-    model = writer.op("CONV_2D", inputs, [writer.output()], options("Conv2D", **STRIDED)).bytes()
+    return writer.op("CONV_2D", inputs, [writer.output()], options("Conv2D", **STRIDED)).bytes()
+
+
+def test_convolution_with_weights_quantized_by_channel(on_every_path):
+    model = convolution_with_quantized_weights()
     x = weights(*IMAGE).round()
     for interpreter in on_every_path(model):
         np.testing.assert_allclose(interpreter.predict(x), run_litert(model, [x])[0], 1e-6)

@@ -23,8 +23,9 @@ int BinarizeAndConvolve(RandomGraph& random, int input, int32_t channels) {
 }
 
 // Each op reads recent tensors of one shape, and any tensor may also be an output.
-void Tangle(RandomGraph& random, const Shape& shape, int ops) {
+void Tangle(RandomGraph& random, const Shape& shape, int ops, bool starts_constant = false) {
   std::vector<int> tensors = {random.Input(kFloat, shape)};
+  if (starts_constant) tensors.push_back(random.Constant(kFloat, shape));
   const auto recent = [&] {
     return tensors[std::max<int>(0, tensors.size() - random.OneOf({1, 1, 1, 2, 2, 4}))];
   };
@@ -121,6 +122,12 @@ TEST_CASE("tangled graphs") {
   });
 }
 
+TEST_CASE("tangled graphs, of which a part depends on no input") {
+  CheckManyAgainstReference([](RandomGraph& random) {
+    Tangle(random, {1, random.Between(1, 4), random.Between(1, 4), random.Channels()}, 10, true);
+  });
+}
+
 TEST_CASE("a graph large enough for threads to share every step") {
   RandomGraph random(1);
   const Shape shape = {2, 17, 23, 67};
@@ -145,6 +152,33 @@ TEST_SUITE_END();
 TEST_CASE("residual blocks are fused") {
   CHECK(StepNames(ResidualBlocks(2).graph) ==
         std::vector<std::string>{"LceQuantize", "LceBconv2d+ADD+LceQuantize", "LceBconv2d+ADD"});
+}
+
+TEST_CASE("weights that other ops compute are computed at load") {
+  RandomGraph random(0);
+  const int stored = random.Constant(kFloat, {8, 3, 3, 5});
+  const int filter = random.Apply(MakeOp(OpKind::kSign),
+                                  {random.Apply(MakeOp(OpKind::kRound), {stored}, kFloat)}, kFloat);
+  random.graph.outputs = {
+      random.Apply(MakeOp(OpKind::kConv2d), {random.Input(kFloat, {1, 6, 6, 5}), filter}, kFloat)};
+  CHECK(StepNames(random.graph) == std::vector<std::string>{"CONV_2D"});
+  CheckAgainstReference(random);
+}
+
+TEST_CASE("what is computed at load counts against the memory limit") {
+  RandomGraph random(0);
+  const int square =
+      random.Apply(MakeOp(OpKind::kAdd),
+                   {random.Constant(kFloat, {256, 1}), random.Constant(kFloat, {256})}, kFloat);
+  const int sums = random.Apply(MakeOp(OpKind::kMean), {square, random.Integers({0})}, kFloat);
+  random.graph.outputs = {
+      random.Apply(MakeOp(OpKind::kAdd), {random.Input(kFloat, {128, 256}), sums}, kFloat)};
+  // The square takes 256 KiB, and so do the input and output together.
+  const auto load = [&](uint64_t limit) {
+    Interpreter(random.graph, {*AvailablePath(0), 1, limit});
+  };
+  CHECK_THROWS_WITH(load(500 << 10), doctest::Contains("raise memory_limit"));
+  CHECK_NOTHROW(load(600 << 10));
 }
 
 TEST_CASE("a dense block copies nothing") {

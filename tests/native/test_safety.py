@@ -7,7 +7,11 @@ import re
 import pytest
 
 from tests.engine.test_binary_ops import normalized_parts, random_convolution
-from tests.engine.test_builtin_ops import FLOAT_CASES, one_op_model
+from tests.engine.test_builtin_ops import (
+    FLOAT_CASES,
+    convolution_with_quantized_weights,
+    one_op_model,
+)
 from tests.engine.tflite_files import MODELS
 
 from .support import CLANG, ROOT, build, build_for_host, has_clang, run
@@ -25,6 +29,7 @@ def seeds():
     yield from (path.read_bytes() for path in sorted(MODELS.glob("*.tflite")))
     yield from (one_op_model(*case) for case in FLOAT_CASES)
     yield normalized_parts()[0].bytes()
+    yield convolution_with_quantized_weights()
     modes = itertools.product(["float32", "int8", "int32"], ["valid", "ones", "zeros"])
     for seed, mode in enumerate(modes):
         writer = random_convolution(seed, *mode)[0]

@@ -52,15 +52,19 @@ void* MemoryPool::AllocateBytes(uint64_t bytes) {
   return std::memset(Reserve(bytes), 0, static_cast<size_t>(bytes));
 }
 
-void* MemoryPool::Reserve(uint64_t bytes) {
+void MemoryPool::Count(uint64_t bytes) {
   if (bytes > limit_ - used_) {
     Fail(LCE_OUT_OF_MEMORY, "the model needs at least ", used_ + bytes,
          " bytes of memory, over the limit of ", limit_,
          "; use a smaller input, or raise memory_limit");
   }
+  used_ += bytes;
+}
+
+void* MemoryPool::Reserve(uint64_t bytes) {
+  Count(bytes);
   if (bytes > static_cast<uint64_t>(PTRDIFF_MAX)) throw std::bad_alloc();
   const auto size = static_cast<size_t>(bytes);
-  used_ += bytes;
   // A small model would waste most of a huge page.
   return used_ <= kHugePageBytes / 2 || size == 0 ? NewBlock(size, kAlignment)
                                                   : CutFromHugePages(size);

@@ -25,6 +25,10 @@ class MemoryPool {
   // The same, but untouched, so that it costs no time until it is used.
   void* Reserve(uint64_t bytes);
 
+  // Counts memory against the limit, which may be held elsewhere.
+  void Count(uint64_t bytes);
+  uint64_t used() const { return used_; }
+
  private:
   struct Free {
     size_t alignment;

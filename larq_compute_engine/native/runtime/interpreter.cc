@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <chrono>
 #include <cstring>
+#include <optional>
 
 #include "model/op_names.h"
 #include "model/validate.h"
 #include "runtime/concatenations.h"
+#include "runtime/constant_ops.h"
 #include "runtime/fusion.h"
 
 namespace lce {
@@ -38,11 +40,15 @@ Interpreter::Interpreter(Graph graph, const InterpreterOptions& options)
   Validate(graph_);
   // The reference shares no optimization, so that comparing with it tests them all.
   const bool optimize = options.path.kernels != nullptr;
+  std::optional<ConstantOps> constant_ops;
   if (optimize) {
+    constant_ops.emplace(graph_, options.path.kernels, options.memory_limit);
+    memory_.Count(constant_ops->bytes());
     FuseOps(graph_);
     DissolveConcatenations(graph_);
   }
   TensorStorage storage(graph_, optimize, memory_);
+  if (constant_ops) constant_ops->Run();
 
   uint64_t scratch_bytes = 0;
   for (const Op& op : graph_.ops) {

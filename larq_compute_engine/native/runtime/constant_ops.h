@@ -1,0 +1,30 @@
+#ifndef LCE_RUNTIME_CONSTANT_OPS_H_
+#define LCE_RUNTIME_CONSTANT_OPS_H_
+
+#include <vector>
+
+#include "runtime/step.h"
+
+namespace lce {
+
+// The ops that depend on no input, such as a DEQUANTIZE of weights or a quantizer that a converter
+// left in. They run once, at load, and what they give is then packed like any other weights.
+class ConstantOps {
+ public:
+  // Takes them out of a valid graph, and makes their results its constants. Those live as long as
+  // this does, but have no values until Run, so that a model can still be refused cheaply.
+  ConstantOps(Graph& graph, const KernelTable* kernels, uint64_t memory_limit);
+
+  uint64_t bytes() const { return memory_.used(); }
+  void Run();
+
+ private:
+  Graph graph_;
+  MemoryPool memory_;
+  std::vector<Step> steps_;
+  void* scratch_ = nullptr;
+};
+
+}  // namespace lce
+
+#endif  // LCE_RUNTIME_CONSTANT_OPS_H_
