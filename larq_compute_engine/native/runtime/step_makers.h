@@ -30,22 +30,29 @@ Window MakeWindow(const WindowAxis& rows, const WindowAxis& columns, const Shape
 // With several shares for each thread, a faster core can take more of them.
 constexpr size_t SharesFor(size_t threads) { return threads == 1 ? 1 : 4 * threads; }
 
-// Divides items into at most `most` equal shares, each big enough to be worth handing over.
+// Divides items into at most `most` even shares, each big enough to be worth handing over.
 class Shares {
  public:
   // An item's cost is roughly the float operations in it. Shares are multiples of `granule`.
-  Shares(size_t items, uint64_t item_cost, size_t most, size_t granule = 1) : items_(items) {
+  Shares(size_t items, uint64_t item_cost, size_t most, size_t granule = 1)
+      : items_(items), granule_(granule), granules_(CeilDiv(items, granule)) {
     constexpr uint64_t kMinShareCost = 1 << 14;
     const uint64_t worthwhile = std::clamp<uint64_t>(items * item_cost / kMinShareCost, 1, most);
-    share_ = RoundUp(CeilDiv(items, worthwhile), granule);
+    count_ = std::min(static_cast<size_t>(worthwhile), granules_);
   }
 
-  size_t count() const { return CeilDiv(items_, share_); }
-  Range operator[](size_t i) const { return {i * share_, std::min(items_, (i + 1) * share_)}; }
+  size_t count() const { return count_; }
+  Range operator[](size_t i) const { return {Start(i), Start(i + 1)}; }
 
  private:
+  size_t Start(uint64_t i) const {
+    return std::min(items_, static_cast<size_t>(granules_ * i / count_) * granule_);
+  }
+
   size_t items_;
-  size_t share_;
+  size_t granule_;
+  size_t granules_;
+  size_t count_;
 };
 
 // A step that calls kernel(args, range) on each share.

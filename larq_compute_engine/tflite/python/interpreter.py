@@ -97,6 +97,8 @@ class Interpreter(InterpreterBase):
         return dict(zip(wanted, results, strict=True))
 
     def _replicas_for(self, samples: int) -> Sequence[Model]:
+        if samples < _SAMPLES_TO_SPREAD:  # Counting the CPUs takes as long as a layer.
+            return ()
         threads = min(self._settings.threads, os.cpu_count() or 1)
         if threads == 1 or samples < _SAMPLES_TO_SPREAD * threads:
             return ()
