@@ -79,9 +79,22 @@ TEST_CASE("CONV_2D as a tall stem, by Winograd's method") {
     random.Apply(op,
                  {random.Input(kFloat, input, multiples(input, 0.125f, 8)),
                   random.Constant(kFloat, filter, multiples(filter, 45.0f / 256, 4)),
-                  random.Flip() ? random.Constant(kFloat, {channels}) : kNoTensor},
+                  random.Constant(kFloat, {channels})},
                  kFloat);
   });
+}
+
+TEST_CASE("CONV_2D as a tall stem with no bias, whose zeros must stay exact") {
+  RandomGraph random(0);
+  Op op = MakeOp(OpKind::kConv2d);
+  op.rows.taps = op.columns.taps = 7;
+  op.rows.stride = op.columns.stride = 2;
+  const int input = random.Input(kFloat, {1, 20, 9, 3});
+  const int filter = random.Constant(kFloat, {8, 7, 7, 3});
+  const int zeros = random.Constant(kFloat, {8}, random.AsBytes(std::vector<float>(8)));
+  random.graph.outputs = {random.Apply(op, {input, filter}, kFloat),
+                          random.Apply(op, {input, filter, zeros}, kFloat)};
+  CheckAgainstReference(random);
 }
 
 TEST_CASE("DEPTHWISE_CONV_2D") {

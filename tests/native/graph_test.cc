@@ -165,20 +165,46 @@ TEST_CASE("weights that other ops compute are computed at load") {
   CheckAgainstReference(random);
 }
 
+TEST_CASE("an output that depends on no input is computed at load too") {
+  RandomGraph random(0);
+  random.graph.outputs = {
+      random.Apply(MakeOp(OpKind::kAbs), {random.Constant(kFloat, {9})}, kFloat)};
+  CHECK(StepNames(random.graph).empty());
+  CheckAgainstReference(random);
+}
+
+TEST_CASE("work far beyond the size of the constants is not done at load") {
+  RandomGraph random(0);
+  const int column = random.Constant(kFloat, {1024, 1});
+  const int row = random.Constant(kFloat, {1024});
+  random.graph.outputs = {random.Apply(MakeOp(OpKind::kAdd), {column, row}, kFloat),
+                          random.Apply(MakeOp(OpKind::kFullyConnected), {column, column}, kFloat)};
+  CHECK(StepNames(random.graph) == std::vector<std::string>{"ADD", "FULLY_CONNECTED"});
+}
+
+void CheckNeedsBetween(const Graph& graph, uint64_t too_little, uint64_t enough) {
+  const auto load = [&](uint64_t limit) { Interpreter(graph, {*AvailablePath(0), 1, limit}); };
+  CHECK_THROWS_WITH(load(too_little), doctest::Contains("raise memory_limit"));
+  CHECK_NOTHROW(load(enough));
+}
+
 TEST_CASE("what is computed at load counts against the memory limit") {
   RandomGraph random(0);
+  const int column = random.Constant(kFloat, {256, 1});
   const int square =
-      random.Apply(MakeOp(OpKind::kAdd),
-                   {random.Constant(kFloat, {256, 1}), random.Constant(kFloat, {256})}, kFloat);
-  const int sums = random.Apply(MakeOp(OpKind::kMean), {square, random.Integers({0})}, kFloat);
+      random.Apply(MakeOp(OpKind::kAdd), {column, random.Constant(kFloat, {128})}, kFloat);
+  const int means = random.Apply(MakeOp(OpKind::kMean), {square, random.Integers({0})}, kFloat);
   random.graph.outputs = {
-      random.Apply(MakeOp(OpKind::kAdd), {random.Input(kFloat, {128, 256}), sums}, kFloat)};
-  // The square takes 256 KiB, and so do the input and output together.
-  const auto load = [&](uint64_t limit) {
-    Interpreter(random.graph, {*AvailablePath(0), 1, limit});
-  };
-  CHECK_THROWS_WITH(load(500 << 10), doctest::Contains("raise memory_limit"));
-  CHECK_NOTHROW(load(600 << 10));
+      random.Apply(MakeOp(OpKind::kAdd), {random.Input(kFloat, {128, 128}), means}, kFloat)};
+  REQUIRE(StepNames(random.graph).size() == 1);
+  // The square takes 128 KiB, and so do the input and output together.
+  CheckNeedsBetween(random.graph, 250 << 10, 300 << 10);
+}
+
+TEST_CASE("the records of an op's operands count against the memory limit") {
+  RandomGraph random(0);
+  random.graph.outputs = {Join(random, std::vector<int>(1000, random.Input(kFloat, {1})))};
+  CheckNeedsBetween(random.graph, 100 << 10, 300 << 10);
 }
 
 TEST_CASE("a dense block copies nothing") {

@@ -31,15 +31,21 @@ void* MemoryPool::NewBlock(size_t bytes, size_t alignment) {
 }
 
 // Faults of small pages would take most of the load time.
+void* MemoryPool::NewHugePages(size_t bytes) {
+  void* block = NewBlock(bytes, kHugePageBytes);
+#if defined(MADV_HUGEPAGE)
+  madvise(block, bytes, MADV_HUGEPAGE);  // Only advice, so a refusal does no harm.
+#endif
+  return block;
+}
+
 void* MemoryPool::CutFromHugePages(size_t bytes) {
   const size_t footprint = RoundUp(bytes + kGapBytes, kAlignment);
   if (footprint > spare_bytes_) {
-    const size_t chunk_bytes = RoundUp(std::max(footprint, kChunkBytes), kHugePageBytes);
-    spare_ = static_cast<char*>(NewBlock(chunk_bytes, kHugePageBytes));
-    spare_bytes_ = chunk_bytes;
-#if defined(MADV_HUGEPAGE)
-    madvise(spare_, chunk_bytes, MADV_HUGEPAGE);  // Only advice, so a refusal does no harm.
-#endif
+    // So that less than an eighth of a chunk is ever abandoned.
+    if (footprint > kChunkBytes || spare_bytes_ >= kHugePageBytes) return NewHugePages(bytes);
+    spare_ = static_cast<char*>(NewHugePages(kChunkBytes));
+    spare_bytes_ = kChunkBytes;
   }
   char* start = spare_;
   spare_ += footprint;

@@ -37,6 +37,7 @@ class MemoryPool {
 
   void* AllocateBytes(uint64_t bytes);
   void* NewBlock(size_t bytes, size_t alignment);
+  void* NewHugePages(size_t bytes);
   void* CutFromHugePages(size_t bytes);
 
   uint64_t limit_;

@@ -52,9 +52,7 @@ HWY_INLINE void MultiplyRows(const FloatPatches& patches, size_t first_row, cons
 
   if (!activation.IsIdentity()) {
     const Clamp activate(activation);
-    LCE_UNROLL for (auto& row : sums) {
-      LCE_UNROLL for (Floats& sum : row) sum = activate(sum);
-    }
+    LCE_UNROLL for (auto& row : sums) { LCE_UNROLL for (Floats& sum : row) sum = activate(sum); }
   }
   LCE_UNROLL for (size_t row = 0; row < kRows; ++row, output += output_step) {
     LCE_UNROLL for (size_t v = 0; v < kVectors; ++v) {
@@ -112,7 +110,7 @@ HWY_INLINE void MultiplyBlock(const FloatPatches& patches, size_t rows, const fl
 // A network's stem has so few weights that gathering would take as long as multiplying. So the
 // interior of each row is read where it lies, and only the borders are gathered.
 HWY_INLINE bool IsStem(const FloatConvArgs& args) {
-  return !args.pointwise && args.group_depth <= kMaxStemDepth &&
+  return !args.pointwise && args.groups == 1 && args.group_depth <= kMaxStemDepth &&
          args.window.tap_x_step == args.group_depth;
 }
 

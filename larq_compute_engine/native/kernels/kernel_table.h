@@ -75,7 +75,6 @@ struct TallStemArgs {
   const float* input;
   size_t height;
   size_t row_size;
-  const float* row_of_zeros;
   size_t top_padding;
   size_t left_padding;
   size_t phases;

@@ -6,14 +6,15 @@
 constexpr size_t kStemTilePixels = 2 * kFloatRows;
 constexpr size_t kPointProducts = kStemTilePixels * kFloatBlock;
 
-// Scratch space is [point][phase] rows, each with zeros for its padding on both sides.
+// Scratch space is [point][phase] rows, each with zeros for its padding on both sides. A last row
+// of zeros stands for those above and below the image.
 constexpr size_t StemMargin(const TallStemArgs& args) { return RoundUp(args.left_padding, kLanes); }
 constexpr size_t StemRowStep(const TallStemArgs& args) {
   return StemMargin(args) + RoundUp(args.row_size + args.run, kLanes);
 }
 
 uint64_t TallStemScratch(const TallStemArgs& args) {
-  return uint64_t{winograd::kPoints} * args.phases * StemRowStep(args) * sizeof(float);
+  return (uint64_t{winograd::kPoints} * args.phases + 1) * StemRowStep(args) * sizeof(float);
 }
 
 HWY_INLINE Floats PlusScaled(Floats sum, float scale, Floats term) {
@@ -24,13 +25,13 @@ HWY_NOINLINE void TransformBand(const TallStemArgs& args, size_t image, size_t o
                                 float* rows) {
   using namespace winograd;
   const size_t point_step = args.phases * StemRowStep(args);
+  const float* zeros = rows + kPoints * point_step;
   for (size_t phase = 0; phase < args.phases; ++phase, rows += StemRowStep(args)) {
     const float* inputs[kPoints];
     for (size_t i = 0; i < kPoints; ++i) {
       // Above the image, this wraps around.
       const size_t y = (output_y + i) * args.phases + phase - args.top_padding;
-      inputs[i] = y < args.height ? args.input + (image * args.height + y) * args.row_size
-                                  : args.row_of_zeros;
+      inputs[i] = y < args.height ? args.input + (image * args.height + y) * args.row_size : zeros;
     }
     ForEachVector({0, args.row_size}, [&](size_t x, auto lanes) LCE_LAMBDA {
       Floats in[kPoints];

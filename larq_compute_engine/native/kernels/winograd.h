@@ -15,7 +15,8 @@ constexpr size_t kBandRows = 4;
 constexpr size_t kPhaseTaps = 4;
 
 // The filter is evaluated at each root, then at its negative, and last at infinity. These points
-// round least: about twice as much as a direct sum on noise, and no more on smooth images.
+// round least: about twice as much as a direct sum on noise, and no more on smooth images. The
+// error of each output follows the largest values that its whole band reads.
 constexpr size_t kPairs = 3;
 constexpr float kRoots[kPairs] = {1, 2, 0.5f};
 constexpr size_t kInfinity = 2 * kPairs;

@@ -26,7 +26,8 @@ std::vector<bool> NeededWhole(const Graph& graph) {
   std::vector<bool> whole(graph.tensors.size());
   for (const int output : graph.outputs) whole[output] = true;
   for (const Op& op : graph.ops) {
-    for (size_t i = 0; i < FirstPart(graph, op); ++i) {
+    const size_t end = op.inputs.size() > kMaxParts ? op.inputs.size() : FirstPart(graph, op);
+    for (size_t i = 0; i < end; ++i) {
       if (op.HasInput(i)) whole[op.inputs[i]] = true;
     }
   }

@@ -1,32 +1,65 @@
 #include "runtime/constant_ops.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 namespace lce {
 namespace {
 
-// Returns a graph of the ops that it removes, whose outputs are what the rest still read.
+// The others take time in proportion to the bytes that they read and write.
+bool HasWindowOrWeights(OpKind kind) {
+  constexpr OpKind kKinds[] = {
+      OpKind::kLceBconv2d,      OpKind::kLceBMaxPool2d,  OpKind::kAveragePool2d, OpKind::kConv2d,
+      OpKind::kDepthwiseConv2d, OpKind::kFullyConnected, OpKind::kMaxPool2d};
+  return std::count(std::begin(kKinds), std::end(kKinds), kind) > 0;
+}
+
+// The bytes that may be read and written, so that a small file always loads quickly. Unpacking,
+// scaling and transposing binary weights comes to 160 times their size.
+uint64_t TrafficBudget(const Graph& graph) {
+  std::set<const void*> seen;  // Tensors may share their data.
+  uint64_t stored = 0;
+  for (const Tensor& tensor : graph.tensors) {
+    if (seen.insert(tensor.constant).second) stored += tensor.constant_bytes;
+  }
+  return std::min(256 * stored, uint64_t{8} << 30);
+}
+
+uint64_t Traffic(const Graph& graph, const Op& op) {
+  uint64_t bytes = 0;
+  for (const std::vector<int>* tensors : {&op.inputs, &op.outputs}) {
+    for (const int index : *tensors) bytes += index == kNoTensor ? 0 : graph.tensors[index].bytes();
+  }
+  return bytes;
+}
+
+// Returns a graph of the ops that it removes, whose outputs are what the rest still need.
 Graph TakeConstantOps(Graph& graph) {
-  std::vector<bool> is_output(graph.tensors.size());
-  for (const int output : graph.outputs) is_output[output] = true;
   std::vector<bool> is_computed(graph.tensors.size());
   const auto is_known = [&](int index) {
     return index == kNoTensor || is_computed[index] || graph.tensors[index].constant != nullptr;
   };
-
   Graph taken;
-  for (Op& op : std::exchange(graph.ops, {})) {
-    // Every inference writes the outputs, whatever the caller has done to them.
-    const bool is_constant = std::all_of(op.inputs.begin(), op.inputs.end(), is_known) &&
-                             std::none_of(op.outputs.begin(), op.outputs.end(),
-                                          [&](int index) { return is_output[index]; });
-    for (const int output : op.outputs) is_computed[output] = is_constant;
-    for (const int input : op.inputs) {
-      if (!is_constant && input != kNoTensor && is_computed[input]) taken.outputs.push_back(input);
+  const auto hand_over = [&](const std::vector<int>& needed) {
+    for (const int index : needed) {
+      if (index != kNoTensor && is_computed[index]) taken.outputs.push_back(index);
     }
-    (is_constant ? taken : graph).ops.push_back(std::move(op));
+  };
+
+  uint64_t budget = TrafficBudget(graph);
+  for (Op& op : std::exchange(graph.ops, {})) {
+    if (std::all_of(op.inputs.begin(), op.inputs.end(), is_known) && !HasWindowOrWeights(op.kind) &&
+        Traffic(graph, op) <= budget) {
+      budget -= Traffic(graph, op);
+      for (const int output : op.outputs) is_computed[output] = true;
+      taken.ops.push_back(std::move(op));
+    } else {
+      hand_over(op.inputs);
+      graph.ops.push_back(std::move(op));
+    }
   }
+  hand_over(graph.outputs);
   if (!taken.ops.empty()) taken.tensors = graph.tensors;
   return taken;
 }

@@ -60,6 +60,9 @@ Step MakeReferenceStep(const StepContext& context) {
 }
 
 Step MakeStep(const StepContext& context) {
+  // A step's records of its operands are on the heap, and an op may have thousands.
+  constexpr uint64_t kBytesPerOperand = 256;
+  context.memory.Count(kBytesPerOperand * (context.op.inputs.size() + context.op.outputs.size()));
   if (context.kernels == nullptr) return MakeReferenceStep(context);
   if (context.op.normalizes) return MakeNormalizationStep(context);
   switch (context.op.kind) {

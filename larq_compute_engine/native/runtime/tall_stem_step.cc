@@ -27,7 +27,7 @@ const float* PackWeights(const StepContext& context, const TallStemArgs& args) {
     const float* filter = weights + channel * taps_y * args.run;
     float* to = packed + channel / width * block_rows * width + channel % width;
     // The first point is 1, whose product every row of a band takes unscaled.
-    if (context.op.HasInput(2)) *to = context.Input(2).values<float>()[channel];
+    *to = context.Input(2).values<float>()[channel];
     for (size_t point = 0; point < winograd::kPoints; ++point) {
       to += width;
       for (size_t phase = 0; phase < args.PhasesAt(point); ++phase) {
@@ -44,6 +44,13 @@ const float* PackWeights(const StepContext& context, const TallStemArgs& args) {
   return packed;
 }
 
+// Without one, black pixels give exactly zero, and rounding errors would give that either sign.
+bool HasBias(const StepContext& context) {
+  if (!context.op.HasInput(2)) return false;
+  const float* biases = context.Input(2).values<float>();
+  return std::any_of(biases, biases + context.Input(2).elements(), [](float b) { return b != 0; });
+}
+
 }  // namespace
 
 bool IsTallStem(const StepContext& context) {
@@ -54,7 +61,7 @@ bool IsTallStem(const StepContext& context) {
   return op.kind == OpKind::kConv2d && op.groups == 1 &&
          context.Input(0).shape[3] <= kMaxStemDepth && op.rows.dilation == 1 &&
          op.columns.dilation == 1 && phases >= 2 && phases <= 4 && taps >= 3 * phases - 1 &&
-         taps <= 4 * phases && taps >= 7;
+         taps <= 4 * phases && taps >= 7 && HasBias(context);
 }
 
 Step MakeTallStemStep(const StepContext& context) {
@@ -66,7 +73,6 @@ Step MakeTallStemStep(const StepContext& context) {
   args.input = context.InputData<float>(0);
   args.height = input[1];
   args.row_size = input[2] * depth;
-  args.row_of_zeros = context.memory.Allocate<float>(args.row_size);
   args.top_padding = op.rows.pad_before;
   args.left_padding = op.columns.pad_before * depth;
   args.phases = op.rows.stride;

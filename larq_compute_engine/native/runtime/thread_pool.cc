@@ -87,6 +87,8 @@ void ThreadPool::RunBatch(const Batch& batch, size_t tasks) {
   if (sleepers_ > 0) {
     // Taking the lock orders this after a worker's last look at its hand.
     const std::lock_guard<std::mutex> lock(mutex_);
+    ++calls_;
+    called_ = players;
     wake_.notify_all();
   }
   RunUnclaimedTasks(0);
@@ -113,7 +115,9 @@ bool ThreadPool::WaitForTasks(size_t thread) {
     if (std::chrono::steady_clock::now() < deadline) continue;
     std::unique_lock<std::mutex> lock(mutex_);
     ++sleepers_;
-    wake_.wait(lock, wanted);
+    // Even if its hand was taken while it woke, it stays up for the next step.
+    wake_.wait(lock,
+               [&, seen = calls_] { return wanted() || (calls_ != seen && thread < called_); });
     --sleepers_;
     break;
   }

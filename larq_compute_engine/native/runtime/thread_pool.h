@@ -71,6 +71,9 @@ class ThreadPool {
   alignas(64) std::atomic<size_t> sleepers_{0};
   std::atomic<bool> stopping_{false};
   std::mutex mutex_;
+  // Under the mutex: how often sleepers have been called, and the last time for how many threads.
+  uint64_t calls_ = 0;
+  size_t called_ = 0;
   std::condition_variable wake_;
   std::vector<std::thread> workers_;
   long process_;
