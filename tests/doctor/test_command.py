@@ -39,6 +39,17 @@ def test_a_cmake_project_needs_cmake_and_a_build_program(doctor, here):
     assert doctor("--json").failed == {"cmake", "ninja or make", "c compiler", "c++ compiler"}
 
 
+def test_a_release_file_without_a_build_leaves_the_needs_to_the_build_files(doctor, here):
+    shutil.copytree(ROOT / "examples/tally", here, dirs_exist_ok=True)
+    run = doctor("--json")
+    assert run.failed == {"cmake", "ninja or make", "c compiler", "c++ compiler"}
+    assert run.checks["project"]["detail"].endswith("builds with CMake")
+    (here / "CMakeLists.txt").unlink()
+    run = doctor("--json")
+    assert run.code == 0
+    assert run.checks["project"]["detail"].endswith("describes no build")
+
+
 def test_make_will_do(doctor, here, bare_path, require):
     require(bare_path("make"), "Make")
     (here / "CMakeLists.txt").touch()

@@ -1,7 +1,7 @@
 """Works out what the project at hand needs, if there is one."""
 
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from lce_build.config.plan import Plan
@@ -50,9 +50,14 @@ def _holds_release_file(folder: Path) -> bool:
 def _from_plan(plan: Plan, path: Path) -> Project:
     cmake, bazel = bool(plan.cmake_targets), plan.wheel is not None
     builds = [name for name, used in [("Bazel", bazel), ("CMake", cmake)] if used]
-    finding = Result("project", "ok", f"{path} builds with {' and '.join(builds) or 'nothing'}")
+    targets = tuple(target.name for target in plan.targets)
+    pins_tools = builds or (plan.root / LOCK_FILE).exists()
+    if not pins_tools and (found := _from_build_files(plan.root)).finding.status == "ok":
+        return replace(found, targets=targets)  # The file only says what to publish.
+    detail = f"builds with {' and '.join(builds)}" if builds else "describes no build"
+    finding = Result("project", "ok", f"{path} {detail}")
     lock = None
-    if builds or (plan.root / LOCK_FILE).exists():
+    if pins_tools:
         try:
             lock = read_current_lock(plan.root)
         except (UsageError, OSError) as error:
@@ -60,7 +65,6 @@ def _from_plan(plan: Plan, path: Path) -> Project:
             finding = Result("project", "failed", str(error), fix)
             # The tools on PATH are not the ones that it builds with.
             return Project(plan.root, finding, cmake, needs_cmake=False, needs_bazel=False)
-    targets = tuple(target.name for target in plan.targets)
     return Project(plan.root, finding, cmake, cmake, bazel, targets, lock)
 
 
