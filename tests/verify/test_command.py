@@ -8,6 +8,7 @@ from lce_build.cli import main
 from lce_build.files import sha256_of
 from lce_build.verify.records import read_records
 from lce_build.verify.report import Method
+from tests.pipeline.support import ROOT
 
 pytestmark = pytest.mark.usefixtures("only_this_cpu")
 
@@ -44,6 +45,12 @@ def test_pattern_needs_no_shell(dist, capsys):
     (file,) = json.loads(capsys.readouterr().out)["files"]
     assert file["method"] == "inspected"
     assert not (dist / "records").exists()
+
+
+def test_a_release_of_assets_alone_has_nothing_to_verify(tmp_path, capsys):
+    config = ROOT / "examples/tally/release.yaml"
+    assert main(["verify", str(tmp_path), "--config", str(config)]) == 2
+    assert "has no `targets`" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -67,6 +67,8 @@ def _files_at(path: Path, targets: list[str], plan: Plan) -> list[Path]:
 
 
 def _files_in(folder: Path, targets: list[str], plan: Plan) -> list[Path]:
+    if not plan.targets:
+        raise UsageError("release.yaml has no `targets`, so there is nothing to verify.")
     chosen = [plan.target(name) for name in targets] or plan.targets
     expected = [folder / name for target in chosen for name in plan.artifacts(target)]
     missing = [file.name for file in expected if not file.is_file()]
