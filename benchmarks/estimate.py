@@ -16,6 +16,8 @@ from lce_build.toolchains.provision import provision
 ROOT = Path(__file__).resolve().parents[1]
 NATIVE = ROOT / "larq_compute_engine" / "native"
 ITERATIONS = 1000
+OLDEST_LLVM = 17
+"""Older ones lack a model of some cores, or quietly use another core's."""
 
 
 @dataclass(frozen=True)
@@ -74,10 +76,15 @@ def cycles(program: str, loop: list[str], architecture: str, model: str) -> floa
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--llvm-mca", default="llvm-mca", help="of LLVM 17 or newer")
+    parser.add_argument("--llvm-mca", default="llvm-mca", help=f"of LLVM {OLDEST_LLVM} or newer")
     program = parser.parse_args().llvm_mca
+    remedy = f"Install LLVM {OLDEST_LLVM} or newer, and name its llvm-mca with --llvm-mca."
     if not shutil.which(program):
-        sys.exit(f"{program} is not on the PATH. Install LLVM, and name it with --llvm-mca.")
+        sys.exit(f"{program} is not on the PATH. {remedy}")
+    about = subprocess.run([program, "--version"], capture_output=True, text=True, check=False)
+    version = re.search(r"LLVM version (\d+)", about.stdout)
+    if not version or int(version[1]) < OLDEST_LLVM:
+        sys.exit(f"{program} is too old, or not LLVM's. {remedy}")
     for path in PATHS:
         loops = list(innermost_loops(assembly(path)))
         for kind, (mnemonic, worth) in path.loops.items():

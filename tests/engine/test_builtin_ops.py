@@ -145,12 +145,12 @@ def convolution_with_quantized_weights():
     stored = np.random.default_rng(0).integers(-127, 128, (3, 1, 1, 6), np.int8)
     filters = writer.tensor(stored.shape)
     writer.op("DEQUANTIZE", [writer.constant(stored, ([0.5, 0.25, 2], [0, 0, 0]))], [filters])
-    inputs = [writer.input(IMAGE), filters, writer.constant(weights(3))]
+    inputs = [writer.input(IMAGE), filters, writer.constant(weights(3).round())]
     return writer.op("CONV_2D", inputs, [writer.output()], options("Conv2D", **STRIDED)).bytes()
 
 
 def test_convolution_with_weights_quantized_by_channel(on_every_path):
     model = convolution_with_quantized_weights()
-    x = weights(*IMAGE).round()
+    x = weights(*IMAGE).round()  # So that the sums are exact in any order.
     for interpreter in on_every_path(model):
-        np.testing.assert_allclose(interpreter.predict(x), run_litert(model, [x])[0], 1e-6)
+        np.testing.assert_array_equal(interpreter.predict(x), run_litert(model, [x])[0])
