@@ -3,6 +3,7 @@
 take=MIB   holds that much memory, taken gradually
 hold=S     for that many seconds
 forks=N    in that many more processes, which share it
+leave=S    the first process then starts afresh, without that memory, and waits that long
 die=N      is killed by SIGKILL on its first N attempts
 until=PATH waits for that file to exist
 
@@ -33,6 +34,9 @@ if source and "-o" in command:
         taken.append(b"x" * (2 << 20))
         time.sleep(0.005)
     is_worker = any(os.fork() == 0 for _ in range(int(wishes.get("forks", 0))))
+    if "leave" in wishes and not is_worker:
+        script = f'sleep {wishes["leave"]} && exec "$@"'
+        os.execvp("sh", ["sh", "-c", script, "sh", *command])
     time.sleep(float(wishes.get("hold", 0)))
     while not Path(wishes.get("until", ".")).exists():
         time.sleep(0.05)

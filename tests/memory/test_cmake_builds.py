@@ -208,8 +208,9 @@ def test_a_job_waits_for_a_sleeping_custom_command(project):
     assert project.repeated() == {"a.c": ["requeued", "finished"]}
 
 
-def test_memory_that_forked_workers_share_counts_once(project):
-    project.add(a="take=200 forks=3 hold=1").build()
+@pytest.mark.parametrize("parent", ["", "leave=1.2"], ids=["with the parent", "without it"])
+def test_memory_that_forked_workers_share_counts_once(project, parent):
+    project.add(a=f"take=200 forks=3 hold=1 {parent}").build()
     (peak,) = (a["peak_bytes"] for a in project.record()["attempts"] if a["name"] == "a.c")
     assert 200 * MIB < peak < 300 * MIB
 

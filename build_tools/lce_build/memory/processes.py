@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import sys
+from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,21 +30,15 @@ class Usage:
 def walk(root: int, prune: frozenset[int] = frozenset()) -> list[Usage]:
     """`root` and its descendants, parents first, without looking below the pids in `prune`."""
     tree = [Usage(root, 0, *_memory(root))]
-    forks: set[int] = set()
     for parent in tree:
         for pid in [] if parent.pid in prune else _children(parent.pid):
             child = Usage(pid, parent.pid, *_memory(pid))
-            if min(child.private, parent.private) > _SMALL_BYTES and _is_copy(pid, parent.pid):
-                if child.size == parent.size and _shares_address_space(child, parent):
-                    child.private = 0
-                else:
-                    forks |= {pid, parent.pid}
+            if _shares_address_space(child, parent):
+                child.private = 0
             tree.append(child)
-    for usage in tree:
-        # Each would otherwise count all the pages that they share. This is slow, so only for them.
-        rollup = _read(f"/proc/{usage.pid}/smaps_rollup") if usage.pid in forks else b""
-        if share := re.search(rb"^Pss_Anon: *(\d+) kB", rollup, re.MULTILINE):
-            usage.private = int(share[1]) * 1024
+    large = [usage for usage in tree if usage.private > _SMALL_BYTES]
+    if _HAS_PROC and len(large) > 1:
+        _divide_shared_pages(large)
     return tree
 
 
@@ -91,13 +86,33 @@ def _memory(pid: int) -> tuple[int, int, int]:
     return size, resident - shared, shared
 
 
-def _is_copy(pid: int, parent: int) -> bool:
-    return _HAS_PROC and _read(f"/proc/{pid}/cmdline") == _read(f"/proc/{parent}/cmdline")
+def _command(pid: int) -> bytes:
+    return _read(f"/proc/{pid}/cmdline")
 
 
 def _shares_address_space(child: Usage, parent: Usage) -> bool:
     """As after vfork, with which Java starts processes. A true fork has yet to map its files."""
-    return child.shared >= parent.shared
+    return (
+        _HAS_PROC
+        and min(child.private, parent.private) > _SMALL_BYTES
+        and child.size == parent.size
+        and child.shared >= parent.shared
+        and _command(child.pid) == _command(parent.pid)
+    )
+
+
+def _divide_shared_pages(usages: list[Usage]) -> None:
+    """Forks of one process would each count all the pages that they share."""
+    commands = [_command(usage.pid) for usage in usages]
+    copies = Counter(commands)
+    for usage, command in zip(usages, commands, strict=True):
+        # This is slow, so only for those that may be forks.
+        rollup = _read(f"/proc/{usage.pid}/smaps_rollup") if copies[command] > 1 else b""
+        if share := re.search(rb"^Pss_Anon: *(\d+) kB", rollup, re.MULTILINE):
+            usage.private = int(share[1]) * 1024
+    # One that has ended or started afresh meanwhile has left its share to the others.
+    for usage in usages:
+        usage.private = min(usage.private, private_bytes(usage.pid))
 
 
 def _children(pid: int) -> list[int]:
