@@ -2,6 +2,7 @@
 #define LCE_BASE_INTEGERS_H_
 
 #include <cstddef>
+#include <cstdint>
 
 namespace lce {
 
@@ -28,6 +29,12 @@ struct Range {
   size_t end;
   constexpr size_t size() const { return end - begin; }
 };
+
+// One of the `parts` stretches of `items`, whose sizes differ by at most 1.
+constexpr Range EvenPart(uint64_t items, size_t part, size_t parts) {
+  return {static_cast<size_t>(items * part / parts),
+          static_cast<size_t>(items * (part + 1) / parts)};
+}
 
 }  // namespace lce
 

@@ -1,6 +1,5 @@
 #include "base/memory_pool.h"
 
-#include <algorithm>
 #include <cstring>
 #include <new>
 

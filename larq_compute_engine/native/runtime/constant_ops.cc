@@ -7,7 +7,7 @@
 namespace lce {
 namespace {
 
-// The others take time in proportion to the bytes that they read and write.
+// The others need no scratch space, and take time in proportion to the bytes that they move.
 bool HasWindowOrWeights(OpKind kind) {
   constexpr OpKind kKinds[] = {
       OpKind::kLceBconv2d,      OpKind::kLceBMaxPool2d,  OpKind::kAveragePool2d, OpKind::kConv2d,
@@ -69,12 +69,9 @@ Graph TakeConstantOps(Graph& graph) {
 ConstantOps::ConstantOps(Graph& graph, const KernelTable* kernels, uint64_t memory_limit)
     : graph_(TakeConstantOps(graph)), memory_(memory_limit) {
   TensorStorage storage(graph_, true, memory_);
-  uint64_t scratch_bytes = 0;
   for (const Op& op : graph_.ops) {
     steps_.push_back(MakeStep({graph_, op, kernels, 1, storage, memory_}));
-    scratch_bytes = std::max(scratch_bytes, steps_.back().scratch_bytes);
   }
-  scratch_ = memory_.Reserve(scratch_bytes);
   for (const int index : graph_.outputs) {
     Tensor& tensor = graph.tensors[index];
     tensor.constant = storage.Data(index);
@@ -84,7 +81,7 @@ ConstantOps::ConstantOps(Graph& graph, const KernelTable* kernels, uint64_t memo
 
 void ConstantOps::Run() {
   for (const Step& step : steps_) {
-    for (size_t task = 0; task < step.tasks; ++task) step.run(task, scratch_);
+    for (size_t task = 0; task < step.tasks; ++task) step.run(task, nullptr);
   }
 }
 

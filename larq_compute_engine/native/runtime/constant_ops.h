@@ -23,7 +23,6 @@ class ConstantOps {
   Graph graph_;
   MemoryPool memory_;
   std::vector<Step> steps_;
-  void* scratch_ = nullptr;
 };
 
 }  // namespace lce

@@ -35,11 +35,8 @@ class BoxCopy {
   }
 
   // Copies one of `shares` stretches of the outermost axis.
-  void Run(uint64_t share = 0, size_t shares = 1) const {
-    const auto start = [&](uint64_t i) {
-      return static_cast<size_t>(axes_.back().size * i / shares);
-    };
-    Copy(axes_.size() - 1, {start(share), start(share + 1)}, from_, to_);
+  void Run(size_t share = 0, size_t shares = 1) const {
+    Copy(axes_.size() - 1, EvenPart(axes_.back().size, share, shares), from_, to_);
   }
 
  private:

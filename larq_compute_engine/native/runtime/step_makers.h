@@ -42,13 +42,12 @@ class Shares {
   }
 
   size_t count() const { return count_; }
-  Range operator[](size_t i) const { return {Start(i), Start(i + 1)}; }
-
- private:
-  size_t Start(uint64_t i) const {
-    return std::min(items_, static_cast<size_t>(granules_ * i / count_) * granule_);
+  Range operator[](size_t i) const {
+    const Range granules = EvenPart(granules_, i, count_);
+    return {granules.begin * granule_, std::min(items_, granules.end * granule_)};
   }
 
+ private:
   size_t items_;
   size_t granule_;
   size_t granules_;

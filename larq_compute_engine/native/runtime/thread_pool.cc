@@ -80,9 +80,8 @@ void ThreadPool::RunBatch(const Batch& batch, size_t tasks) {
   batch_ = batch;
   unfinished_ = tasks;
   const size_t players = std::min(tasks, hands_.size());
-  const auto start = [&](uint64_t thread) { return static_cast<size_t>(tasks * thread / players); };
   for (size_t thread = players; thread-- > 0;) {
-    hands_[thread].Deal({start(thread), start(thread + 1)});
+    hands_[thread].Deal(EvenPart(tasks, thread, players));
   }
   if (sleepers_ > 0) {
     // Taking the lock orders this after a worker's last look at its hand.

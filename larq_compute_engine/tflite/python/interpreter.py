@@ -69,6 +69,7 @@ class Interpreter(InterpreterBase):
         self._source: bytes | Path = flatbuffer_model
         self._identity = _identity(self._source)
         self._replicas: list[Model] | None = None
+        self._replica_count = min(self._settings.threads, os.cpu_count() or 1)
         super().__init__(self._load(self._source))
         self._probe: tuple[tuple[str, ...], Model] | None = None
 
@@ -97,9 +98,7 @@ class Interpreter(InterpreterBase):
         return dict(zip(wanted, results, strict=True))
 
     def _replicas_for(self, samples: int) -> Sequence[Model]:
-        if samples < _SAMPLES_TO_SPREAD:  # Counting the CPUs takes as long as a layer.
-            return ()
-        threads = min(self._settings.threads, os.cpu_count() or 1)
+        threads = self._replica_count
         if threads == 1 or samples < _SAMPLES_TO_SPREAD * threads:
             return ()
         if self._replicas is None:
