@@ -114,7 +114,7 @@ endif()
 
 if(LCE_BUILD_TESTS)
   enable_testing()
-  add_subdirectory(tests/native)
+  add_subdirectory(tests/engine/native)
 endif()
 
 include(cmake/LceInstall.cmake)

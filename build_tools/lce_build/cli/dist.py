@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from lce_build.cli.plan import add_config_argument, plan_of
-from lce_build.release.publish.manifest import assemble
+from lce_build.publish.manifest import assemble
 from lce_build.release.summary import summarize
 from lce_build.system.console import show
 

@@ -8,11 +8,11 @@ from lce_build.cli.options import option
 from lce_build.cli.wheel import add_python_argument
 from lce_build.config.release_file import read_plan, release_file_in
 from lce_build.config.wheel_settings import WheelSettings, parse_targets
-from lce_build.release.workflow.draft import draft_release_file
-from lce_build.release.workflow.generate import workflow_files
 from lce_build.system.console import say, show
 from lce_build.system.errors import BuildError, UsageError
 from lce_build.system.files import write_atomically
+from lce_build.workflow.draft import draft_release_file
+from lce_build.workflow.generate import workflow_files
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

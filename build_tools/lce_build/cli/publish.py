@@ -9,11 +9,11 @@ from dataclasses import replace
 from lce_build.cli.plan import add_config_argument, plan_of
 from lce_build.config.addresses import parse_index, parse_repository, parse_url
 from lce_build.config.plan import PublishPlan
-from lce_build.release.publish.gate import ReadyRelease, pass_gate
-from lce_build.release.publish.github_client import GitHubClient
-from lce_build.release.publish.github_errors import PERMISSION
-from lce_build.release.publish.github_release import GitHubRelease
-from lce_build.release.publish.package_index import PackageIndex, packages_of
+from lce_build.publish.gate import ReadyRelease, pass_gate
+from lce_build.publish.github_client import GitHubClient
+from lce_build.publish.github_errors import PERMISSION
+from lce_build.publish.github_release import GitHubRelease
+from lce_build.publish.package_index import PackageIndex, packages_of
 from lce_build.system.console import show
 from lce_build.system.errors import UsageError
 

@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 
 from lce_build.config.release_file import find_release_file, read_plan
-from lce_build.release.rehearsal.origin import Scope
-from lce_build.release.rehearsal.rehearse import rehearse
+from lce_build.rehearsal.origin import Scope
+from lce_build.rehearsal.rehearse import rehearse
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -7,7 +7,7 @@ from packaging.version import Version
 
 from lce_build.cli.plan import add_config_argument, plan_of
 from lce_build.config.plan import Plan
-from lce_build.release.publish.history import head_time_and_commit
+from lce_build.publish.history import head_time_and_commit
 from lce_build.system.console import show
 from lce_build.system.errors import UsageError
 

@@ -12,6 +12,8 @@ from lce_build.build.options import BuildOptions
 from lce_build.checkpoint.stage import current_stage
 from lce_build.config.plan import Plan, Target
 from lce_build.platforms.host import host_name
+from lce_build.publish.manifest import assemble
+from lce_build.publish.manifest_file import CHECKSUMS, MANIFEST
 from lce_build.release import delivery
 from lce_build.release.builds import (
     CANDIDATES_LOCK,
@@ -20,8 +22,6 @@ from lce_build.release.builds import (
     make_program,
     make_wheel,
 )
-from lce_build.release.publish.manifest import assemble
-from lce_build.release.publish.manifest_file import CHECKSUMS, MANIFEST
 from lce_build.system.background import BackgroundCommands
 from lce_build.system.console import say, show
 from lce_build.system.errors import BuildError, OutOfTime, UsageError

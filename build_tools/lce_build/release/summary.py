@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from lce_build.governor.record import BuildRecord, latest_record
-from lce_build.release.publish.manifest_file import MANIFEST, Manifest, read_manifest
-from lce_build.release.publish.markdown import file_table, plain, table
+from lce_build.publish.manifest_file import MANIFEST, Manifest, read_manifest
+from lce_build.publish.markdown import file_table, plain, table
 from lce_build.report.figures import peak_of
 from lce_build.report.record_file import find_record, read_record
 from lce_build.report.text import format_duration

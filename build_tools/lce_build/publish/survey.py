@@ -1,0 +1,104 @@
+"""Holds the files in dist/ against what release.yaml asks for, and against their records."""
+
+import zipfile
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from lce_build.config.plan import Distribution, Plan
+from lce_build.config.release_sections import is_asset_name
+from lce_build.publish.contents import Wanted, contents_of, package_of
+from lce_build.publish.manifest_file import Entry, Kind, Verification
+from lce_build.system.errors import BuildError
+from lce_build.system.files import sha256_of
+from lce_build.system.units import GIB
+from lce_build.verify.records import FOLDER_NAME, Record, failure_among, read_records
+
+_GITHUB_SIZE_LIMIT = 2 * GIB
+
+
+class _Unfit(Exception):
+    """The message completes a sentence that starts with the file's name."""
+
+
+def refusal(heading: str, problems: Sequence[str]) -> BuildError:
+    return BuildError(heading + "".join(f"\n  - {problem}" for problem in problems))
+
+
+def entry_of(path: Path, kind: Kind, target: str | None = None) -> Entry:
+    return Entry(path.name, kind, sha256_of(path), path.stat().st_size, target)
+
+
+def survey(plan: Plan, sdists: Mapping[str, str]) -> tuple[list[Entry], list[str]]:
+    """The files that are fit to release, and what is wrong with the others or with the set."""
+    wanted, problems = contents_of(plan, sdists)
+    records = read_records(plan.dist)
+    entries = []
+    for file in wanted:
+        try:
+            entries.append(_fit_entry(plan, file, records))
+        except _Unfit as problem:
+            problems.append(f"{file.name} {problem}")
+    return entries, problems
+
+
+def describe_failure(record: Record) -> str:
+    """Completes a sentence that starts with the file's name."""
+    return (
+        f"failed verification on {record.host}. Correct it, and build it again. If the fault was "
+        f"that machine's, verify it there again, and delete {FOLDER_NAME}/{record.path.name}."
+    )
+
+
+def _fit_entry(plan: Plan, file: Wanted, records: Sequence[Record]) -> Entry:
+    path = plan.dist / file.name
+    _check_size(path)
+    entry = entry_of(path, file.kind, file.target)
+    if failure := failure_among(records, entry.sha256):
+        raise _Unfit(describe_failure(failure))
+    if not file.target and not is_asset_name(file.name):
+        raise _Unfit("would be renamed by GitHub. Use only letters, digits and . _ + - in it.")
+    if file.kind is Kind.WHEEL and not package_of(file.name):
+        raise _Unfit("is not a name that pip accepts for a wheel. Restore the original.")
+    # A pass holds for one name only, since a wheel's name says where it runs.
+    entry = _verified(entry, [record for record in records if record.file == file.name])
+    if file.kind is Kind.WHEEL and file.target and plan.wheel:
+        _check_licenses(path, plan.wheel.distribution, plan.root)
+    return entry
+
+
+def _check_size(path: Path) -> None:
+    if not path.is_file():
+        raise _Unfit("is missing. Build it.")
+    if path.stat().st_size == 0:
+        raise _Unfit("is empty. Build it again.")
+    if path.stat().st_size >= _GITHUB_SIZE_LIMIT:
+        raise _Unfit("is too large, as GitHub takes only files under 2 GiB. Split it.")
+
+
+def _verified(entry: Entry, records: Sequence[Record]) -> Entry:
+    current = [record for record in records if record.sha256 == entry.sha256]
+    if not current and (entry.target or entry.kind is Kind.WHEEL):
+        remedy = "Build it again." if entry.target else "Run `lce-build verify --record` on it."
+        cause = "has changed since it was verified" if records else "has no record of verification"
+        raise _Unfit(f"{cause}. {remedy}")
+    for record in current:
+        if entry.target not in (None, record.target):
+            raise _Unfit(f"was verified for {record.target}, not {entry.target}. Build it again.")
+    return replace(
+        entry,
+        target=min((record.target for record in current), default=None),
+        verification=tuple(sorted({Verification(it.method.value, it.host) for it in current})),
+        built_from=next((record.built_from for record in current if record.built_from), None),
+    )
+
+
+def _check_licenses(wheel: Path, distribution: Distribution, root: Path) -> None:
+    for name in distribution.license_files:
+        try:
+            with zipfile.ZipFile(wheel) as archive:
+                packed = archive.read(f"{distribution.stem}.dist-info/licenses/{name}")
+        except (KeyError, zipfile.BadZipFile):
+            packed = b""
+        if packed.splitlines() != (root / name).read_bytes().splitlines():
+            raise _Unfit(f"does not carry the licence {name} as it is now. Build it again.")
