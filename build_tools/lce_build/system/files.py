@@ -2,6 +2,8 @@
 
 import hashlib
 import os
+import shutil
+import stat
 import sys
 import time
 import uuid
@@ -39,6 +41,32 @@ def write_atomically(path: Path, content: bytes) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def remove_tree(folder: Path) -> None:
+    """Removes a folder with all that it holds, read-only or not, and follows no link."""
+    try:
+        shutil.rmtree(folder)
+    except PermissionError:
+        _allow_removal(folder)
+        shutil.rmtree(folder)
+
+
+def _allow_removal(path: Path) -> None:
+    status = path.lstat()
+    if is_link(status):
+        return
+    if stat.S_ISDIR(status.st_mode):
+        path.chmod(0o700)
+        for child in path.iterdir():
+            _allow_removal(child)
+    elif sys.platform == "win32":  # Elsewhere there is no need, and hard links share a mode.
+        path.chmod(0o600)
+
+
+def is_link(status: os.stat_result) -> bool:
+    """Whether the result of an `lstat` is that of a symbolic link, or of a junction on Windows."""
+    return stat.S_ISLNK(status.st_mode) or bool(getattr(status, "st_reparse_tag", 0))
 
 
 @contextmanager
