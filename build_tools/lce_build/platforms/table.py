@@ -43,6 +43,8 @@ class Platform:
     """Zig's name for it, without a version. Only those that have one can be built for."""
     multiarch: str = ""
     """What Python puts in the names of its extension modules."""
+    oci: str = ""
+    """The platform of a container image for it: system, architecture and perhaps a variant."""
 
     @property
     def system(self) -> str:
@@ -98,9 +100,9 @@ def _qemu(cpu: str, debian: str, triple: str) -> Emulator:
     return Emulator(name, f"{name}-static", "qemu-user", f"libc6-{debian}-cross", f"/usr/{triple}")
 
 
-def _musl(cpu: str) -> Platform:
+def _musl(cpu: str, oci: str) -> Platform:
     triple, tags = f"{cpu}-linux-musl", rf"musllinux_\d+_\d+_{cpu}"
-    return Platform(f"musllinux-{cpu}", cpu, tags, triple=triple, multiarch=triple)
+    return Platform(f"musllinux-{cpu}", cpu, tags, triple=triple, multiarch=triple, oci=oci)
 
 
 def _macos(machine: str, cpu: str, conda: str) -> Platform:
@@ -126,6 +128,7 @@ _ALL = (
         emulated_cpus=("Nehalem", "Haswell"),  # Without AVX, and the oldest with AVX2.
         triple="x86_64-linux-gnu",
         multiarch="x86_64-linux-gnu",
+        oci="linux/amd64",
     ),
     Platform(
         "linux-aarch64",
@@ -138,6 +141,7 @@ _ALL = (
         emulated_cpus=("cortex-a53",),  # The Raspberry Pi 3's.
         triple="aarch64-linux-gnu",
         multiarch="aarch64-linux-gnu",
+        oci="linux/arm64",
     ),
     Platform(
         "linux-armv7",
@@ -148,10 +152,11 @@ _ALL = (
         emulated_cpus=("cortex-a7",),  # The Raspberry Pi 2's.
         triple="arm-linux-gnueabihf",
         multiarch="arm-linux-gnueabihf",
+        oci="linux/arm/v7",
     ),
-    Platform("linux-i686", "i686", f"{_LINUX}i686", multiarch="i386-linux-gnu"),
-    _musl("x86_64"),
-    _musl("aarch64"),
+    Platform("linux-i686", "i686", f"{_LINUX}i686", multiarch="i386-linux-gnu", oci="linux/386"),
+    _musl("x86_64", "linux/amd64"),
+    _musl("aarch64", "linux/arm64"),
     _macos("arm64", "aarch64", conda="osx-arm64"),
     _macos("x86_64", "x86_64", conda="osx-64"),
     Platform(

@@ -1,0 +1,1 @@
+"""Packs the artifacts that are not wheels: library archives and container images."""
