@@ -146,8 +146,8 @@ class GovernedBuild:
         journal = None if tool.sandboxed else Journal(self._control / "journal")
         with ExitStack() as stack:
             if journal:
-                journal.remove_unfinished()
-                stack.callback(journal.remove_unfinished, quietly=True)
+                journal.recover()
+                stack.callback(journal.close)
                 # Shared and network folders often cannot hold a socket.
                 socket_folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             else:

@@ -101,7 +101,8 @@ class JobResults:
             return None
 
         listed = [paths.local(name) for name in details.listed]
-        for name, member in result.outputs.items():
+        # The main output goes last, since Make takes it to mean that the others are there.
+        for name in sorted(result.outputs, key=lambda name: places[name] == job.output):
             if name == details.depfile:
                 text = (
                     "".join(f"{Path(header).as_posix()}\n" for header in listed)
@@ -110,7 +111,7 @@ class JobResults:
                 )
                 write_atomically(places[name], os.fsencode(text))
             else:
-                self._checkpoint.extract(member, places[name])
+                self._checkpoint.extract(result.outputs[name], places[name])
         stdout, stderr = (_encode(paths.local(text)) for text in details.printed)
         return stdout + (b"" if details.depfile else self._includes.lines(listed)), stderr
 

@@ -15,6 +15,7 @@ from lce_build.system.files import fingerprint, sha256_of
 
 _SOURCE = re.compile(r"[^-].*\.(c|cc|cpp|cxx|c\+\+|cppm|ixx|cu|hip|m|mm|rs|s|asm|f|f\d\d)", re.I)
 _MSVC_OUTPUT = re.compile(r"[/-](?:F[oe]:?|(?i:out):)(.+)")
+_STREAM = re.compile(r"-|/dev/(std\w+|fd/\d+)|/proc/.*")
 _CACHE = re.compile(r"(ccache|buildcache|clcache|zig)(\.exe)?$")
 _AFFECTS_MEMORY = ("-O", "-g", "-f", "-m", "-D", "-U", "-std", "--param", "-Wl,", "-X")
 
@@ -58,6 +59,17 @@ class JobCommand:
     def kind(self) -> str:
         return "compile" if self.source else "link"
 
+    @property
+    def depfile(self) -> Path | None:
+        """The file in which the command lists what it read, for Make."""
+        for before, word in pairwise(self.words):
+            joined = re.search(r"(?:--dependency-file[=,]|^-Wp,-MM?D,|^-MF)([^,]+)", word)
+            if name := word if before == "-MF" else joined and joined[1]:
+                return _absolute(self.cwd, name)
+        if self.output and self.output.name and {"-MD", "-MMD"} & {*self.words}:
+            return self.output.with_suffix(".d")
+        return None
+
     def is_due(self) -> bool:
         """Whether it is sure to run. A changed header or flag may make others run too."""
         if self.output is None or not self.output.exists():
@@ -78,7 +90,7 @@ def read_command(arguments: Sequence[str], cwd: Path, build: Path, project: Path
     output = source = None
     for before, word in pairwise(words):
         if before == "-o":
-            output = _absolute(cwd, word)
+            output = None if _STREAM.fullmatch(word) else _absolute(cwd, word)
         elif sys.platform == "win32" and (named := _MSVC_OUTPUT.fullmatch(word)):
             if not named[1].endswith(("/", "\\")):  # A folder leaves the name to the compiler.
                 output = _absolute(cwd, named[1])

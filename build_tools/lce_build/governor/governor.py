@@ -157,7 +157,7 @@ class Governor:
             client = self.clients[job]
             client.pids, client.started_at, output = [], time.time(), client.command.output
             if self.journal and output:
-                self.journal.began(output)
+                self.journal.began(output, client.command.depfile)
             order = [output or "", *self.observer.command_for(client)]
             client.connection.send(launcher.RUN, *map(os.fsencode, order))
 
@@ -270,7 +270,8 @@ class Governor:
         output = stdout[-_TAIL_BYTES:] + stderr[-_TAIL_BYTES:]
         killed = code != 0 and (code in KILLED or ran_out_of_memory(output))
         if self.journal and client.command.output:
-            self.journal.ended(client.command.output)
+            cut_short = killed or code < 0 or (code != 0 and job.stopping)
+            self.journal.ended(client.command.output, cut_short=cut_short)
 
         if job.stopping and code != 0 and self.observer.is_winding_down:
             self._log(client, "interrupted")

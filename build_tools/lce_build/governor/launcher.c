@@ -15,6 +15,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#ifdef __APPLE__
+#define st_mtim st_mtimespec
+#endif
+
 extern char** environ;
 
 enum { kInterrupted = 130, kHeaderBytes = 4, kMostHeldBytes = 8 << 20, kGraceMilliseconds = 500 };
@@ -190,7 +194,18 @@ static int Supervise(pid_t pid, struct rusage* usage) {
   return code;
 }
 
+// `before` is the file's earlier status, or zeros if there was no file.
+static int WasWritten(const char* path, const struct stat* before) {
+  struct stat now;
+  if (stat(path, &now) || !S_ISREG(now.st_mode)) return 0;
+  return !S_ISREG(before->st_mode) || now.st_ino != before->st_ino ||
+         now.st_size != before->st_size || now.st_mtim.tv_sec != before->st_mtim.tv_sec ||
+         now.st_mtim.tv_nsec != before->st_mtim.tv_nsec;
+}
+
 static int Attempt(char** command, const char* output) {
+  struct stat before;
+  if (stat(output, &before)) memset(&before, 0, sizeof before);
   struct rusage usage = {0};
   pid_t pid;
   held[0].size = held[1].size = 0;
@@ -203,8 +218,8 @@ static int Attempt(char** command, const char* output) {
     if (pipes[i] >= 0) close(pipes[i]);
     pipes[i] = -1;
   }
-  struct stat status;  // Make would trust whatever part of it had been written.
-  if (code && !stat(output, &status) && S_ISREG(status.st_mode)) unlink(output);
+  // Make would trust whatever part of it had been written.
+  if (code && WasWritten(output, &before)) unlink(output);
 
   Bytes report = {0};
   AppendNumber(&report, code);

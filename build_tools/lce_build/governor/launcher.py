@@ -68,6 +68,19 @@ def attach(endpoint: _socket.socket, path: str, *, listen: bool = False) -> None
         os.close(home)
 
 
+def stamp(path: "bytes | os.PathLike[str]") -> list[int]:
+    """A regular file's inode, size and date, which show whether it was written. Else empty."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return []
+    return [status.st_ino, status.st_size, status.st_mtime_ns] if os.path.isfile(path) else []
+
+
+def was_written(path: "bytes | os.PathLike[str]", earlier_stamp: object) -> bool:
+    return stamp(path) not in ([], earlier_stamp)
+
+
 class _Launcher:
     def __init__(self, governor: _socket.socket, command: tuple[str, ...]) -> None:
         self._governor = governor
@@ -107,6 +120,7 @@ class _Launcher:
 
     def _attempt(self, command: list[str], output: bytes) -> int:
         self._held = {1: bytearray(), 2: bytearray()}
+        before = stamp(output)
         try:
             code, largest = self._supervise(self._spawn(command))
         except OSError as error:
@@ -117,7 +131,7 @@ class _Launcher:
         while self._pipes:
             os.close(self._pipes.popitem()[0])
         # Make would trust whatever part of it had been written.
-        if code != 0 and os.path.isfile(output):
+        if code != 0 and was_written(output, before):
             os.unlink(output)
         self._send(code, largest, self._holds_all, bytes(self._held[1]), bytes(self._held[2]))
         return code

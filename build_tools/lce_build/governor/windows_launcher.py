@@ -44,10 +44,11 @@ class _Launcher:
                 case (launcher.PASS,):
                     return None
                 case (launcher.RUN, output, *other):
+                    before = launcher.stamp(output)
                     code, largest, printed = self._attempt(
                         [*map(os.fsdecode, other)] or self._command
                     )
-                    if code != 0 and output:
+                    if code != 0 and launcher.was_written(output, before):
                         with suppress(OSError):
                             Path(os.fsdecode(output)).unlink()
                     self._send(code, largest, True, *printed)
