@@ -1,4 +1,5 @@
-# What gets installed: a wheel's binaries under pip, and otherwise a package for find_package.
+# What gets installed: a wheel's binaries under pip, and otherwise a package for find_package and
+# pkg-config.
 
 if(SKBUILD)
   install(TARGETS lce
@@ -12,7 +13,9 @@ include(CMakePackageConfigHelpers)
 set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/lce")
 
 install(TARGETS lce lce_static EXPORT lceTargets)
-install(TARGETS lce_benchmark_model)
+if(NOT LCE_RELEASE STREQUAL "library")  # The program is released by itself.
+  install(TARGETS lce_benchmark_model)
+endif()
 install(FILES "${LCE_NATIVE_DIR}/include/lce.h" TYPE INCLUDE)
 set(licenses licenses/flatbuffers.txt licenses/highway.txt)
 if(LCE_ZIG)
@@ -25,3 +28,12 @@ write_basic_package_version_file("${PROJECT_BINARY_DIR}/lceConfigVersion.cmake"
                                  COMPATIBILITY SameMajorVersion)
 install(FILES cmake/lceConfig.cmake "${PROJECT_BINARY_DIR}/lceConfigVersion.cmake"
         DESTINATION "${package_dir}")
+
+# Its paths start from its own folder, so that the installation can be moved.
+set(pc_dir "${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig")
+cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_INCLUDEDIR BASE_DIRECTORY "${pc_dir}"
+           OUTPUT_VARIABLE pc_to_include)
+list(TRANSFORM cxx_runtime PREPEND -l REGEX "^[^/-]" OUTPUT_VARIABLE pc_private)
+list(JOIN pc_private " " pc_private)
+configure_file(cmake/lce.pc.in lce.pc @ONLY NEWLINE_STYLE UNIX)
+install(FILES "${PROJECT_BINARY_DIR}/lce.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")

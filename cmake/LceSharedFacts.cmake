@@ -1,38 +1,20 @@
 # Reads the facts that are stated once, for both Bazel and CMake.
 
-function(_lce_read file result)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${file}")
-  file(READ "${file}" text)
-  set(${result} "${text}" PARENT_SCOPE)
-endfunction()
+include("${CMAKE_CURRENT_LIST_DIR}/../build_tools/lce_build/toolchains/cmake/bzl.cmake")
 
 # The numeric part of LCE_VERSION, since CMake takes no suffix such as ".dev1".
 function(lce_read_version header result)
-  _lce_read("${header}" text)
+  lce_read_file("${header}" text)
   if(NOT text MATCHES "#define LCE_VERSION \"([0-9]+(\\.[0-9]+)*)")
     message(FATAL_ERROR "${header} needs a line such as: #define LCE_VERSION \"1.2.3\"")
   endif()
   set(${result} "${CMAKE_MATCH_1}" PARENT_SCOPE)
 endfunction()
 
-# The strings of `name = ["a", "b"]` in a .bzl file.
-function(lce_read_list file name result)
-  _lce_read("${file}" text)
-  string(REGEX REPLACE "#[^\n]*" "" text "${text}")
-  if(NOT text MATCHES "(^|[^A-Za-z0-9_])${name} *= *\\[([^]]*)\\]")
-    message(FATAL_ERROR "${file} needs a plain list of quoted strings named ${name}.")
-  endif()
-  string(REGEX MATCHALL "\"[^\"]+\"" items "${CMAKE_MATCH_2}")
-  string(REPLACE "\"" "" items "${items}")
-  set(${result} "${items}" PARENT_SCOPE)
-endfunction()
-
-# The string under `key` for one of the TARGETS in targets.bzl, or nothing if it has no such key.
-function(lce_read_target_fact file target key result)
-  _lce_read("${file}" text)
-  if(NOT text MATCHES "\"${target}\": *{([^}]*)}")
-    message(FATAL_ERROR "${file} has no target named ${target}. Add it to TARGETS.")
-  endif()
-  string(REGEX MATCH "\"${key}\": *\"([^\"]*)\"" _ "${CMAKE_MATCH_1}")
-  set(${result} "${CMAKE_MATCH_1}" PARENT_SCOPE)
+# The names of the functions that `header` marks with LCE_API.
+function(lce_read_api header result)
+  lce_read_file("${header}" text)
+  string(REGEX MATCHALL "\nLCE_API [^(]*\\(" names "${text}")
+  list(TRANSFORM names REPLACE ".*[ *\n](lce_[a-z0-9_]+)\\($" "\\1")
+  set(${result} "${names}" PARENT_SCOPE)
 endfunction()

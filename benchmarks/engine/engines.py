@@ -11,7 +11,7 @@ from typing import Any
 
 from benchmarks.engine import ROOT
 from benchmarks.engine.results import AGAINST, OURS, WHEEL, Program, Step
-from lce_build.build.drivers.cmake_pinned import build_with_cmake
+from lce_build.build.drivers.cmake_pinned import build_targets
 from lce_build.build.options import BuildOptions
 from lce_build.system.cache import cache_folder, fill_once
 from lce_build.system.errors import BuildError, UsageError
@@ -124,5 +124,5 @@ def commit_engine(commit: str, build_options: BuildOptions) -> Engine:
     """Builds with the checkout's pinned tools, so that only the engine differs."""
     source = export_commit(commit)
     build, lock = source / "build" / "cmake" / "host", read_current_lock(ROOT)
-    library, program = build_with_cmake(source, build, ("lce", PROGRAM), lock, build_options)
+    library, program = build_targets(source, build, ("lce", PROGRAM), None, lock, build_options)
     return Engine(AGAINST, source, library, program)

@@ -23,7 +23,7 @@ def check_zig(name: str, *, project: Project, target: str) -> Result:
         fix = "Add it to toolchains/tools.toml, and run `nox -s lock`."
         return absent(name, f"{LOCK_FILE} pins no zig", fix, needed=project.needs_bazel)
     try:
-        runtime = runtime_of(project.root, target)
+        runtime = runtime_of(target)
         zig = provision(project.lock.tool("zig"))
     except BuildError as error:
         result = Result(name, "failed", str(error), "Correct that, and run this again.")

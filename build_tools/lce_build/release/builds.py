@@ -6,11 +6,12 @@ from pathlib import Path
 
 from lce_build.build.drivers.bazel_pinned import build_labels, prepare_bazel
 from lce_build.build.drivers.bazel_remote import LOCAL, Remote
-from lce_build.build.drivers.cmake_pinned import build_with_cmake
+from lce_build.build.drivers.cmake_pinned import build_targets
 from lce_build.build.options import BuildOptions
 from lce_build.checkpoint.stage import current_stage
 from lce_build.config.plan import Plan, Target
 from lce_build.governor.budget import inspect_machine, resolve_budget
+from lce_build.platforms.table import PLATFORMS
 from lce_build.release.delivery import deliver
 from lce_build.system.console import say
 from lce_build.system.errors import BuildError, OutOfTime, UsageError
@@ -58,8 +59,8 @@ def head_start(
     remote: Remote,
 ) -> AbstractContextManager[Callable[[], None]]:
     """Has zig compile what the links of these wheels and programs need, during the block."""
-    runtimes = [runtime_of(plan.root, target.name) for target in wheels if remote == LOCAL]
-    runtimes += [runtime_of(plan.root, target.name, for_program=True) for target in programs]
+    runtimes = [runtime_of(target.name) for target in wheels if remote == LOCAL]
+    runtimes += [runtime_of(target.name, for_program=True) for target in programs]
     # It can be neither governed nor saved, and a resumed stage may have no link left to run.
     if not runtimes or options.checkpoint or not has_memory_to_spare(options):
         return nullcontext(lambda: None)
@@ -79,7 +80,7 @@ def make_wheel(plan: Plan, target: Target, options: BuildOptions, remote: Remote
         bazel, plan.wheel.labels, target.bazel_platform, options, remote
     )
     if has_linked:
-        runtime_marker(_zig(plan), runtime_of(plan.root, target.name)).touch()
+        runtime_marker(_zig(plan), runtime_of(target.name)).touch()
     candidate = plan.root / "build" / "wheel" / target.name / plan.wheel.file_name(target)
     write_atomically(candidate, pack_wheel(plan.root, plan.wheel, target, built, metadata))
     return candidate
@@ -125,8 +126,5 @@ def _cmake_folder(plan: Plan, target_name: str) -> Path:
 def _build_cmake_targets(
     plan: Plan, target_name: str, names: tuple[str, ...], options: BuildOptions
 ) -> list[Path]:
-    toolchain = None if target_name == HOST else plan.root / "cmake" / f"{target_name}.cmake"
-    if toolchain and not toolchain.is_file():
-        raise UsageError(f"CMake has no toolchain file for {target_name}. Add {toolchain}.")
     folder, lock = _cmake_folder(plan, target_name), read_current_lock(plan.root)
-    return build_with_cmake(plan.root, folder, names, lock, options, toolchain)
+    return build_targets(plan.root, folder, names, PLATFORMS.get(target_name), lock, options)

@@ -15,13 +15,13 @@ from typing import Any
 from lce_build.platforms.table import Platform
 from lce_build.system.background import BackgroundCommands
 from lce_build.system.console import say, step
-from lce_build.system.errors import BuildError, UsageError
+from lce_build.system.errors import BuildError, UsageError, suggest
 from lce_build.system.files import write_atomically
 from lce_build.system.process import Command, capture
 from lce_build.toolchains.provision import Installed
 
 BAZEL_MODULE = Path(__file__).with_name("bazel")
-_TARGETS_FILE = "toolchains/targets.bzl"
+CMAKE_TOOLCHAIN = Path(__file__).with_name("cmake") / "zig.cmake"
 # Each keeps only about one CPU busy.
 _AT_ONCE = 3
 
@@ -38,7 +38,7 @@ class Runtime:
 
 
 def zig_cache(zig: Installed) -> Path:
-    """Where bazel/zig.sh and cmake/LceZig.cmake keep the cache. It exists on return."""
+    """Where bazel/zig.sh and cmake/zig.cmake keep the cache. It exists on return."""
     folder = zig.entry.with_name("cache")
     folder.mkdir(exist_ok=True)
     return folder
@@ -54,16 +54,14 @@ def triple_of(platform: Platform, oldest: tuple[int, int]) -> str:
     return f"{platform.triple}.{oldest[0]}.{oldest[1]}" if has_version else platform.triple
 
 
-def link_flags(project: Path = BAZEL_MODULE) -> tuple[str, ...]:
+def link_flags() -> tuple[str, ...]:
     """CMake links with the compiler's flags too, and -fPIC selects another musl."""
-    facts = _facts(project)
+    facts = _facts()
     return (*facts["CPU_FLAGS"], *facts["COMPILE_FLAGS"], *facts["RELEASE_LINK_FLAGS"])
 
 
-def _facts(project: Path) -> dict[str, Any]:
-    """A project may have toolchains of its own, which began as a copy of these."""
-    own = project / _TARGETS_FILE
-    file = own if own.exists() else BAZEL_MODULE / own.name
+def _facts() -> dict[str, Any]:
+    file = BAZEL_MODULE / "targets.bzl"
     return {
         ast.unparse(statement.targets[0]): ast.literal_eval(statement.value)
         for statement in ast.parse(file.read_text(encoding="utf-8-sig")).body
@@ -164,14 +162,10 @@ def compiling_runtimes(zig: Installed, runtimes: Sequence[Runtime]) -> Iterator[
         yield finish
 
 
-def runtime_of(project: Path, target: str, *, for_program: bool = False) -> Runtime:
-    """The one that Bazel links for `target`, or that CMake links into its released program."""
-    try:
-        entry = _facts(project)["TARGETS"][target]
-        triple = (for_program and entry.get("static_triple")) or entry["triple"]
-        return Runtime(triple, link_flags(project))
-    except (OSError, SyntaxError, ValueError, KeyError, TypeError):
-        raise UsageError(
-            f"targets.bzl gives no triple and flags for {target}. Name another target, or add it "
-            f"to TARGETS in a {_TARGETS_FILE} of your own, whose values are all plain literals."
-        ) from None
+def runtime_of(target_name: str, *, for_program: bool = False) -> Runtime:
+    """Returns the runtime that a target's libraries link, or that its released program does."""
+    targets = _facts()["TARGETS"]
+    if target_name not in targets:
+        raise UsageError(f"zig has no toolchain for {target_name}. {suggest(target_name, targets)}")
+    entry = targets[target_name]
+    return Runtime((for_program and entry.get("static_triple")) or entry["triple"], link_flags())

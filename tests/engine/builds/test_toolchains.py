@@ -52,11 +52,11 @@ def insisting_on(target):
 
 @pytest.mark.parametrize("target", TARGETS, ids=lambda target: target.name)
 def test_tag_promises_the_system_that_is_compiled_for(target):
-    _, _, oldest = runtime_of(ROOT, target.name).triple.partition(".")
+    _, _, oldest = runtime_of(target.name).triple.partition(".")
     assert (ROOT / "cmake" / f"{target.name}.cmake").is_file()
     if target.name.startswith("linux"):
         assert f"manylinux_{oldest.replace('.', '_')}_" in target.wheel_platform
-        assert "musl" in runtime_of(ROOT, target.name, for_program=True).triple
+        assert "musl" in runtime_of(target.name, for_program=True).triple
     elif target.name.startswith("macos"):
         version = tuple(map(int, oldest.split(".")))
         assert target.wheel_platform == next(mac_platforms(version, target.name.partition("-")[2]))
@@ -153,7 +153,5 @@ def test_libcxx_works_with_its_files_joined(bazel_host, tmp_path):
     # If this fails after an upgrade of zig, see _CHECKED_ZIG in provision.py.
     assert (zig.root / "ziglang/lib/libcxx/src/locale.cpp.inc").is_file()
     source, program = ROOT / "tests/engine/builds/standard_library.cc", tmp_path / "program"
-    run(
-        *runtime_of(ROOT, "linux-x86_64").driver(zig), source, "-o", program, **cache_variables(zig)
-    )
+    run(*runtime_of("linux-x86_64").driver(zig), source, "-o", program, **cache_variables(zig))
     assert run(program, cwd=tmp_path).stdout == "4 1 a-b- 0.30000000000000004 caught 42 1\n"

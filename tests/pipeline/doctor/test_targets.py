@@ -1,6 +1,5 @@
 import re
 import struct
-from dataclasses import replace
 
 import pytest
 
@@ -10,7 +9,7 @@ from lce_build.doctor.probe import Program
 from lce_build.doctor.project import find_project
 from lce_build.doctor.zig_targets import check_zig, run_for_target
 from lce_build.platforms.host import host_name
-from lce_build.toolchains.zig import BAZEL_MODULE
+from lce_build.toolchains.zig import Runtime, link_flags
 from tests.pipeline.core.support import ROOT
 
 
@@ -89,13 +88,10 @@ def test_this_project_with_its_pinned_tools(doctor, here, host_compiler, require
 @pytest.mark.parametrize(
     ("triple", "status"), [("aarch64-macos.14.1", "skipped"), ("z80", "failed")]
 )
-def test_a_foreign_target_is_only_compiled_until_it_has_been_built(tmp_path, triple, status):
-    (tmp_path / "toolchains").mkdir()
-    facts = (BAZEL_MODULE / "targets.bzl").read_text()
-    (tmp_path / "toolchains/targets.bzl").write_text(
-        f"{facts}TARGETS = {{'new': {{'triple': '{triple}'}}}}"
-    )
-    project = replace(find_project(ROOT / "release.yaml", ROOT), root=tmp_path)
+def test_a_foreign_target_is_only_compiled_until_it_has_been_built(monkeypatch, triple, status):
+    runtime = Runtime(triple, link_flags())
+    monkeypatch.setattr("lce_build.doctor.zig_targets.runtime_of", lambda _: runtime)
+    project = find_project(ROOT / "release.yaml", ROOT)
     result = check_zig("zig", project=project, target="new")
     assert result.status == status
     assert ("not linked" if status == "skipped" else "z80") in result.detail

@@ -1,47 +1,248 @@
-"""Builds a release's targets with the pinned CMake and Ninja, for this machine or another."""
+"""Builds any CMake project with the pinned CMake, Ninja and zig, for this machine or another."""
 
 import json
 import os
 import re
+import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
-from lce_build.build.drivers.cmake import CMakeBuild
+from lce_build.build.drivers.cmake import CMakeBuild, in_english
 from lce_build.build.governed_build import GovernedBuild
 from lce_build.build.options import BuildOptions
 from lce_build.config.tool_lock import Lock
+from lce_build.governor import control
+from lce_build.platforms.host import host_name
+from lce_build.platforms.table import PLATFORMS, Platform
+from lce_build.system.cache import cache_folder
+from lce_build.system.console import say
 from lce_build.system.errors import BuildError, UsageError, suggest
 from lce_build.system.process import capture
 from lce_build.toolchains.provision import provision
+from lce_build.toolchains.zig import CMAKE_TOOLCHAIN, cache_variables
 
+INSTALL_PREFIX = "/lce-build-prefix"
+"""What a project is told of its prefix. It is fixed, so that no result depends on a real path."""
 _FILE_API = ".cmake/api/v1"
+_RELEASE = {
+    "CMAKE_BUILD_TYPE": "Release",
+    "CMAKE_POLICY_VERSION_MINIMUM": "3.5",  # CMake 4 would refuse an older project.
+    "CMAKE_INSTALL_PREFIX": INSTALL_PREFIX,
+    "CMAKE_INSTALL_LIBDIR:PATH": "lib",
+    "CMAKE_BUILD_WITH_INSTALL_RPATH": "ON",  # Or a binary keeps room for the build folder's path.
+    "BUILD_TESTING": "OFF",
+}
+
+Variables = Mapping[str, str | Path]
 
 
-def build_with_cmake(
+def build_targets(
     source: Path,
     build: Path,
-    targets: Sequence[str],
+    names: Sequence[str],
+    target: Platform | None,
     lock: Lock,
     options: BuildOptions,
-    toolchain: Path | None = None,
 ) -> list[Path]:
-    """Returns the file that each of `targets` makes. A toolchain file is given the pinned zig."""
-    cmake, ninja, headers = (provision(lock.tool(it)).entry for it in ("cmake", "ninja", "headers"))
-    cross = {}
-    if toolchain:
-        cross = {"CMAKE_TOOLCHAIN_FILE": toolchain, "LCE_ZIG": provision(lock.tool("zig")).entry}
-    paths = {"CMAKE_MAKE_PROGRAM": ninja, "LCE_HEADERS_DIR": headers, **cross}
-    arguments = ["-G", "Ninja", *(f"-D{name}={path.as_posix()}" for name, path in paths.items())]
-    tool = CMakeBuild(cmake, source, build, targets)
+    """Builds in place, and returns each name's file. No target means this machine's compiler."""
+    return _build(source, build, names, _variables(target, lock), lock, options)
+
+
+def build_program(
+    source: Path, build: Path, name: str, target: Platform, lock: Lock, options: BuildOptions
+) -> Path:
+    """Builds one stripped executable, which is fully static on Linux."""
+    kind = {"LCE_RELEASE": "program", "BUILD_SHARED_LIBS": "OFF", "CMAKE_SKIP_RPATH": "ON"}
+    (program,) = _build_release(source, build, [name], target, kind, lock, options)
+    if _targets(build)[name]["type"] != "EXECUTABLE":
+        raise UsageError(f"CMake's target '{name}' is a library. Name an executable.")
+    return program
+
+
+def install_project(
+    source: Path, build: Path, target: Platform, lock: Lock, options: BuildOptions
+) -> Path:
+    """Builds and installs a project, and returns its prefix.
+
+    A project that makes only one kind of library at a time is built again for the static kind.
+    """
+    prefix = _install(source, build / "shared", target, "ON", lock, options)
+    if _static_libraries(prefix):
+        return prefix
+    second = _install(source, build / "static", target, "OFF", lock, options)
+    if _headers(second) != _headers(prefix):
+        say(
+            "warning: the static libraries are left out, since their headers differ from those of "
+            "the shared ones. To have both, install both from one build."
+        )
+        return prefix
+    for library in _static_libraries(second):
+        shutil.copy(library, prefix / library.relative_to(second), follow_symlinks=False)
+    return prefix
+
+
+def installed_targets(source: Path, build: Path, lock: Lock) -> tuple[list[str], list[str]]:
+    """Returns the executables (the installed ones, or else all) and the installed libraries."""
+    variables = {**_variables(PLATFORMS[host_name()], lock), **_RELEASE, "LCE_RELEASE": "library"}
+    _ask_for_targets(build)
+    cmake = provision(lock.tool("cmake")).entry
+    outcome = capture([cmake, "-S", source, "-B", build, *_arguments(variables)], env=in_english())
+    if not outcome.succeeded:
+        raise BuildError(f"CMake cannot configure {source}:{outcome.tail}")
+    targets = _targets(build)
+    programs = sorted(name for name in targets if targets[name]["type"] == "EXECUTABLE")
+    installed = sorted(name for name in targets if "install" in targets[name])
+    kinds = ("SHARED_LIBRARY", "STATIC_LIBRARY")
+    libraries = [name for name in installed if targets[name]["type"] in kinds]
+    return [name for name in programs if name in installed] or programs, libraries
+
+
+def _install(
+    source: Path, build: Path, target: Platform, shared: str, lock: Lock, options: BuildOptions
+) -> Path:
+    origin = "@loader_path" if target.system == "macos" else "$ORIGIN"
+    kind = {
+        "LCE_RELEASE": "library",
+        "BUILD_SHARED_LIBS": shared,
+        "CMAKE_INSTALL_RPATH": f"{origin}/../lib",
+    }
+    _build_release(source, build, [], target, kind, lock, options)
+    staged = build / control.FOLDER_NAME / "installed"
+    outcome = capture(
+        [provision(lock.tool("cmake")).entry, "--install", build],
+        env={**in_english(), "DESTDIR": str(staged), "CMAKE_INSTALL_MODE": "COPY"},
+    )
+    if not outcome.succeeded:
+        raise BuildError(f"`cmake --install` {outcome.ending}:{outcome.tail}")
+    prefix = staged / INSTALL_PREFIX.lstrip("/")
+    files = sorted(path for path in staged.rglob("*") if path.is_file())
+    if not files:
+        raise UsageError("the project installs nothing. Add install() rules to CMakeLists.txt.")
+    places = [os.fsencode(path.as_posix()) for path in (source, build, cache_folder("tools"))]
+    for file in files:
+        if not file.is_relative_to(prefix):
+            raise BuildError(
+                f"the project installs /{file.relative_to(staged).as_posix()}, outside its prefix. "
+                "Give install() a relative DESTINATION."
+            )
+        content = file.read_bytes()
+        if place := next((place for place in places if place in content), None):
+            raise BuildError(
+                f"{file.relative_to(prefix).as_posix()} names {os.fsdecode(place)}, which only "
+                "this build has. Keep source and build folders out of what is installed."
+            )
+    return prefix
+
+
+def _static_libraries(prefix: Path) -> list[Path]:
+    return [path for path in prefix.rglob("*.a") if not path.name.endswith(".dll.a")]
+
+
+def _headers(prefix: Path) -> dict[Path, bytes]:
+    files = (path for path in (prefix / "include").rglob("*") if path.is_file())
+    return {file.relative_to(prefix): file.read_bytes() for file in files}
+
+
+def _build_release(
+    source: Path,
+    build: Path,
+    names: Sequence[str],
+    target: Platform,
+    kind: Variables,
+    lock: Lock,
+    options: BuildOptions,
+) -> list[Path]:
+    """Builds so that no path reaches the result, or the keys of the compiler's cache."""
+    variables = {**_variables(target, lock), **_RELEASE, **kind}
+    places = {"source": source, "zig": provision(lock.tool("zig")).entry.with_name("lib")}
+    if headers := variables.get("LCE_HEADERS_DIR"):
+        places["headers"] = Path(headers)
+    spellings = {build.as_posix() + "/": ""}
+    spellings |= {place.as_posix(): name for name, place in places.items()}
+    if not options.checkpoint and host_name() in lock.tool("wheel-tools").hosts:
+        # Through these links, ccache sees the same relative paths wherever the folders are.
+        links = build / control.FOLDER_NAME
+        links.mkdir(parents=True, exist_ok=True)
+        for name, place in places.items():
+            (links / name).unlink(missing_ok=True)
+            (links / name).symlink_to(place)
+            spellings |= dict.fromkeys([str(links / name), f"{links.name}/{name}"], name)
+        source = links / "source"
+        variables["LCE_COMPILER_LAUNCHER"] = ";".join(_cached_compiler(build, lock))
+        if headers:
+            variables["LCE_HEADERS_DIR"] = links / "headers"
+    maps = (f"-ffile-prefix-map={path}={name}" for path, name in spellings.items())
+    variables["LCE_COMPILE_OPTIONS"] = ";".join(maps)
+    return _build(source, build, names, variables, lock, options)
+
+
+def _cached_compiler(build: Path, lock: Lock) -> list[str]:
+    """Returns the words that put ccache before zig."""
+    zig = provision(lock.tool("zig"))
+    variables = {
+        **cache_variables(zig),
+        "ZIG_LIB_DIR": f"{control.FOLDER_NAME}/zig",
+        "CCACHE_CONFIGPATH": os.devnull,
+    }
+    settings = {
+        "cache_dir": cache_folder("ccache"),
+        "max_size": "1GiB",
+        "base_dir": build,
+        "hash_dir": "false",
+        "compiler_type": "clang",
+        "compiler_check": f"string:{zig.root.name}",  # That name is a digest of its packages.
+        "direct_mode": "false",  # It would overlook a new header that hides an old one.
+        "sloppiness": "",
+    }
+    return [
+        "env",
+        *(f"{name}={value}" for name, value in variables.items()),
+        str(provision(lock.tool("wheel-tools")).entry / "ccache"),
+        *(f"{name}={value}" for name, value in settings.items()),
+    ]
+
+
+def _variables(target: Platform | None, lock: Lock) -> dict[str, str | Path]:
+    tools = {"CMAKE_MAKE_PROGRAM": "ninja"}
+    if any(tool.name == "headers" for tool in lock.tools):
+        tools["LCE_HEADERS_DIR"] = "headers"
+    cross: Variables = {}
+    if target:
+        tools["LCE_ZIG"] = "zig"
+        cross = {"CMAKE_TOOLCHAIN_FILE": CMAKE_TOOLCHAIN, "LCE_TARGET": target.name}
+    return {**{name: provision(lock.tool(tool)).entry for name, tool in tools.items()}, **cross}
+
+
+def _arguments(variables: Variables) -> list[str]:
+    definitions = (
+        f"-D{name}={value.as_posix() if isinstance(value, Path) else value}"
+        for name, value in variables.items()
+    )
+    return ["-G", "Ninja", "-Wno-unused-cli", *definitions]
+
+
+def _build(
+    source: Path,
+    build: Path,
+    names: Sequence[str],
+    variables: Variables,
+    lock: Lock,
+    options: BuildOptions,
+) -> list[Path]:
+    """Builds the named targets, or else all, and returns the file of each name."""
+    tool = CMakeBuild(provision(lock.tool("cmake")).entry, source, build, names)
+    cross = ("CMAKE_TOOLCHAIN_FILE", "LCE_ZIG")
+    paths = {name: Path(variables[name]) for name in cross if name in variables}
     with GovernedBuild(tool, options) as governed:
-        query = build / _FILE_API / "query" / "codemodel-v2"
-        query.parent.mkdir(parents=True, exist_ok=True)
-        query.touch()
-        moved = _has_moved(build, {"CMAKE_CACHEFILE_DIR": build, **cross})
-        tool.configure([*arguments, "--fresh"] if moved else arguments)
-        artifacts = _artifacts(build, targets)
+        _ask_for_targets(build)
+        fresh = ["--fresh"] if _has_moved(build, {"CMAKE_CACHEFILE_DIR": build, **paths}) else []
+        tool.configure([*_arguments(variables), *fresh])
+        artifacts = _artifacts(build, names)
         governed.run()
-        check_up_to_date(ninja, build, artifacts)
+        # In a fresh folder nothing is stale, and a project may have steps that always run.
+        if "LCE_RELEASE" not in variables:
+            check_up_to_date(Path(variables["CMAKE_MAKE_PROGRAM"]), build, artifacts)
     return artifacts
 
 
@@ -55,25 +256,33 @@ def _has_moved(build: Path, paths: Mapping[str, Path]) -> bool:
     return any(Path(cached.get(name, "")) != path for name, path in paths.items())
 
 
-def _artifacts(build: Path, targets: Sequence[str]) -> list[Path]:
-    """Asks CMake's file API, since file names differ between systems."""
+def _ask_for_targets(build: Path) -> None:
+    query = build / _FILE_API / "query" / "codemodel-v2"
+    query.parent.mkdir(parents=True, exist_ok=True)
+    query.touch()
+
+
+def _targets(build: Path) -> dict[str, dict[str, Any]]:
+    """Returns what CMake's file API says of each target, by name."""
     replies = build / _FILE_API / "reply"
     index = max(replies.glob("index-*.json"), default=None)
     if index is None:
         raise BuildError(f"cmake exited 0, but configured nothing in {build}. Delete that folder.")
     model_file = json.loads(index.read_bytes())["reply"]["codemodel-v2"]["jsonFile"]
     model = json.loads((replies / model_file).read_bytes())
-    details = {
+    return {
         target["name"]: json.loads((replies / target["jsonFile"]).read_bytes())
         for target in model["configurations"][0]["targets"]
     }
-    made = {
-        name: each["artifacts"][0]["path"] for name, each in details.items() if "artifacts" in each
-    }
-    for name in targets:
+
+
+def _artifacts(build: Path, names: Sequence[str]) -> list[Path]:
+    targets = _targets(build).items()
+    made = {name: each["artifacts"][0]["path"] for name, each in targets if "artifacts" in each}
+    for name in names:
         if name not in made:
             raise UsageError(f"CMake has no library or program '{name}'. {suggest(name, made)}")
-    return [build / made[name] for name in targets]
+    return [build / made[name] for name in names]
 
 
 def check_up_to_date(ninja: Path, build: Path, artifacts: Sequence[Path]) -> None:

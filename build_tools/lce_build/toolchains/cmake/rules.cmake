@@ -1,0 +1,31 @@
+# Corrects CMake's defaults for Clang, once it has loaded them. See zig.cmake.
+get_property(_lce_is_trial GLOBAL PROPERTY IN_TRY_COMPILE)
+foreach(language C CXX)
+  # CMake reads the ABI from an archive as well, and a first link takes minutes.
+  if(_lce_is_trial AND CMAKE_${language}_COMPILER_LOADED AND NOT CMAKE_${language}_ABI_COMPILED)
+    set(CMAKE_${language}_LINK_EXECUTABLE "<CMAKE_AR> ar qcs <TARGET> <OBJECTS>")
+  endif()
+  set(CMAKE_${language}_ARCHIVE_CREATE "<CMAKE_AR> ar qcs <TARGET> <OBJECTS>")
+  set(CMAKE_${language}_ARCHIVE_APPEND "<CMAKE_AR> ar qs <TARGET> <OBJECTS>")
+  set(CMAKE_${language}_ARCHIVE_FINISH "")
+  set(CMAKE_${language}_FLAGS_INIT "${_lce_COMPILE_FLAGS}")
+  set(CMAKE_${language}_FLAGS_RELEASE_INIT "${_lce_RELEASE_COMPILE_FLAGS}")
+endforeach()
+set(CMAKE_RC_COMPILE_OBJECT "<CMAKE_RC_COMPILER> rc /:auto-includes gnu /:output-format coff \
+<DEFINES> <INCLUDES> /fo <OBJECT> -- <SOURCE>")
+if(LCE_RELEASE STREQUAL "program" AND _lce_os STREQUAL "linux" AND NOT COMMAND _add_library)
+  set(CMAKE_EXE_LINKER_FLAGS_INIT -static)
+  # A static program can only link static libraries, even where the project asks for SHARED.
+  function(add_library name)
+    if(ARGC GREATER 1 AND ARGV1 STREQUAL "SHARED" AND NOT "${ARGN}" MATCHES "^SHARED;IMPORTED")
+      list(POP_FRONT ARGN)
+      _add_library(${name} STATIC ${ARGN})
+      set_target_properties(${name} PROPERTIES SUFFIX .shared.a)  # It may have a static twin.
+    else()
+      _add_library(${name} ${ARGN})
+    endif()
+  endfunction()
+endif()
+foreach(kind EXE SHARED MODULE)
+  set(CMAKE_${kind}_LINKER_FLAGS_RELEASE_INIT "${_lce_RELEASE_LINK_FLAGS}")
+endforeach()
