@@ -23,6 +23,7 @@ nox.options.default_venv_backend = "none"
 # A time limit counts from here, or from the start of bootstrap.py.
 STARTED = os.environ.pop("LCE_BUILD_STARTED", str(time.time()))
 
+SHIPPED = Path("build_tools/lce_build")
 C_FOLDERS = ("benchmarks", "build_tools", "examples", "larq_compute_engine", "tests")
 TYPED_SOURCES = ("benchmarks", "bootstrap.py", "build_tools", "larq_compute_engine", "noxfile.py")
 
@@ -66,19 +67,19 @@ def build_cmake(session: nox.Session) -> None:
 @nox.session
 def release(session: nox.Session) -> None:
     """Build and verify every target's artifacts, and put them in dist/. [-- --target T]"""
-    run_pipeline(session, "release")
+    run_pipeline(session)
 
 
 @nox.session
 def manifest(session: nox.Session) -> None:
     """Add sdists, a manifest and checksums to dist/, after merging several builds there."""
-    run(session, "release", "python", "-m", "lce_build", "manifest", *session.posargs)
+    run(session, "build", "python", "-m", "lce_build", "manifest", *session.posargs)
 
 
 @nox.session
 def publish(session: nox.Session) -> None:
     """Publish dist/ as a GitHub release and to a package index. [-- --dry-run]"""
-    run(session, "publish", "python", "-m", "lce_build", "publish", *session.posargs)
+    run(session, "build", "python", str(SHIPPED / "pinned.py"), "publish", *session.posargs)
 
 
 @nox.session
@@ -100,35 +101,39 @@ def provision(session: nox.Session) -> None:
 
 
 def lock_sources(group: str, scratch: Path) -> list[str]:
-    """What uv compiles into requirements/`group`.txt."""
+    """Returns the arguments that tell uv what to pin for one file of requirements."""
     if group == "sdist":  # uv does not read [build-system].
         projects = map(nox.project.load_toml, ["pyproject.toml", "build_tools/pyproject.toml"])
-        backends = scratch / "backends.in"
-        backends.write_text("\n".join(it for p in projects for it in p["build-system"]["requires"]))
-        return [str(backends)]
+        backends = [name for project in projects for name in project["build-system"]["requires"]]
+        (scratch / "backends.in").write_text("\n".join(backends))
+        return [str(scratch / "backends.in")]
     if group == "verify":
         return ["pyproject.toml", f"--group={group}"]
-    if group in ("build", "release", "publish", "dev"):
+    if group in ("lce-build", "publish"):
+        # Building a dependency from its sdist would install its backend, which no hash pins.
+        only_wheels = ["--only-binary=:all:", "--emit-build-options"]
+        return ["build_tools/pyproject.toml", f"--group={group}", *only_wheels]
+    if group in ("build", "dev"):
         return ["build_tools/pyproject.toml", f"--group={group}"]
     return [f"--group={group}"]
 
 
 @nox.session
 def lock(session: nox.Session) -> None:
-    """Refresh toolchains/lock.json and requirements/."""
-    for group in sorted(path.stem for path in Path("requirements").glob("*.txt")):
+    """Refresh the locks of the tools and of the Python packages."""
+    for file in sorted([*Path("requirements").glob("*.txt"), *SHIPPED.glob("requirements/*.txt")]):
         # A universal lock serves every supported Python and system.
         options = ["--universal", "--python-version=3.10", "--generate-hashes", "--upgrade"]
-        if group.startswith("zoo"):
+        if file.stem.startswith("zoo"):
             options.append("--no-emit-package=tensorflow")  # tensorflow-cpu stands in for it.
-        if group == "openvino":
+        if file.stem == "openvino":
             options.append("--no-emit-package=openvino-telemetry")  # So it cannot send any.
-        if (overrides := Path("requirements", f"{group}.overrides")).exists():
+        if (overrides := file.with_suffix(".overrides")).exists():
             options.append(f"--overrides={overrides}")
-        output = [f"--output-file=requirements/{group}.txt", "--quiet", "--no-annotate"]
+        output = [f"--output-file={file}", "--quiet", "--no-annotate"]
         header = "--custom-compile-command=nox -s lock"
         with tempfile.TemporaryDirectory() as scratch:
-            sources = lock_sources(group, Path(scratch))
+            sources = lock_sources(file.stem, Path(scratch))
             run(session, "dev", "uv", "pip", "compile", *sources, *options, *output, header)
     run_pipeline(session)  # Last, as it may need a dependency that was only just pinned.
 

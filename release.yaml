@@ -2,6 +2,9 @@
 # docs/release-yaml.md describes every key.
 version: 1
 
+# The workflow runs the lce-build of this very checkout.
+lce_build: {folder: build_tools}
+
 targets:
   linux-x86_64:
     bazel_platform: "@lce_toolchains//:linux-x86_64"

@@ -34,9 +34,9 @@ jobs:
       - uses: ./.github/actions/prepare
       - name: Check the tag before anything is built
         if: github.event_name == 'push'
-        run: python bootstrap.py -s lce-build -- version --expect-tag "$GITHUB_REF_NAME"
+        run: python build_tools/lce_build/pinned.py version --expect-tag "$GITHUB_REF_NAME"
       - id: plan
-        run: python bootstrap.py -s lce-build -- plan --json --github-output
+        run: python build_tools/lce_build/pinned.py plan --json --github-output
 
   build:
     name: Build ${{ matrix.only }} for ${{ matrix.target }}
@@ -78,7 +78,7 @@ jobs:
           overwrite: true
       - name: Summarize
         if: ${{ !cancelled() }}
-        run: python bootstrap.py -s lce-build -- summary >> "$GITHUB_STEP_SUMMARY"
+        run: python build_tools/lce_build/pinned.py summary >> "$GITHUB_STEP_SUMMARY"
 
   stage-1:
     name: Stage 1
@@ -145,7 +145,7 @@ jobs:
       - name: Verify on the real thing
         env:
           FILE: ${{ matrix.file }}
-        run: python bootstrap.py -s lce-build -- verify --record "dist/$FILE"
+        run: python build_tools/lce_build/pinned.py verify --record "dist/$FILE"
       - uses: actions/upload-artifact@v7
         with:
           name: verified-${{ matrix.target }}-${{ matrix.only }}
@@ -181,7 +181,7 @@ jobs:
           pattern: verified-*
           merge-multiple: true
           path: dist/records
-      - run: python bootstrap.py -s manifest
+      - run: python build_tools/lce_build/pinned.py manifest
       - uses: actions/upload-artifact@v7
         with:
           name: release
@@ -189,7 +189,7 @@ jobs:
           if-no-files-found: error
           overwrite: true
       - name: Summarize
-        run: python bootstrap.py -s lce-build -- summary >> "$GITHUB_STEP_SUMMARY"
+        run: python build_tools/lce_build/pinned.py summary >> "$GITHUB_STEP_SUMMARY"
 
   publish:
     name: Publish
@@ -213,7 +213,7 @@ jobs:
           name: release
           path: dist
       - name: Pass the gate before anything is signed
-        run: python bootstrap.py -s publish -- --dry-run
+        run: python build_tools/lce_build/pinned.py publish --dry-run
       # GitHub offers a private repository this only on its Enterprise plan.
       - if: ${{ !github.event.repository.private }}
         uses: actions/attest-build-provenance@v4
@@ -222,4 +222,4 @@ jobs:
       - name: Publish
         env:
           GITHUB_TOKEN: ${{ github.token }}
-        run: python bootstrap.py -s publish
+        run: python build_tools/lce_build/pinned.py publish

@@ -70,7 +70,7 @@ jobs:
           TARGET: ${{ fromJSON(inputs.plan).matrix[inputs.leg].target }}
           TIME_LIMIT: ${{ fromJSON(inputs.plan).matrix[inputs.leg].time_limit }}
         run: >-
-          python bootstrap.py -s lce-build --
+          python build_tools/lce_build/pinned.py
           stage --number "$NUMBER" --of "$OF" --checkpoint build/checkpoint --
           python bootstrap.py -s release --
           --target "$TARGET" --only programs
@@ -92,4 +92,4 @@ jobs:
           overwrite: true
       - name: Summarize
         if: ${{ !cancelled() }}
-        run: python bootstrap.py -s lce-build -- summary >> "$GITHUB_STEP_SUMMARY"
+        run: python build_tools/lce_build/pinned.py summary >> "$GITHUB_STEP_SUMMARY"

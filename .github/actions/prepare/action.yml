@@ -14,7 +14,11 @@ runs:
       uses: actions/setup-python@v7
       with:
         python-version: "3.11" # A rehearsal has the same.
+    - name: Keep what a release makes from counting as a change
+      shell: bash
+      run: printf '%s\n' /build/ /dist/ /.github/lce-build/ __pycache__/ >> .git/info/exclude
+    # No package is installed by a bare name: pinned.py takes lce-build's own by their hashes.
     - name: Give a test release its dev version
       if: github.event_name == 'workflow_dispatch'
       shell: bash
-      run: python bootstrap.py -s lce-build -- version --set-dev
+      run: python build_tools/lce_build/pinned.py version --set-dev

@@ -8,11 +8,13 @@ from lce_build.cli.options import option
 from lce_build.cli.wheel import add_python_argument
 from lce_build.config.release_file import read_plan, release_file_in
 from lce_build.config.wheel_settings import WheelSettings, parse_targets
+from lce_build.config.yaml_file import encoding_of
 from lce_build.system.console import say, show
 from lce_build.system.errors import BuildError, UsageError
 from lce_build.system.files import write_atomically
 from lce_build.workflow.draft import draft_release_file
 from lce_build.workflow.generate import workflow_files
+from lce_build.workflow.own_copy import choose_source, with_source
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,34 +35,47 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    root, files = Path.cwd().resolve(), dict[Path, str]()
-    if existing := release_file_in(root):
+    root = Path.cwd().resolve()
+    if release_file := release_file_in(root):
         if arguments.target or arguments.python:
-            raise UsageError(
-                f"{existing.name} exists already. Change its `wheels` section instead."
-            )
-        plan = read_plan(existing)
+            raise UsageError(f"{release_file.name} exists already. Change it instead.")
+        recorded, content = read_plan(release_file).lce_build, release_file.read_bytes()
     else:
         flags = WheelSettings(targets=arguments.target, python=arguments.python)
-        files[root / "release.yaml"] = text = draft_release_file(root, flags)
-        with tempfile.NamedTemporaryFile(dir=root, prefix=".release-") as draft:
-            draft.write(text.encode())
-            draft.flush()
-            plan = read_plan(Path(draft.name))
-    files |= workflow_files(plan)
-    due = [path for path, text in files.items() if not _holds(path, text)]
-    names = ", ".join(str(it.relative_to(root)) for it in due if arguments.check or it.exists())
+        release_file, recorded = root / "release.yaml", None
+        content = draft_release_file(root, flags).encode()
+    source, files = choose_source(root, recorded, refresh=arguments.force)
+    if source != recorded:
+        encoding = encoding_of(content)
+        content = with_source(content.decode(encoding), source).encode(encoding)
+    with tempfile.NamedTemporaryFile(dir=root, prefix=".release-") as draft:
+        draft.write(content)
+        draft.flush()
+        plan = read_plan(Path(draft.name))
+    files = {release_file: content, **files, **workflow_files(plan, source)}
+    due = [path for path in files if not _holds(path, files[path])]
     if arguments.check and due:
-        raise BuildError(
-            f"these are not what release.yaml gives: {names}. Run `lce-build init --force`."
+        raise BuildError(f"{_names(due, root)} are out of date. Run `lce-build init --force`.")
+    if not arguments.force and (taken := [p for p in due if p.exists() and p != release_file]):
+        raise UsageError(
+            f"nothing was written, since these exist: {_names(taken, root)}. --force replaces them."
         )
-    if names and not arguments.force:
-        raise UsageError(f"nothing was written, since these exist: {names}. --force replaces them.")
     for path in due:
-        write_atomically(path, files[path].encode())
+        write_atomically(path, files[path])
         show(f"Wrote {path.relative_to(root)}")
+    if recorded and recorded.wheel not in ("", source.wheel):
+        say(f"{recorded.wheel} is no longer used. You can delete it.")
     say("Try the release with `lce-build rehearse`." if due else "The workflow is up to date.")
 
 
-def _holds(path: Path, text: str) -> bool:
-    return path.is_file() and path.read_text(encoding="utf-8-sig", errors="replace") == text
+def _names(paths: list[Path], root: Path) -> str:
+    return ", ".join(str(path.relative_to(root)) for path in paths)
+
+
+def _holds(path: Path, content: bytes) -> bool:
+    """Compares by lines, since git or an editor may have changed the line ends or added a BOM."""
+
+    def lines(data: bytes) -> list[bytes]:
+        return data.removeprefix("\ufeff".encode()).splitlines()
+
+    return path.is_file() and lines(path.read_bytes()) == lines(content)

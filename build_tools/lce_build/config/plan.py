@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from lce_build.config.lce_build_source import LceBuildSource
 from lce_build.config.version_source import VersionSource
 from lce_build.config.wheel_settings import WheelSettings
 from lce_build.system.errors import UsageError, suggest
@@ -154,6 +155,7 @@ class Plan:
     publish: PublishPlan = PublishPlan()
     workflow: WorkflowPlan | None = None
     wheels: WheelSettings = field(default_factory=WheelSettings)
+    lce_build: LceBuildSource | None = None
 
     @property
     def verify(self) -> VerifyPlan:

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from lce_build.config.components import read_components
+from lce_build.config.lce_build_source import read_lce_build_source
 from lce_build.config.plan import (
     BuildPlan,
     Library,
@@ -35,6 +36,7 @@ _FORMAT_VERSION = "1"
 _MOST_THREADS = 256
 _SECTIONS = (
     *("project", "targets", "wheel", "wheels", "cmake", "build", "verify", "publish", "workflow"),
+    "lce_build",
 )
 
 
@@ -98,6 +100,7 @@ def read_plan(path: Path) -> Plan:
         if "workflow" in top
         else None,
         wheels=wheels,
+        lce_build=read_lce_build_source(top["lce_build"]) if "lce_build" in top else None,
     )
 
 

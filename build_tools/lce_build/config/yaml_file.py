@@ -119,6 +119,13 @@ def read_yaml(path: Path) -> Value:
     return documents[0]
 
 
+def encoding_of(content: bytes) -> str:
+    """Names the encoding that a byte-order mark says, or else UTF-8."""
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    return "utf-8-sig" if content.startswith(codecs.BOM_UTF8) else "utf-8"
+
+
 def _read_text(path: Path) -> str:
     try:
         with path.open("rb") as file:
@@ -129,9 +136,8 @@ def _read_text(path: Path) -> str:
         raise UsageError(
             f"{path} is over the limit of {MAX_BYTES >> 10} KiB. Is it the right file?"
         )
-    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        return content.decode("utf-16" if is_utf16 else "utf-8-sig")
+        return content.decode(encoding_of(content))
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise UsageError(f"{path}:{line}: is not UTF-8. Save the file in that encoding.") from None

@@ -20,7 +20,6 @@ from lce_build.rehearsal.origin import (
     redirect,
     rehearsed_release_file,
 )
-from lce_build.rehearsal.own_python import pack_lce_build
 from lce_build.rehearsal.published import Published
 from lce_build.rehearsal.runners import LINUX, Runners, system_of
 from lce_build.rehearsal.servers import GitHubServer, package_index, serving
@@ -39,7 +38,6 @@ from lce_build.system.files import exclusive
 from lce_build.system.process import on_termination
 from lce_build.toolchains.provision import provision
 from lce_build.toolchains.refresh import read_current_lock
-from lce_build.workflow.generate import runs_from_checkout
 
 _FOLDER = "build/rehearsal"
 
@@ -63,12 +61,10 @@ def rehearse(plan: Plan, scope: Scope, *, tag: bool, cold: bool) -> None:
         model.tags[rehearsed.tag] = commit
 
         labels = _labels(workflow, rehearsed)
-        systems, own_wheel = {system_of(label) or LINUX for label in labels}, None
-        if not runs_from_checkout(plan):
-            pack_lce_build(own_wheel := scratch / "wheel")
+        systems = {system_of(label) or LINUX for label in labels}
         stand_ins = StandIns(
             rehearsed.root,
-            Runners(lock, systems, own_wheel, cold=cold),
+            Runners(lock, systems, cold=cold),
             Artifacts(folder / "artifacts"),
             Caches(cache_folder("rehearsal") / "caches"),
         )

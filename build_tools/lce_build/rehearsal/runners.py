@@ -17,7 +17,6 @@ from lce_build.platforms.pythons import PYTHONS
 from lce_build.platforms.table import PLATFORMS, QEMU, WINE
 from lce_build.rehearsal import bridging
 from lce_build.rehearsal.bridging import ARM, WINDOWS
-from lce_build.rehearsal.own_python import private_copy
 from lce_build.rehearsal.servers import mirror_of
 from lce_build.system.cache import cache_folder
 from lce_build.system.errors import UsageError
@@ -72,12 +71,9 @@ class Runner:
 class Runners:
     """Each job gets an empty home. Unless `cold`, Linux jobs borrow this machine's tools."""
 
-    def __init__(
-        self, lock: Lock, systems: Iterable[str], own_wheel: Path | None, *, cold: bool
-    ) -> None:
-        """`own_wheel` is the folder in which jobs find lce-build, if they install it."""
+    def __init__(self, lock: Lock, systems: Iterable[str], *, cold: bool) -> None:
         self._emulators = {it: _find_emulator(it) for it in systems if it in _EMULATORS}
-        self._lock, self._own_wheel, self._cold = lock, own_wheel, cold
+        self._lock, self._cold = lock, cold
         self._free = threading.Semaphore(1 if cold else _AT_ONCE)
 
     @contextmanager
@@ -111,13 +107,9 @@ class Runners:
                     home.rename(Path(scratch, "used"))
 
     def _python_for(self, runner: Runner) -> Installed:
-        if not self._own_wheel:
-            return provision(self._lock.tool(f"python-{runner.system}"))
         tool = runnable_python(self._lock, PYTHONS["3.11"], PLATFORMS[runner.system])
         assert tool
-        place = windows_path(self._own_wheel) if runner.system == WINDOWS else self._own_wheel
-        runner.variables["PIP_FIND_LINKS"] = str(place)
-        return private_copy(provision(tool, runner.system), runner.home)
+        return provision(tool, runner.system)
 
     def _start_linux(self, runner: Runner) -> None:
         python = runner.programs / "python"
@@ -126,8 +118,6 @@ class Runners:
             entry = self._python_for(runner).entry
             write_script(python, f'#!/bin/sh\nexec {shlex.join([*emulator, str(entry)])} "$@"\n')
             runner.description = "under qemu"
-        elif self._own_wheel:
-            python.symlink_to(self._python_for(runner).entry)
         else:
             python.symlink_to(Path(sys.executable).resolve())
         if not self._cold:
@@ -146,7 +136,7 @@ class Runners:
         tools.mkdir(parents=True)
         (tools / name).symlink_to(zig)
         # Wine cannot download conda's packages, so it borrows the Pythons that were built for.
-        for root in cache_folder("tools").glob(f"cp3*-{WINDOWS}-*/") if self._own_wheel else ():
+        for root in cache_folder("tools").glob(f"cp3*-{WINDOWS}-*/"):
             (tools / root.name).symlink_to(root)
         wine = stack.enter_context(wine_session(self._emulators[WINDOWS]))
         # A drive gives every job's tools the same path, so zig's runtimes are compiled only once.

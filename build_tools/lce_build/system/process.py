@@ -46,6 +46,14 @@ class Outcome:
         return "".join(f"\n    {line}" for line in lines)
 
 
+def module_command(module: str, python: str | Path = sys.executable) -> list[str]:
+    """Returns the command that runs a module of this copy of lce-build as a program."""
+    # Not `-m`, which would import from the user's project, where there may be a build.py.
+    start = "import runpy, sys; sys.path[0] = sys.argv.pop(1); "
+    start += "runpy.run_module(sys.argv.pop(1), run_name='__main__')"
+    return [str(python), "-c", start, str(Path(__file__).parents[2]), module]
+
+
 def echo(command: Command) -> None:
     say(f"$ {shlex.join(map(str, command))}")
 

@@ -64,8 +64,8 @@ def awkward_project(tmp_path_factory, release_wheel):
     folder = tmp_path_factory.mktemp("awkward") / "Zoë's files"
     project = miniature_project(folder / "check out")
     tools = [provision(read_lock(ROOT).tool(name)).root for name in ("bazel", "zig", "headers")]
-    pythons = [pinned_python(ROOT / "requirements" / f"{it}.txt") for it in ("build", "release")]
-    for part in (*tools, *(it.parents[1] for it in pythons), cache_folder("dependencies")):
+    python = pinned_python(ROOT / "requirements" / "build.txt")
+    for part in (*tools, python.parents[1], cache_folder("dependencies")):
         copy_what_stays(part, folder / "caché" / part.relative_to(cache_folder("")))
     (folder / "copied").touch()
     with pytest.MonkeyPatch.context() as patch:

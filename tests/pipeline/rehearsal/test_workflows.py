@@ -9,6 +9,8 @@ import yaml
 from lce_build.config.release_file import read_plan
 from tests.pipeline.publish.projects import ROOT
 
+LCE_BUILD = "python build_tools/lce_build/pinned.py "
+
 
 def load(path):
     return yaml.safe_load((ROOT / path).read_text())
@@ -23,7 +25,9 @@ def test_workflows_hold_no_logic_and_every_job_has_limits(file):
         assert "uses" in job or job["timeout-minutes"] <= 360
         for step in job.get("steps", []):
             for line in step.get("run", "").splitlines():
-                assert line.startswith(("python bootstrap.py -s ", "sudo apt-get ", ".ci/run"))
+                assert line.startswith(
+                    ("python bootstrap.py -s ", LCE_BUILD, "sudo apt-get ", ".ci/run")
+                )
                 assert not re.search(r"\$[{(]|[;&|`]", line)
 
 

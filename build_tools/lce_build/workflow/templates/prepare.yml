@@ -2,13 +2,6 @@
 name: Prepare
 description: Readies a fresh checkout for any job of a release.
 
-<% if not own %>
-inputs:
-  extras:
-    description: Those of lce-build that the job needs, in brackets.
-    default: ""
-
-<% endif %>
 outputs:
   python:
     description: The full version of the job's Python.
@@ -21,22 +14,32 @@ runs:
       uses: actions/setup-python@v7
       with:
         python-version: "3.11" # A rehearsal has the same.
+    - name: Keep what a release makes from counting as a change
+      shell: bash
+      run: printf '%s\n' /build/ /dist/ /<< unpacked >>/ __pycache__/ >> .git/info/exclude
+    # No package is installed by a bare name: pinned.py takes lce-build's own by their hashes.
+<% if source.wheel %>
+    - name: Unpack the lce-build that release.yaml pins
+      shell: bash
+      run: |
+        sha256=$(python -Ic "import hashlib; print(hashlib.sha256(open('<< source.wheel >>', 'rb').read()).hexdigest(), end='')")
+        [ "$sha256" = << source.sha256 >> ] || { echo "The wheel of lce-build is not the pinned one."; exit 1; }
+        python -Im zipfile --extract << source.wheel >> << unpacked >>
+<% elif source.git %>
+    - name: Fetch the lce-build that release.yaml pins
+      shell: bash
+      run: |
+        git init --quiet << unpacked >>
+        git -C << unpacked >> fetch --quiet --depth=1 << source.git >> << source.commit >>
+        git -C << unpacked >> checkout --quiet << source.commit >>
+<% endif %>
 <% if own %>
     - name: Give a test release its dev version
       if: github.event_name == 'workflow_dispatch'
       shell: bash
       run: << lce_build >> version --set-dev
-<% else %>
-    - name: Install lce-build
-      shell: bash
-      env:
-        EXTRAS: ${{ inputs.extras }}
-      run: python -m pip install "lce-build$EXTRAS==<< version >>"
-    - name: Keep what a release makes from counting as a change
-      shell: bash
-      run: printf '%s\n' /build/ /dist/ '*.egg-info/' >> .git/info/exclude
+<% endif %>
 <% if has_submodules %>
     - shell: bash
       run: git submodule update --init --recursive
-<% endif %>
 <% endif %>

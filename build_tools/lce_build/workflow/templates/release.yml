@@ -79,7 +79,7 @@ jobs:
           ONLY: ${{ matrix.only }}
         run: python bootstrap.py -s release -- --target "$TARGET" --only "$ONLY"
 <% else %>
-        run: lce-build wheel --target "$TARGET"
+        run: << lce_build >> wheel --target "$TARGET"
 <% endif %>
       - uses: actions/upload-artifact@v7
         with:
@@ -154,7 +154,7 @@ jobs:
         run: << lce_build >> verify --record "dist/$FILE"
 <% else %>
           TARGET: ${{ matrix.target }}
-        run: lce-build verify --record --target "$TARGET"
+        run: << lce_build >> verify --record --target "$TARGET"
 <% endif %>
       - uses: actions/upload-artifact@v7
         with:
@@ -194,7 +194,7 @@ jobs:
           pattern: verified-*
           merge-multiple: true
           path: dist/records
-      - run: << "python bootstrap.py -s" if own else "lce-build" >> manifest
+      - run: << lce_build >> manifest
       - uses: actions/upload-artifact@v7
         with:
           name: release
@@ -221,16 +221,12 @@ jobs:
           persist-credentials: false
           fetch-depth: 0 # The notes list the commits since the last tag.
       - uses: ./.github/actions/prepare
-<% if not own %>
-        with:
-          extras: "[publish]"
-<% endif %>
       - uses: actions/download-artifact@v8
         with:
           name: release
           path: dist
       - name: Pass the gate before anything is signed
-        run: << "python bootstrap.py -s publish --" if own else "lce-build publish" >> --dry-run
+        run: << lce_build >> publish --dry-run
       # GitHub offers a private repository this only on its Enterprise plan.
       - if: ${{ !github.event.repository.private }}
         uses: actions/attest-build-provenance@v4
@@ -239,4 +235,4 @@ jobs:
       - name: Publish
         env:
           GITHUB_TOKEN: ${{ github.token }}
-        run: << "python bootstrap.py -s" if own else "lce-build" >> publish
+        run: << lce_build >> publish

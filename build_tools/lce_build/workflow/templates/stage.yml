@@ -85,7 +85,7 @@ jobs:
           python bootstrap.py -s release --
           --target "$TARGET" --only programs
 <% else %>
-          lce-build wheel --target "$TARGET"
+          << lce_build >> wheel --target "$TARGET"
 <% endif %>
           --time-limit "$TIME_LIMIT" --checkpoint build/checkpoint
       - if: steps.build.outputs.finished == 'false'
