@@ -182,6 +182,7 @@ def _cached_compiler(build: Path, lock: Lock) -> list[str]:
     zig = provision(lock.tool("zig"))
     variables = {
         **cache_variables(zig),
+        "ZIG_LOCAL_CACHE_DIR": f"{control.FOLDER_NAME}/zig-cache",  # Preprocessing leaves files.
         "ZIG_LIB_DIR": f"{control.FOLDER_NAME}/zig",
         "CCACHE_CONFIGPATH": os.devnull,
     }
