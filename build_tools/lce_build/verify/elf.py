@@ -47,6 +47,17 @@ def _needs(elf: ELFFile) -> Iterator[str]:
             yield from (vars(tag)["needed"] for tag in segment.iter_tags("DT_NEEDED"))
 
 
+def search_paths(binary: Binary) -> list[str]:
+    """Returns the folders of its RPATH and RUNPATH."""
+    with binary.path.open("rb") as file:
+        segments = [
+            each for each in ELFFile(file).iter_segments() if isinstance(each, DynamicSegment)
+        ]
+        tags = [vars(tag) for segment in segments for tag in segment.iter_tags()]
+    paths = [tag[name] for tag in tags for name in ("rpath", "runpath") if name in tag]
+    return [folder for path in paths for folder in path.split(":")]
+
+
 def check_static(program: Binary) -> str:
     if program.libraries:
         raise Rejected(f"it needs {', '.join(program.libraries)}. Link it statically.")

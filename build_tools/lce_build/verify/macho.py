@@ -59,6 +59,13 @@ def checks(binaries: Sequence[Binary], oldest_macos: Mapping[str, tuple[int, int
     }
 
 
+def search_paths(binary: Binary) -> list[str]:
+    """Returns its RPATH entries, and a library's install name."""
+    kinds = (mach_o.LC_RPATH, mach_o.LC_ID_DYLIB)
+    texts = [text for header, _, text in _image(binary.path).commands if header.cmd in kinds]
+    return [text.rstrip(b"\0").decode() for text in texts]
+
+
 def _comes_with_macos(library: str) -> bool:
     return library.startswith(("/usr/lib/", "/System/Library/"))
 

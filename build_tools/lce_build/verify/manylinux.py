@@ -14,7 +14,7 @@ from elftools.common.exceptions import ELFError
 
 from lce_build.verify.archive import platforms_of
 from lce_build.verify.binaries import some
-from lce_build.verify.binary import Binary
+from lce_build.verify.binary import Binary, check_libraries
 from lce_build.verify.elf import versioned_imports
 from lce_build.verify.python_api import is_module
 from lce_build.verify.report import Rejected, Warned
@@ -33,6 +33,14 @@ def allows(tag: str, library: str) -> bool:
     is_loader = re.match(r"(.*/)?ld(64|-linux|-musl)", library)
     is_musl = tag.startswith("musl") and library == MUSL
     return bool(is_loader) or is_musl or library in _policies(tag).get_policy_by_name(tag).whitelist
+
+
+def check_binaries(binaries: Sequence[Binary], tag: str) -> str:
+    """Checks that binaries outside a wheel need only what every system that meets `tag` has."""
+    needs = check_libraries(binaries, lambda library: allows(tag, library))
+    if problems := list(_symbols_too_new(binaries, _policies(tag).get_policy_by_name(tag))):
+        raise Rejected("\n".join(problems))
+    return f"{needs}, as {tag} allows"
 
 
 def _policies(tag: str) -> WheelPolicies:

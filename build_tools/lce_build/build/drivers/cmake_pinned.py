@@ -135,8 +135,12 @@ def _install(
     return prefix
 
 
+def is_static_library(name: str) -> bool:
+    return name.endswith(".a") and not name.endswith(".dll.a")
+
+
 def _static_libraries(prefix: Path) -> list[Path]:
-    return [path for path in prefix.rglob("*.a") if not path.name.endswith(".dll.a")]
+    return [path for path in prefix.rglob("*") if is_static_library(path.name)]
 
 
 def _headers(prefix: Path) -> dict[Path, bytes]:

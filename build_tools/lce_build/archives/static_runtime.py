@@ -1,0 +1,161 @@
+"""Makes the static libraries that zig built link with any C compiler.
+
+Each library gets the members of libc++ and libc++abi that it needs. Those and all other C++ symbols
+get a suffix, so they neither clash nor merge with the user's own C++ runtime or inline functions.
+The unwinder and the arithmetic helpers stay the user's, since a program must have one unwinder.
+"""
+
+import hashlib
+import os
+import re
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from lce_build.archives.objects import ObjectFile, read_members, read_object
+from lce_build.platforms.table import Platform
+from lce_build.system.console import say
+from lce_build.system.errors import BuildError
+from lce_build.system.process import capture
+from lce_build.toolchains.provision import Installed
+from lce_build.toolchains.zig import cache_variables, runtime_of, zig_cache
+
+# Mangled names, and what a compiler emits in each object for the linker to merge.
+_CXX_SYMBOL = re.compile(rb"_?_Z|_+clang_call_terminate|DW\.ref\.|\.refptr\.|\.weak\.")
+_NEEDS_CXX_RUNTIME = re.compile(rb"_?(_Z|__gxx_|__dynamic_cast|__cxa_(?!atexit|finalize))")
+
+
+@dataclass(frozen=True)
+class _Member:
+    name: str
+    file: ObjectFile
+
+    @cached_property
+    def defined(self) -> set[bytes]:
+        return {each.name for each in self.file.symbols if each.is_global and each.is_defined}
+
+    @cached_property
+    def undefined(self) -> set[bytes]:
+        return {each.name for each in self.file.symbols if each.is_global and not each.is_defined}
+
+
+def self_contained(
+    libraries: Mapping[str, bytes], target: Platform, zig: Installed
+) -> dict[str, bytes]:
+    """Returns each library's new content. They may still call each other."""
+    own = {name: _members(name, content) for name, content in libraries.items()}
+    members = [member for each in own.values() for member in each]
+    defined = _union(member.defined for member in members)
+    private = {name for name in defined if _CXX_SYMBOL.match(name)}
+    if private and private == defined:
+        raise BuildError(
+            f"{', '.join(libraries)} has only C++ functions, which no other compiler could call "
+            'safely, since zig brings its own C++ runtime. Give the library an extern "C" API.'
+        )
+    wanted = _union(member.undefined for member in members) - defined
+    runtime = _runtime(target, zig) if any(map(_NEEDS_CXX_RUNTIME.match, wanted)) else []
+    if runtime:
+        say(f"{', '.join(libraries)}: the C++ runtime is included, and only the C API is offered")
+    private |= _union(member.defined for member in runtime)
+    digest = hashlib.sha256(b"".join(libraries[name] for name in sorted(libraries))).hexdigest()
+    suffix = f".lce{digest[:8]}".encode()
+    return {
+        name: _archive(
+            name, [*each, *_needed(each, runtime, defined)], private, suffix, target, zig
+        )
+        for name, each in own.items()
+    }
+
+
+def _union(sets: Iterable[set[bytes]]) -> set[bytes]:
+    return set[bytes]().union(*sets)
+
+
+def _members(library: str, content: bytes) -> list[_Member]:
+    try:
+        return [_Member(name, read_object(data)) for name, data in read_members(content)]
+    except ValueError as error:
+        raise BuildError(f"cannot read {library} or one of its members: {error}.") from None
+
+
+def _runtime(target: Platform, zig: Installed) -> list[_Member]:
+    """Returns the members of libc++abi and libc++, which only a link makes zig compile and name."""
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, "empty.cc").write_text("int main() {}\n")
+        outcome = capture(
+            [*runtime_of(target.name).driver(zig), "empty.cc", "-o", "empty"],
+            cwd=Path(scratch),
+            env={
+                **os.environ,
+                **cache_variables(zig),
+                "ZIG_LOCAL_CACHE_DIR": scratch,
+                "ZIG_VERBOSE_LINK": "1",
+            },
+        )
+    pattern = r"\bo[/\\]\w+[/\\](?:lib)?c\+\+(?:abi)?\.(?:a|lib)\b"
+    names = dict.fromkeys(re.findall(pattern, outcome.stderr + outcome.stdout))
+    if not outcome.succeeded or len(names) != 2:
+        raise BuildError(f"zig does not link its C++ runtime for {target.name}:{outcome.tail}")
+    files = [zig_cache(zig) / name for name in names]
+    members = [member for file in files for member in _members(file.name, file.read_bytes())]
+    return sorted(members, key=lambda member: (member.name, sorted(member.defined)))
+
+
+def _needed(
+    members: Sequence[_Member], runtime: Sequence[_Member], provided: set[bytes]
+) -> list[_Member]:
+    """Returns the members of `runtime` that a linker would take."""
+    providers = {name: member for member in reversed(runtime) for name in member.defined}
+    taken, provided = list(members), set(provided)
+    for member in taken:  # It grows meanwhile.
+        for name in sorted(member.undefined):
+            if name in providers and name not in provided:
+                taken.append(providers[name])
+                provided |= providers[name].defined
+    return taken[len(members) :]
+
+
+def _new_names(
+    member: _Member, private: set[bytes], suffix: bytes, own_suffix: bytes
+) -> dict[bytes, bytes]:
+    names = {}
+    for symbol in member.file.symbols:
+        if symbol.is_global:
+            if symbol.name in private:
+                names[symbol.name] = symbol.name + suffix
+        elif member.file.platform.startswith("windows-"):
+            # Of two static functions with one name, GNU ld would keep one's unwind information.
+            if not symbol.name.startswith((b".", b"@")):
+                names[symbol.name] = symbol.name + own_suffix
+        elif _CXX_SYMBOL.match(symbol.name):  # ELF names some COMDAT groups by a local symbol.
+            names[symbol.name] = symbol.name + suffix
+    return names
+
+
+def _archive(
+    library: str,
+    members: Sequence[_Member],
+    private: set[bytes],
+    suffix: bytes,
+    target: Platform,
+    zig: Installed,
+) -> bytes:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder, listing = Path(scratch), []
+        for number, member in enumerate(members):
+            own = hashlib.sha256(suffix + f"{library} {number}".encode()).hexdigest()[:8]
+            names = _new_names(member, private, suffix, f".lce{own}".encode())
+            listing.append(re.sub(r"[^\w.-]", "_", f"{number}-{member.name}", flags=re.ASCII))
+            try:
+                (folder / listing[-1]).write_bytes(member.file.renamed(names))
+            except ValueError as error:
+                raise BuildError(f"cannot rewrite {member.name} of {library}: {error}.") from None
+        (folder / "listing").write_text("\n".join(listing))
+        kind = "darwin" if target.system == "macos" else "gnu"
+        command = ["ar", f"--format={kind}", "qcsD", "library", "@listing"]
+        outcome = capture([zig.entry, *command], cwd=folder)
+        if not outcome.succeeded:
+            raise BuildError(f"zig ar {outcome.ending} on {library}:{outcome.tail}")
+        return (folder / "library").read_bytes()

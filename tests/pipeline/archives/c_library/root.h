@@ -1,0 +1,2 @@
+double cube_root(double value);
+const char* origin(void);

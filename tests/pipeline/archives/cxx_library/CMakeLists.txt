@@ -1,0 +1,7 @@
+cmake_minimum_required(VERSION 3.21)
+project(parse LANGUAGES CXX)
+add_library(parse SHARED parse.cc)
+add_library(parse_static STATIC parse.cc)
+set_target_properties(parse_static PROPERTIES OUTPUT_NAME parse)
+install(TARGETS parse parse_static)
+install(FILES parse.h TYPE INCLUDE)
