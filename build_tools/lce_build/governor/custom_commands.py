@@ -15,6 +15,8 @@ from lce_build.governor.scheduler import ESCALATION
 
 GATE = ["true", "--lce-build-custom-command"]
 """hook.cmake has the launcher run this first, with the command's outputs."""
+# Each restart must raise the predictions by this factor, so that there cannot be many.
+_LEAST_RISE = 1.1
 
 
 @dataclass
@@ -45,6 +47,10 @@ class CustomCommands:
         self._waiting.pop(connection, None)
 
     @property
+    def are_running(self) -> bool:
+        return bool(self._running)
+
+    @property
     def promised(self) -> int:
         """What those under way, and the next in line, have yet to take."""
         next_in_line = next(map(self._need, self._waiting.values()), 0)
@@ -70,13 +76,15 @@ class CustomCommands:
                 del self._running[command.shell]
 
     def learn_from_crowding(self, room: int) -> bool:
-        """Whether, from now on, those under way would not be let in together."""
+        """Raises the predictions of the running commands. True if that will keep them apart."""
         heavy = [command for command in self._running.values() if command.used]
-        if len(heavy) < 2 or sum(map(self._need, heavy)) > room:
+        if len(heavy) < 2:
             return False
+        before = {command.key: self._need(command) for command in heavy}
         for command in heavy:
-            self._history.learn_custom(command.key, int(command.peak * ESCALATION))
-        return sum(map(self._need, heavy)) > room
+            need = max(before[command.key], int(command.peak * ESCALATION))
+            self._history.learn_custom(command.key, need)
+        return sum(map(self._need, heavy)) > max(room, sum(before.values()) * _LEAST_RISE)
 
     def finish(self) -> None:
         """The last of them end with the build."""

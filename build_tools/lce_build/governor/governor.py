@@ -218,7 +218,8 @@ class Governor:
 
     def _measure(self, now: float, *, thorough: bool = False) -> None:
         launchers = frozenset(client.pid for client in self.clients.values())
-        self.overhead.measure(now, launchers, thorough=thorough)
+        # A custom command could fill the budget between two of the occasional searches.
+        self.overhead.measure(now, launchers, thorough=thorough or self.custom_commands.are_running)
         self.custom_commands.measure([*self.overhead.busy, *self.overhead.idle])
         for job in self.scheduler.running:
             client = self.clients[job]

@@ -8,9 +8,10 @@ forks=N    in that many more processes, which share it
 leave=S    the first process then starts afresh, without that memory, and waits that long
 die=N      is killed by SIGKILL on its first N attempts
 print=MIB  prints that much
-until=PATH waits for that file to exist
+until=PATH waits for that file to exist, with its memory taken and before `hold`
 
 Meanwhile the object is half written. $ATTEMPTS, if set, is a file that lists each attempt.
+$GOVERNOR_PID, if set, keeps memory from growing while that process waits for a CPU.
 """
 
 import mmap
@@ -19,6 +20,19 @@ import signal
 import sys
 import time
 from pathlib import Path
+
+
+def keep_pace_with(pid):
+    """Returns once the process is asleep, or has had some CPU time."""
+
+    def status():
+        fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+        return fields[0], fields[11:13]
+
+    _, cpu_time = status()
+    while status() == ("R", cpu_time):
+        time.sleep(0.002)
+
 
 command = sys.argv[1:]
 source = next((Path(word) for word in command if word.endswith(".c")), None)
@@ -45,13 +59,15 @@ if source and {"-o", "/c"} & {*command}:
             taken[-1], content = mmap.mmap(-1, 2 << 20), taken[-1]
             taken[-1].write(content)
         time.sleep(0.005)
+        if governor := os.environ.get("GOVERNOR_PID"):
+            keep_pace_with(governor)
     is_worker = any(os.fork() == 0 for _ in range(int(options.get("forks", 0))))
     if "leave" in options and not is_worker:
         script = f'sleep {options["leave"]} && exec "$@"'
         os.execvp("sh", ["sh", "-c", script, "sh", *command])
-    time.sleep(float(options.get("hold", 0)))
     while not Path(options.get("until", ".")).exists():
         time.sleep(0.05)
+    time.sleep(float(options.get("hold", 0)))
     if is_worker:
         os._exit(0)
 if sys.platform == "win32":

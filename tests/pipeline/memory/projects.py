@@ -5,15 +5,20 @@ import os
 import shlex
 import subprocess
 import sys
+import threading
 import time
+import uuid
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
+from benchmarks.governor.memory_cap import run_capped
+
 ROOT = Path(__file__).resolve().parents[3]
 HUNGRY = [sys.executable, "-IS", str(Path(__file__).with_name("hungry_compiler.py"))]
 BUDGET_MIB = 480
-HEAVY, TOO_HEAVY = "take=260 hold=0.7", "take=600"
+HEAVY, TOO_HEAVY = "take=260", "take=600 hold=600"
 
 
 class Project:
@@ -23,7 +28,31 @@ class Project:
         self.source.mkdir(parents=True)
         self.history = folder / "history.json"
         self.environment = {**environment, "PYTHONPATH": str(ROOT / "build_tools")}
+        self.log = folder / "output.log"
+        self.entry = ["-m", "lce_build"]
         self.names = []
+
+    def gate(self, condition):
+        """The path of a file that appears once `condition()` holds."""
+        path = self.folder.parent / f"gate-{uuid.uuid4().hex}"
+
+        def open_in_time():
+            with suppress(AssertionError):  # The test's own assertions will say more.
+                wait_until(condition)
+            path.touch()
+
+        threading.Thread(target=open_in_time, daemon=True).start()
+        return path
+
+    def until_said(self, text):
+        """An option that keeps a compile from finishing until lce-build has printed `text`."""
+        self.log.write_bytes(b"")
+        return f"until={self.gate(lambda: text.encode() in self.log.read_bytes())}"
+
+    def add_rivals(self, heavy=HEAVY):
+        """Adds a.c and b.c, which hold their memory until one of them has been requeued."""
+        options = f"{heavy} {self.until_said('requeued')}"
+        return self.add(a=options, b=options)
 
     def add(self, **files):
         """Each file defines a function that returns 1, and `app` exits 0 if they all do."""
@@ -40,11 +69,10 @@ class Project:
 
     def command(self, *options, memory=f"{BUDGET_MIB}MiB", passing=()):
         governor = ["--jobs=2", f"--history={self.history}", f"--memory={memory}", *options]
-        return [sys.executable, "-m", "lce_build", *self.subcommand(governor, list(passing))]
+        return [sys.executable, *self.entry, *self.subcommand(governor, list(passing))]
 
     def start(self, *options, **settings):
         """Its output goes to `self.log`."""
-        self.log = self.folder / "output.log"
         with self.log.open("wb") as log:
             command = self.command(*options, **settings)
             return subprocess.Popen(
@@ -61,6 +89,13 @@ class Project:
         if expect == 0:
             assert self.run_app() == 0
         return self.log.read_text()
+
+    def build_capped(self, **settings):
+        """Builds under a stand-in for the kernel's memory limit. Returns how many it killed."""
+        command = ["sh", "-c", 'GOVERNOR_PID=$$ exec "$@"', "sh", *self.command(**settings)]
+        run = run_capped(command, BUDGET_MIB << 20, self.log, env=self.environment)
+        assert run.exit_code == 0, self.log.read_text()
+        return run.kills
 
     def run_app(self):
         return subprocess.run([self.app]).returncode
@@ -133,7 +168,7 @@ class BazelProject(Project):
 
 
 def wait_until(condition):
-    deadline = time.monotonic() + 120
+    deadline = time.monotonic() + 240
     while not (result := condition()):
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.02)
@@ -141,8 +176,11 @@ def wait_until(condition):
 
 
 def wait_until_ended(processes):
+    """Takes psutil's processes, or pids."""
+
     def has_ended(process):
         try:
+            process = psutil.Process(process) if isinstance(process, int) else process
             return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
         except psutil.NoSuchProcess:
             return True

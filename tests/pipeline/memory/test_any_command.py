@@ -10,7 +10,7 @@ import pytest
 
 from tests.pipeline.stages.support import Stages
 
-from .projects import HEAVY, HUNGRY, CMakeProject, environment_with
+from .projects import HUNGRY, CMakeProject, environment_with
 
 pytestmark = pytest.mark.slow
 
@@ -74,7 +74,7 @@ def project(require, tools_path, tmp_path):
 
 @pytest.mark.parametrize("command", [["make"], ["make", "-j"], PIP], ids=["make", "-j", "pip"])
 def test_heavy_files_take_turns_and_are_remembered(project, command):
-    project.add(a=HEAVY, b=HEAVY).build(passing=command)
+    project.add_rivals().build(passing=command)
     assert list(project.repeated().values()) == [["requeued", "finished"]]
     project.clean()
     project.build(passing=command)
@@ -83,7 +83,9 @@ def test_heavy_files_take_turns_and_are_remembered(project, command):
 
 @pytest.mark.parametrize(("words", "most"), [(["-j"], 8), (["-j", "99"], 8), (["-j1"], 1)])
 def test_make_is_held_to_the_jobserver_even_behind_python(project, words, most):
-    rule = "t%:\n\t@touch $@.on; sleep 0.3; ls *.on | wc -l >> counts; rm $@.on\n"
+    count = "ls | grep -c '[.]on$$' >> counts"
+    wait = f"until {count}; [ $$(sort -n counts | tail -1) -ge {most} ]; do sleep 0.02; done"
+    rule = f"t%:\n\t@touch $@.on; {wait}; sleep 0.1; {count}; rm $@.on\n"
     targets = " ".join(f"t{number}" for number in range(3 * most))
     (project.source / "more.mk").write_text(f"more: app {targets}\n{rule}{MAKEFILE}")
     call = "import subprocess, sys; sys.exit(subprocess.call(sys.argv[1:]))"

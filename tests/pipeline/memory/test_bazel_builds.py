@@ -1,6 +1,7 @@
 """`lce-build bazel`, with real Bazel and the host toolchain that it configures itself."""
 
 import shutil
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -20,7 +21,7 @@ pytestmark = pytest.mark.slow
 
 # Heavy enough that the server's own growth decides nothing.
 ROOM_MIB = 800
-HEAVY = "take=500 hold=1"
+HEAVY = "take=500"
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +52,7 @@ def tight_budget(project):
 
 
 def test_governs_each_action_whatever_the_budget(project):
-    project.add(a=HEAVY, b=HEAVY).build(memory=tight_budget(project))
+    project.add_rivals(HEAVY).build(memory=tight_budget(project))
     assert list(project.repeated().values()) == [["requeued", "finished"]]
     record = project.record()
     assert max(total for _, total, _ in record["samples"]) <= record["budget_bytes"]
@@ -72,7 +73,7 @@ def test_a_compile_error_is_explained(project):
 
 def test_a_job_that_cannot_fit(project):
     budget = tight_budget(project)
-    project.add(a="", b="take=1200")
+    project.add(a="", b="take=1200 hold=600")
     assert "b.c does not fit in memory" in project.build(memory=budget, expect=1)
     output = project.build(memory=budget, expect=1, passing=["-c", "fastbuild"])
     assert "This is from history" in output
@@ -101,7 +102,8 @@ def test_nothing_outlives_the_governor(project):
 
     def compilers():
         below = server.children(recursive=True)
-        return sum(" -IS " in " ".join(each.cmdline()) for each in below) >= 2 and below
+        with suppress(psutil.NoSuchProcess):  # The compile of main.c may end meanwhile.
+            return sum(" -IS " in " ".join(each.cmdline()) for each in below) >= 2 and below
 
     everything = [*wait_until(compilers), server]
     everything += psutil.Process(process.pid).children(recursive=True)
@@ -115,7 +117,7 @@ def test_tests_are_built_under_the_governor_and_run(project, monkeypatch):
     for name, text in {"BUILD": rule, "check.c": "//\nint main(void) { return 1; }\n"}.items():
         write_atomically(project.source / "checks" / name, text.encode())
     monkeypatch.setattr(
-        project, "subcommand", lambda it, _: ["bazel", *it, "--", "test", "//checks:check"]
+        project, "subcommand", lambda own, _: ["bazel", *own, "--", "test", "//checks:check"]
     )
     assert "1 fails locally" in project.build(memory="90%", expect=1)
     assert "check.c" in project.endings()

@@ -12,7 +12,6 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from benchmarks.governor.memory_cap import run_capped
 from lce_build.system.units import MIB
 
 from .projects import (
@@ -46,12 +45,10 @@ def overlap(record, *names):
 
 @on_both
 def test_stops_a_job_unseen_and_then_learns(project):
-    project.add(a=HEAVY, b=HEAVY, c="", d="")
-    log = project.folder / "capped.log"
-    run = run_capped(project.command(), BUDGET_MIB * MIB, log, env=project.environment)
-    assert (run.exit_code, run.kills) == (0, 0), log.read_text()
+    project.add_rivals().add(c="", d="")
+    assert project.build_capped() == 0
     assert list(project.repeated().values()) == [["requeued", "finished"]]
-    assert log.read_text().count("compiling ") == 5
+    assert project.log.read_text().count("compiling ") == 5
     assert project.endings()["app"] == ["finished"]
 
     shutil.rmtree(project.output)
@@ -61,13 +58,14 @@ def test_stops_a_job_unseen_and_then_learns(project):
 
 
 def test_heavy_jobs_run_together_when_there_is_room(project):
-    project.add(a=HEAVY, b=HEAVY).build(memory="1GiB")
+    project.add(a=f"meet=b.c {HEAVY}", b=f"meet=a.c {HEAVY}").build(memory="1GiB")
     assert project.repeated() == {}
     assert overlap(project.record(), "a.c", "b.c")
 
 
 def test_history_has_a_late_heavy_job_start_early(project):
-    project.add(**{f"light{i:02}": "hold=0.2" for i in range(12)}, zheavy="take=620 hold=1")
+    light = [f"light{number:02}" for number in range(12)]
+    project.add(**dict.fromkeys(light, ""), zheavy="take=620")
 
     def place():
         shutil.rmtree(project.output, ignore_errors=True)
@@ -75,7 +73,21 @@ def test_history_has_a_late_heavy_job_start_early(project):
         attempts = sorted(project.record()["attempts"], key=lambda attempt: attempt["start"])
         return [attempt["name"] for attempt in attempts].index("zheavy.c")
 
-    assert place() > place() + 4
+    def is_offered():
+        for process in psutil.Process().children(recursive=True):
+            with suppress(psutil.Error):
+                is_launcher = any("launcher" in word for word in process.cmdline())
+                if is_launcher and process.cmdline()[-1].endswith("zheavy.c"):
+                    return process.status() == psutil.STATUS_SLEEPING
+        return False
+
+    assert place() > 5
+    history = json.loads(project.history.read_text())
+    for key, job in history["jobs"].items():
+        job["seconds"] = 30 if "zheavy" in key else 1
+    project.history.write_text(json.dumps(history))
+    project.add(**dict.fromkeys(light, f"until={project.gate(is_offered)}"))
+    assert place() <= 3  # After main.c, and the two that were under way.
 
 
 @on_both
@@ -87,11 +99,8 @@ def test_a_killed_job_is_retried_alone(project):
 
 
 def test_finishes_under_a_cap_that_it_was_not_told_of(project):
-    project.add(a=HEAVY, b=HEAVY, c=HEAVY)
-    log = project.folder / "capped.log"
-    run = run_capped(project.command(memory="100%"), BUDGET_MIB * MIB, log, env=project.environment)
-    assert run.exit_code == 0, log.read_text()
-    assert run.kills > 0
+    project.add(**dict.fromkeys("abc", f"{HEAVY} {project.until_said('retrying')}"))
+    assert project.build_capped(memory="100%") > 0
 
 
 @on_make
@@ -180,10 +189,10 @@ def test_keeps_the_users_own_includes_and_shell_launcher(project):
 
 
 def heavy_generators(project):
-    commands = ""
+    commands, gate = "", project.until_said("starts again")
     for name in ("one", "two", "three"):
         step = project.folder / f"{name}.c"
-        step.write_text(f"// {HEAVY}\n")
+        step.write_text(f"// {HEAVY} {gate} hold=0.3\n")
         hungry = " ".join(f'"{word}"' for word in (*HUNGRY, "true", step, "-o", name))
         commands += f"add_custom_command(OUTPUT {name} COMMAND {hungry} VERBATIM)\n"
     return commands + "add_custom_target(generated ALL DEPENDS one two three)\n"
@@ -191,11 +200,10 @@ def heavy_generators(project):
 
 def test_heavy_custom_commands_take_turns_and_the_rest_stays_parallel(project):
     lists = heavy_generators(project) + "add_dependencies(app generated)"
-    project.add(a="hold=1", b="hold=1").write_lists(after=lists)
-    log = project.folder / "capped.log"
-    run = run_capped(project.command(), BUDGET_MIB * MIB, log, env=project.environment)
-    assert (run.exit_code, run.kills) == (0, 0), log.read_text()
-    assert "will take turns, so CMake starts again\n" in log.read_text()
+    project.add(a="meet=b.c", b="meet=a.c").write_lists(after=lists)
+    assert project.build_capped() == 0
+    assert "will take turns, so CMake starts again\n" in project.log.read_text()
+    assert "--jobs=" not in project.log.read_text()
     assert overlap(project.record(), "a.c", "b.c")
 
     shutil.rmtree(project.output)
@@ -216,10 +224,8 @@ def test_a_custom_command_keeps_its_shell_and_its_own_launcher(project):
 @pytest.mark.parametrize("project", ["Unix Makefiles"], indirect=True)
 def test_under_make_heavy_custom_commands_lower_the_job_count(project):
     project.add(a="").write_lists(after=heavy_generators(project))
-    log = project.folder / "capped.log"
-    run = run_capped(project.command(), BUDGET_MIB * MIB, log, env=project.environment)
-    assert (run.exit_code, run.kills) == (0, 0), log.read_text()
-    assert "cannot be governed one by one" in log.read_text()
+    assert project.build_capped() == 0
+    assert "cannot be governed one by one" in project.log.read_text()
 
 
 def test_a_nested_build_is_told_to_run_fewer_jobs(project):
@@ -229,10 +235,11 @@ def test_a_nested_build_is_told_to_run_fewer_jobs(project):
 
 
 def test_a_job_waits_for_a_sleeping_custom_command(project):
-    step = project.folder / "step.c"
-    step.write_text("// take=240 hold=7\n")
+    step, gate = project.folder / "step.c", project.until_said("requeued")
+    step.write_text(f"// take=240 {gate} hold=7\n")
     hungry = " ".join(f'"{word}"' for word in (*HUNGRY, "true", step, "-o", "unused"))
-    project.add(a=HEAVY).write_lists(after=f"add_custom_target(step ALL COMMAND {hungry} VERBATIM)")
+    project.add(a=f"{HEAVY} {gate}")
+    project.write_lists(after=f"add_custom_target(step ALL COMMAND {hungry} VERBATIM)")
     project.build()
     assert project.repeated() == {"a.c": ["requeued", "finished"]}
 
@@ -342,19 +349,19 @@ def test_a_killed_build_tool_is_started_again(project):
 
 
 def test_a_terminal_gets_live_progress_and_a_log_plain_lines(project):
-    project.add(a="hold=1")
+    screen, status = b"", f"of {BUDGET_MIB} MiB, 1 running".encode()
+    project.add(a=f"until={project.gate(lambda: status in screen)}")
     ours, theirs = pty.openpty()
     environment = {**project.environment, "TERM": "xterm", "CI": ""}
     with subprocess.Popen(project.command(), env=environment, stdout=theirs, stderr=theirs) as run:
         os.close(theirs)
-        screen = b""
         with suppress(OSError):  # Linux ends a terminal's output with EIO.
             while data := os.read(ours, 4096):
                 screen += data
     os.close(ours)
     assert run.returncode == 0
     assert b"\x1b[2K" in screen
-    assert f"of {BUDGET_MIB} MiB, 1 running".encode() in screen
+    assert status in screen
     assert b"compiling a.c" in screen
 
     shutil.rmtree(project.output)
@@ -379,7 +386,7 @@ def test_bad_usage(project, options, message):
 def test_keeping_going_verbosely_in_a_configuration_of_a_preset(project):
     preset = {"name": "mine", "cacheVariables": {"CMAKE_C_FLAGS": "-DFROM_PRESET"}}
     presets = {"version": 3, "configurePresets": [{**preset, "binaryDir": "elsewhere"}]}
-    (project.add(a="", z="hold=0.5").source / "CMakePresets.json").write_text(json.dumps(presets))
+    (project.add(a="", z="").source / "CMakePresets.json").write_text(json.dumps(presets))
     (project.source / "a.c").write_text("//\nnot C\n")
     options = ["--preset=mine", "--config=Release", "-k", "-v", "--build-arg=-j1"]
     assert "-DFROM_PRESET -O3 -DNDEBUG" in project.build(*options, expect=1)

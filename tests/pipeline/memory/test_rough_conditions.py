@@ -14,7 +14,7 @@ from lce_build.governor.files_in_memory import FilesInMemory
 from lce_build.system.files import is_in_memory
 from lce_build.system.units import MIB
 
-from .projects import HEAVY, CMakeProject, environment_with, wait_until
+from .projects import CMakeProject, environment_with, wait_until
 
 pytestmark = pytest.mark.slow
 
@@ -42,7 +42,7 @@ def under_shell(project, script):
 @pytest.mark.parametrize("launcher", ["native", "python"])
 def test_a_launcher_of_a_governed_build_never_runs_without_its_governor(project, launcher):
     project.environment["LCE_BUILD_LAUNCHER"] = launcher
-    project.add(a=HEAVY, b=HEAVY).build()
+    project.add_rivals().build()
     assert list(project.repeated().values()) == [["requeued", "finished"]]
     script = control.launch_script(project.output / ".lce-build")
     assert ("launcher.py" in script.read_text()) == (launcher == "python")
@@ -56,7 +56,8 @@ def test_a_launcher_of_a_governed_build_never_runs_without_its_governor(project,
     assert made.exists()
 
 
-def test_a_custom_command_does_not_run_on_beside_its_restarted_twin(project):
+def test_a_custom_command_does_not_run_on_beside_its_restarted_twin(require, project):
+    require(shutil.which("ps"), "ps")
     script, runs = project.source / "make.sh", project.folder / "runs"
     script.write_text(
         f'echo $$ >> "{runs}"\n'
@@ -66,8 +67,8 @@ def test_a_custom_command_does_not_run_on_beside_its_restarted_twin(project):
     )
     project.add(a="").write_lists(after=f'add_custom_target(made ALL COMMAND sh "{script}")')
     process = project.start()
-    wait_until(runs.exists)
-    next(it for it in psutil.Process(process.pid).children() if it.name() == "ninja").kill()
+    wait_until(lambda: runs.exists() and runs.read_text())
+    next(each for each in psutil.Process(process.pid).children() if each.name() == "ninja").kill()
     assert process.wait(120) == 0, project.log.read_text()
     assert len(runs.read_text().split()) == 2
 
@@ -90,13 +91,15 @@ def test_new_files_in_memory_are_counted_unless_they_are_someone_elses(require):
 
 
 def test_a_job_that_only_prints_is_not_said_to_need_nothing(project):
-    output = project.add(a="print=300 hold=5").build(memory="200MiB", expect=1)
+    output = project.add(a="print=300 hold=600").build(memory="200MiB", expect=1)
     assert "CMake itself, with the governor, has grown to" in output
     assert "print less" in output
 
 
 def test_few_open_files(project):
-    under_shell(project.add(**{f"f{it}": "" for it in range(70)}), 'ulimit -n 64; exec "$@"')
+    under_shell(
+        project.add(**{f"f{number}": "" for number in range(70)}), 'ulimit -n 64; exec "$@"'
+    )
 
 
 @pytest.mark.parametrize("script", ['exec "$@" >&-', 'exec "$@" >&- 2>&- <&-'])

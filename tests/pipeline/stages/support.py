@@ -8,6 +8,7 @@ from pathlib import Path
 from tests.pipeline.memory.projects import wait_until
 
 MSVC_STAND_IN = Path(__file__).with_name("msvc_stand_in.py")
+SHORT_OF_TIME = Path(__file__).with_name("short_of_time.py")
 
 
 class Stages:
@@ -20,7 +21,7 @@ class Stages:
         project.environment["GITHUB_OUTPUT"] = str(self._outputs)
 
     def gate(self, name):
-        """A wish that keeps a file's compile from finishing, until `open(name)`."""
+        """An option that keeps a file's compile from finishing, until `open(name)`."""
         return f"until={self.project.folder / name}"
 
     def open(self, name):
@@ -67,13 +68,22 @@ class Stages:
         assert "Traceback" not in self.project.log.read_text()
         return self.project.log.read_text()
 
+    def run_out_of_time(self, condition, *, expect):
+        """Runs a stage whose time limit comes as soon as `condition()` holds."""
+        project, entry = self.project, self.project.entry
+        project.entry = [str(SHORT_OF_TIME), str(project.gate(condition))]
+        try:
+            return self.run("--time-limit=1h", expect=expect)
+        finally:
+            project.entry = entry
+
     def content(self):
         index = self.checkpoint / "checkpoint.json"
         return json.loads(index.read_bytes())["content"] if index.exists() else {"results": {}}
 
     def saved(self):
         """The sources whose objects are in the checkpoint."""
-        outputs = (name for it in self.content()["results"].values() for name in it["outputs"])
+        outputs = (name for job in self.content()["results"].values() for name in job["outputs"])
         return sorted({Path(name).stem for name in outputs if name.endswith((".o", ".obj"))})
 
     def told_actions(self):

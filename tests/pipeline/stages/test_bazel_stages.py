@@ -41,7 +41,9 @@ def test_a_fresh_machine_compiles_only_what_is_unfinished_or_changed(project):
     server = psutil.Process(int(project.bazel("info", "server_pid")))
 
     def has_compiled_the_rest():
-        return len(list(project.output.glob("execroot/*/bazel-out/*/bin/_objs/app/*.o"))) == 3
+        objects = list(project.output.glob("execroot/*/bazel-out/*/bin/_objs/app/*.o"))
+        saved = stages.content().get("disk_cache", {})
+        return len(objects) == 3 and sum(name.startswith("ac/") for name in saved) >= 3
 
     stages.run_until(has_compiled_the_rest)
     assert finished(project) == ["a.c", "b.c", "main.c"]

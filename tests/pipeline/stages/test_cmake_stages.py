@@ -7,7 +7,6 @@ import signal
 import sys
 import time
 
-import psutil
 import pytest
 
 from tests.pipeline.memory.projects import (
@@ -20,8 +19,6 @@ from tests.pipeline.memory.projects import (
 from .support import MSVC_STAND_IN, Stages
 
 pytestmark = pytest.mark.slow
-
-LIMIT = "--time-limit=10s"
 
 
 @pytest.fixture
@@ -188,14 +185,15 @@ def test_the_time_limit_ends_everything_and_a_stage_without_progress_fails(proje
     project.add(a="", slow="hold=600").write_lists(
         after=f'execute_process(COMMAND sh -c "{start}")'
     )
-    assert "Stage 1 is out of time" in stages.run(LIMIT, expect=75)
+    output = stages.run_out_of_time(lambda: len(stages.saved()) == 2, expect=75)
+    assert "Stage 1 is out of time" in output
     assert stages.told_actions() == ["finished=false"]
     assert stages.saved() == ["a.c", "main.c"]
     pids = [int(daemon.read_text()), *(pid for _, pid in project.attempts())]
-    wait_until_ended([psutil.Process(pid) for pid in pids if psutil.pid_exists(pid)])
+    wait_until_ended(pids)
 
     stages.fresh_machine()
-    output = stages.run(LIMIT, expect=1)
+    output = stages.run_out_of_time(lambda: "slow.c" in project.compiled(), expect=1)
     assert "made no progress" in output
     assert "cannot fit in the time limit: slow.c" in output
     assert stages.told_actions() == []
@@ -256,7 +254,7 @@ def test_kills_at_random_moments_never_spoil_the_build(project, stages):
         time.sleep(chance.random() / 20)
         process.kill()
         process.wait()
-    wait_until_ended([psutil.Process(p) for _, p in project.attempts() if psutil.pid_exists(p)])
+    wait_until_ended([pid for _, pid in project.attempts()])
     stages.run()
     stages.fresh_machine()
     stages.run()

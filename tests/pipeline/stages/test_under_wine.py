@@ -19,7 +19,7 @@ from tests.pipeline.memory.projects import HUNGRY, ROOT, CMakeProject, wait_unti
 
 from .support import MSVC_STAND_IN, Stages
 
-pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("wine")]
+pytestmark = [pytest.mark.slow, pytest.mark.extended, pytest.mark.xdist_group("wine")]
 
 WINDOWS = "windows-x86_64"
 # `zig cc` needs file system calls that Wine 8 lacks, so these call its Clang and its linker
@@ -30,7 +30,7 @@ set(CMAKE_C_LINK_EXECUTABLE
   "<CMAKE_C_COMPILER> lld-link <LINK_FLAGS> /out:<TARGET> <OBJECTS>")
 set(CMAKE_EXE_LINKER_FLAGS "/nodefaultlib /entry:main /subsystem:console")
 """
-RIVALS = {"a": "meet=b.c take=400 hold=4", "b": "meet=a.c take=400 hold=4"}
+HEAVY = "take=400"
 CL = ["clang", "--driver-mode=cl"]
 DIALECTS = {
     "gnu": """
@@ -130,7 +130,7 @@ def project(tmp_path, wine, tools, packages):
 
 
 def test_the_governor_keeps_to_its_budget_and_explains_an_error(project):
-    project.add(**RIVALS).build(memory="800MiB")
+    project.add_rivals(HEAVY).build(memory="800MiB")
     assert list(project.repeated().values()) == [["requeued", "finished"]]
 
     (project.source / "b.c").write_text("//\nint b(void) { return nothing; }\n")
@@ -143,7 +143,7 @@ def test_run_finds_cl_on_the_path_and_serves_ninja_a_jobserver(project, tools):
     python, programs = windows_path(tools["python"]), project.folder / "bin"
     compiler = [python, "-IS", windows_path(Path(HUNGRY[-1])), windows_path(tools["zig"])]
     script = f"import subprocess as s, sys; sys.exit(s.call({compiler!a} + {CL!a} + sys.argv[1:]))"
-    project.add(**RIVALS)
+    project.add_rivals(HEAVY)
     (project.source / "make_cl.py").write_text(
         "from distlib.scripts import ScriptMaker\n"
         f"maker = ScriptMaker(None, {windows_path(programs)!a})\n"
@@ -157,7 +157,9 @@ def test_run_finds_cl_on_the_path_and_serves_ninja_a_jobserver(project, tools):
     subprocess.run(project.python("make_cl.py"), check=True, **options)
 
     run = ["-m", "lce_build", "run", "--jobs=2", "--memory=900MiB", "--", "ninja"]
-    output = subprocess.run(project.python(*run), capture_output=True, **options).stdout
+    with project.log.open("wb") as log:
+        subprocess.run(project.python(*run), stdout=log, **options)
+    output = project.log.read_text()
     assert "Jobserver mode detected" in output
     assert "finished 2 jobs" in output
     assert "with 1 repeated" in output
@@ -169,7 +171,7 @@ def test_stages(project):
     project.environment["GITHUB_OUTPUT"] = windows_path(project.folder / "github-output")
     gate = project.source.parent.parent / "gate"
     project.add(a="", slow=f"until={with_slashes(gate)}")
-    assert "is out of time" in stages.run("--time-limit=40s", expect=75)
+    assert "is out of time" in stages.run_out_of_time(lambda: len(stages.saved()) == 2, expect=75)
     assert stages.saved() == ["a.c", "main.c"]
     wait_until_ended(project.processes())
 
@@ -216,7 +218,7 @@ def test_a_translated_msvc(project):
 
 def test_a_shared_server_outlives_a_requeued_job_but_not_the_build(project, tools):
     server = shutil.copy(tools["cmake"], project.folder / "mspdbsrv.exe")
-    project.add(**RIVALS)
+    project.add_rivals(HEAVY)
     project.write_lists(stand_in=["share", with_slashes(server)])
     project.build(memory="900MiB")
     assert list(project.repeated().values()) == [["requeued", "finished"]]
