@@ -41,6 +41,8 @@ def trace(tmp_path, require):
     return run
 
 
+@pytest.mark.slow
+@pytest.mark.extended
 def test_every_pass_of_a_loop_is_counted(trace):
     assert trace(*loop(1000), *call(172), *loop(7), *[NOP] * 2000, *call(94)) == [
         (1 + 3 * 1000 + 3, "getpid"),
@@ -48,6 +50,8 @@ def test_every_pass_of_a_loop_is_counted(trace):
     ]
 
 
+@pytest.mark.slow
+@pytest.mark.extended
 def test_a_failure_is_not_counted(trace):
     with pytest.raises(BuildError, match="exited with code 3 under qemu"):
         trace(*call(94, 3))

@@ -16,6 +16,7 @@ ROOT = FOLDER.parents[3]
 
 
 @pytest.mark.slow
+@pytest.mark.extended
 def test_real_models(engine_build):
     python = pinned_python(ROOT / "requirements" / "convert.txt")
     environment = {**os.environ, "LCE_LIBRARY": str(engine_build / "liblce.so")}

@@ -26,6 +26,7 @@ XCR0_AVX512 = 0b1110_0110  # The XMM, YMM, mask and both ZMM register states.
 
 # One test, because each boot is slow.
 @pytest.mark.slow
+@pytest.mark.extended
 def test_avx512_program_runs_and_reports_back(require, tmp_path):
     needed = ice_lake.missing()
     require(needed is None, needed or "the Ice Lake emulator")

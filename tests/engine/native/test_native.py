@@ -10,7 +10,7 @@ from tests.engine.emulators import ice_lake
 
 from .support import ASAN_CALLS, ROOT, build, build_for_host, run
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.extended]
 
 # LeakSanitizer needs ptrace, which emulators lack.
 EMULATED = {"ASAN_OPTIONS": "detect_leaks=0"}

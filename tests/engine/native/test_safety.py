@@ -39,7 +39,7 @@ from tests.engine.runtime.tflite_files import MODELS
 
 from .support import CLANG, ROOT, build, build_for_host, has_clang, run
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.extended]
 
 
 @pytest.fixture

@@ -72,7 +72,14 @@ def project(require, tools_path, tmp_path):
     return AnyProject(tmp_path, environment_with(tools_path, tmp_path / "cache"))
 
 
-@pytest.mark.parametrize("command", [["make"], ["make", "-j"], PIP], ids=["make", "-j", "pip"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["make"],
+        *(pytest.param(words, marks=pytest.mark.extended) for words in (["make", "-j"], PIP)),
+    ],
+    ids=["make", "-j", "pip"],
+)
 def test_heavy_files_take_turns_and_are_remembered(project, command):
     project.add_rivals().build(passing=command)
     assert list(project.repeated().values()) == [["requeued", "finished"]]
@@ -81,6 +88,7 @@ def test_heavy_files_take_turns_and_are_remembered(project, command):
     assert project.endings() == {name: ["finished"] for name in ("a.c", "b.c", "main.c", "app")}
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize(("words", "most"), [(["-j"], 8), (["-j", "99"], 8), (["-j1"], 1)])
 def test_make_is_held_to_the_jobserver_even_behind_python(project, words, most):
     count = "ls | grep -c '[.]on$$' >> counts"
@@ -93,6 +101,7 @@ def test_make_is_held_to_the_jobserver_even_behind_python(project, words, most):
     assert max(map(int, (project.source / "counts").read_text().split())) == most
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize("command", [["make"], PIP], ids=["make", "pip"])
 def test_stages_from_fresh_copies(project, command):
     stages = Stages(project.add(a="", slow=f"until={project.folder / 'go'}"))
@@ -105,6 +114,7 @@ def test_stages_from_fresh_copies(project, command):
     assert sorted(project.endings()) == ["app", "slow.c"]
 
 
+@pytest.mark.extended
 def test_a_trial_that_failed_does_not_fail_a_stage(project):
     (project.source / "trial.bad").write_text("not C")
     stages = Stages(project.add(a="", slow=f"until={project.folder / 'go'}"))
@@ -112,6 +122,7 @@ def test_a_trial_that_failed_does_not_fail_a_stage(project):
     stages.run_until(lambda: len(stages.saved()) == 2, "--jobs=3", passing=command, expect=75)
 
 
+@pytest.mark.extended
 def test_a_folder_that_was_configured_under_the_governor_builds_without_it(project):
     project.add(a="").build(passing=["sh", "-c", "cmake -B b && cmake --build b && cp b/app ."])
     command = ["cmake", "--build", "b", "--clean-first"]

@@ -17,7 +17,7 @@ from lce_build.system.units import MIB
 
 from .projects import ROOT, BazelProject, wait_until, wait_until_ended
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.extended]
 
 # Heavy enough that the server's own growth decides nothing.
 ROOM_MIB = 800

@@ -26,7 +26,8 @@ from .projects import (
 )
 
 pytestmark = pytest.mark.slow
-on_both = pytest.mark.parametrize("project", ["Ninja", "Unix Makefiles"], indirect=True)
+MAKE_TOO = pytest.param("Unix Makefiles", marks=pytest.mark.extended)
+on_both = pytest.mark.parametrize("project", ["Ninja", MAKE_TOO], indirect=True)
 on_make = pytest.mark.parametrize("project", ["Unix Makefiles"], indirect=True)
 
 
@@ -57,12 +58,14 @@ def test_stops_a_job_unseen_and_then_learns(project):
     assert not overlap(project.record(), "a.c", "b.c")
 
 
+@pytest.mark.extended
 def test_heavy_jobs_run_together_when_there_is_room(project):
     project.add(a=f"meet=b.c {HEAVY}", b=f"meet=a.c {HEAVY}").build(memory="1GiB")
     assert project.repeated() == {}
     assert overlap(project.record(), "a.c", "b.c")
 
 
+@pytest.mark.extended
 def test_history_has_a_late_heavy_job_start_early(project):
     light = [f"light{number:02}" for number in range(12)]
     project.add(**dict.fromkeys(light, ""), zheavy="take=620")
@@ -98,6 +101,7 @@ def test_a_killed_job_is_retried_alone(project):
     assert not any(overlap(project.record(), "a.c", name) for name in ("b.c", "c.c", "main.c"))
 
 
+@pytest.mark.extended
 def test_finishes_under_a_cap_that_it_was_not_told_of(project):
     project.add(**dict.fromkeys("abc", f"{HEAVY} {project.until_said('retrying')}"))
     assert project.build_capped(memory="100%") > 0
@@ -126,6 +130,7 @@ def test_a_failure_to_configure_is_explained(project):
     assert "toolchain-missing:" in output
 
 
+@pytest.mark.extended
 @on_both
 def test_a_job_that_cannot_fit(project):
     output = project.add(a="", z=TOO_HEAVY).build(expect=1)
@@ -143,6 +148,7 @@ def test_a_job_that_cannot_fit(project):
     project.add(z="take=2").build()
 
 
+@pytest.mark.extended
 def test_history_does_not_refuse_a_job_that_this_build_will_not_run(project):
     project.add(a="take=300").build(memory="1GiB")
     project.add(b="").build(memory="256MiB")
@@ -161,6 +167,7 @@ def test_another_budget_or_no_governor_rebuilds_nothing(project):
     assert project.compiled() == ["a.c"]
 
 
+@pytest.mark.extended
 @on_both
 def test_chains_with_ccache(require, project):
     require(shutil.which("ccache"), "ccache")
@@ -174,6 +181,7 @@ def test_chains_with_ccache(require, project):
     assert b"direct_cache_hit\t2\n" in statistics
 
 
+@pytest.mark.extended
 def test_keeps_the_users_own_includes_and_shell_launcher(project):
     include = project.folder / "mine.cmake"
     include.write_text('message(STATUS "my include ran")\n')
@@ -210,6 +218,7 @@ def test_heavy_custom_commands_take_turns_and_the_rest_stays_parallel(project):
     assert "starts again" not in project.build()
 
 
+@pytest.mark.extended
 def test_a_custom_command_keeps_its_shell_and_its_own_launcher(project):
     lists = """
         set_property(GLOBAL PROPERTY RULE_LAUNCH_CUSTOM "WORD=hello")
@@ -221,6 +230,7 @@ def test_a_custom_command_keeps_its_shell_and_its_own_launcher(project):
     assert (project.output / "sub" / "out").read_text() == "hello\n"
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize("project", ["Unix Makefiles"], indirect=True)
 def test_under_make_heavy_custom_commands_lower_the_job_count(project):
     project.add(a="").write_lists(after=heavy_generators(project))
@@ -228,12 +238,14 @@ def test_under_make_heavy_custom_commands_lower_the_job_count(project):
     assert "cannot be governed one by one" in project.log.read_text()
 
 
+@pytest.mark.extended
 def test_a_nested_build_is_told_to_run_fewer_jobs(project):
     step = 'sh -c "echo nested jobs: $CMAKE_BUILD_PARALLEL_LEVEL"'
     project.add(a="").write_lists(after=f"add_custom_target(nested ALL COMMAND {step} VERBATIM)")
     assert "nested jobs: 1\n" in project.build("--jobs=1")
 
 
+@pytest.mark.extended
 def test_a_job_waits_for_a_sleeping_custom_command(project):
     step, gate = project.folder / "step.c", project.until_said("requeued")
     step.write_text(f"// take=240 {gate} hold=7\n")
@@ -244,6 +256,7 @@ def test_a_job_waits_for_a_sleeping_custom_command(project):
     assert project.repeated() == {"a.c": ["requeued", "finished"]}
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize("parent", ["", "leave=1.2"], ids=["with the parent", "without it"])
 def test_memory_that_forked_workers_share_counts_once(project, parent):
     project.add(a=f"take=200 forks=3 hold=1 {parent}").build()
@@ -251,6 +264,7 @@ def test_memory_that_forked_workers_share_counts_once(project, parent):
     assert 200 * MIB < peak < 300 * MIB
 
 
+@pytest.mark.extended
 def test_a_folder_that_is_added_twice_does_not_deadlock(project):
     (project.source / "part").mkdir()
     (project.source / "part" / "CMakeLists.txt").write_text(
@@ -261,6 +275,7 @@ def test_a_folder_that_is_added_twice_does_not_deadlock(project):
     assert project.compiled().count("a.c") == 3
 
 
+@pytest.mark.extended
 def test_the_hook_survives_a_change_of_compiler(project):
     project.add(a="").build()
     other = project.folder / "label=x" / "gcc"
@@ -273,6 +288,7 @@ def test_the_hook_survives_a_change_of_compiler(project):
     )
 
 
+@pytest.mark.extended
 def test_says_when_the_project_hides_the_hook(project):
     lists = project.add(a="").source / "CMakeLists.txt"
     lists.write_text(f'set(CMAKE_PROJECT_TOP_LEVEL_INCLUDES "")\n{lists.read_text()}')
@@ -281,6 +297,7 @@ def test_says_when_the_project_hides_the_hook(project):
     assert " -j 2" in output
 
 
+@pytest.mark.extended
 @on_both
 def test_common_features_in_a_folder_with_a_dollar_sign(project):
     project.output = project.folder / "bu$ild"
@@ -297,6 +314,7 @@ def test_common_features_in_a_folder_with_a_dollar_sign(project):
     assert project.endings() == {"unity_0_c.c": ["finished"], "app": ["finished"]}
 
 
+@pytest.mark.extended
 def test_a_compile_rule_with_a_second_command_runs_both(project):
     rule = 'string(APPEND CMAKE_C_COMPILE_OBJECT " && touch <OBJECT>.also")'
     project.add(a="").write_lists(before=rule)
@@ -340,6 +358,7 @@ def test_objects_cut_short_by_killing_everything_are_not_trusted(project):
     assert "which a killed build left unfinished" in project.build()
 
 
+@pytest.mark.extended
 def test_a_killed_build_tool_is_started_again(project):
     process, descendants = start_and_stall(project)
     project.add(a="", b="", c="")
@@ -348,6 +367,7 @@ def test_a_killed_build_tool_is_started_again(project):
     assert "was killed, so CMake starts again" in project.log.read_text()
 
 
+@pytest.mark.extended
 def test_a_terminal_gets_live_progress_and_a_log_plain_lines(project):
     screen, status = b"", f"of {BUDGET_MIB} MiB, 1 running".encode()
     project.add(a=f"until={project.gate(lambda: status in screen)}")
@@ -382,6 +402,7 @@ def test_bad_usage(project, options, message):
     assert not project.output.exists()
 
 
+@pytest.mark.extended
 @on_both
 def test_keeping_going_verbosely_in_a_configuration_of_a_preset(project):
     preset = {"name": "mine", "cacheVariables": {"CMAKE_C_FLAGS": "-DFROM_PRESET"}}

@@ -16,7 +16,7 @@ from lce_build.system.units import MIB
 
 from .projects import CMakeProject, environment_with, wait_until
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.extended]
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from tests.pipeline.memory.projects import ROOT, BazelProject, wait_until_ended
 
 from .support import Stages
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.extended]
 
 
 @pytest.fixture

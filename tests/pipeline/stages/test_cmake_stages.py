@@ -37,7 +37,10 @@ def include(project, name, header):
         file.write(f'#include "{header}"\n')
 
 
-@pytest.mark.parametrize(("generator", "elsewhere"), [("Ninja", True), ("Unix Makefiles", False)])
+@pytest.mark.parametrize(
+    ("generator", "elsewhere"),
+    [("Ninja", True), pytest.param("Unix Makefiles", False, marks=pytest.mark.extended)],
+)
 def test_three_stages_compile_each_file_once(project, stages, generator, elsewhere):
     project.add(a="", b=stages.gate("2"), c=stages.gate("3"))
     settings = {"passing": ["-G", generator]}
@@ -77,6 +80,7 @@ def test_whatever_changed_is_compiled_again(project, stages):
     assert b"two" in project.app.read_bytes()
 
 
+@pytest.mark.extended
 def test_ninja_knows_the_headers_of_a_restored_object(project, stages):
     (project.source / "h.h").write_text("int one;\n")
     include(project.add(a="", b=""), "a", "h.h")
@@ -90,6 +94,7 @@ def test_ninja_knows_the_headers_of_a_restored_object(project, stages):
     assert project.compiled() == ["a.c"]
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
 def test_headers_that_are_named_in_another_language(project, stages, generator):
     def run(prefix):
@@ -115,6 +120,7 @@ def test_headers_that_are_named_in_another_language(project, stages, generator):
     assert sorted(project.endings()) == ["a.c", "app"]
 
 
+@pytest.mark.extended
 def test_a_compiler_counts_by_its_content_and_not_its_path(project, stages):
     def build_with(folder, flag):
         compiler = project.folder / folder / "my-cc"
@@ -131,6 +137,7 @@ def test_a_compiler_counts_by_its_content_and_not_its_path(project, stages):
     assert build_with("new", "-O1") == ["a.c", "main.c"]
 
 
+@pytest.mark.extended
 def test_paths_that_the_program_holds_are_not_carried_to_another_folder(project, stages):
     define = 'set_property(SOURCE a.c PROPERTY COMPILE_DEFINITIONS DATA="${CMAKE_SOURCE_DIR}")'
     project.add(a="", b="").write_lists(after=define)
@@ -140,6 +147,7 @@ def test_paths_that_the_program_holds_are_not_carried_to_another_folder(project,
     assert project.compiled() == ["a.c"]
 
 
+@pytest.mark.extended
 def test_generated_headers_libraries_precompiled_headers_and_split_debug_data(project, stages):
     (project.add(a="").source / "lib").mkdir()
     (project.source / "lib" / "x.c").write_text("//\nint x(void) { return 1; }\n")
@@ -168,6 +176,7 @@ def test_generated_headers_libraries_precompiled_headers_and_split_debug_data(pr
     assert project.compiled() == ["a.c"]
 
 
+@pytest.mark.extended
 def test_a_source_that_is_edited_during_its_compile_is_not_saved(project, stages):
     project.add(a=stages.gate("go"))
     process = stages.start()
@@ -199,6 +208,7 @@ def test_the_time_limit_ends_everything_and_a_stage_without_progress_fails(proje
     assert stages.told_actions() == []
 
 
+@pytest.mark.extended
 def test_a_job_that_will_not_finish_is_not_started(project, stages):
     project.add(a="", slow="").build()
     history = json.loads(project.history.read_text())
@@ -213,6 +223,7 @@ def test_a_job_that_will_not_finish_is_not_started(project, stages):
     assert project.compiled() == ["slow.c"]
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize("culprit", ["compile", "custom command"])
 def test_a_failure_is_never_taken_for_running_out_of_time(project, stages, culprit):
     project.add(a="", bad="", slow="hold=600")
@@ -228,6 +239,7 @@ def test_a_failure_is_never_taken_for_running_out_of_time(project, stages, culpr
     assert stages.told_actions() == []
 
 
+@pytest.mark.extended
 def test_ctrl_c_saves_too(project, stages):
     project.add(slow="hold=600")
     stages.run_until(
@@ -236,11 +248,13 @@ def test_ctrl_c_saves_too(project, stages):
     assert stages.saved() == ["main.c"]
 
 
+@pytest.mark.extended
 def test_a_stage_that_never_gets_past_configuring_fails(project, stages):
     project.add(a="").write_lists(after="execute_process(COMMAND sleep 600)")
     assert "time went on installing, configuring" in stages.run("--time-limit=3s", expect=1)
 
 
+@pytest.mark.extended
 def test_kills_at_random_moments_never_spoil_the_build(project, stages):
     project.add(**{f"f{number}": "hold=0.1" for number in range(12)})
     chance = random.Random(4)
@@ -260,6 +274,7 @@ def test_kills_at_random_moments_never_spoil_the_build(project, stages):
     stages.run()
 
 
+@pytest.mark.extended
 def test_another_projects_checkpoint_is_refused(project, stages):
     project.add(a="")
     stages.run()

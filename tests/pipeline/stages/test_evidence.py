@@ -71,6 +71,7 @@ def made_files(folder):
     return {str(path.relative_to(folder)): path.read_bytes() for path in own}
 
 
+@pytest.mark.extended
 def test_any_edit_between_stages_gives_a_clean_builds_bytes(project, stages):
     project.add(a="", untouched="").write_lists(before="", after=LISTS)
     for name, text in {**FIXED, **{name: it % 0 for name, it in EDITS.items()}}.items():
@@ -93,6 +94,7 @@ def test_any_edit_between_stages_gives_a_clean_builds_bytes(project, stages):
         assert resumed == made_files(project.output), name
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize(
     ("flags", "compiled"),
     [("--coverage", True), ("-g -gz", True), (f"-g {MAPPED}", False)],
@@ -106,6 +108,7 @@ def test_an_object_that_holds_its_folder_stays_there(project, stages, flags, com
     assert ("a.c" in project.compiled()) == compiled
 
 
+@pytest.mark.extended
 def test_only_a_variable_that_a_job_could_read_counts(project, stages):
     write(project, "wrap.sh", 'exec "$@" -DFLAVOUR=$FLAVOUR\n')
     launcher = 'set(CMAKE_C_COMPILER_LAUNCHER sh "${CMAKE_SOURCE_DIR}/wrap.sh")'
@@ -119,6 +122,7 @@ def test_only_a_variable_that_a_job_could_read_counts(project, stages):
     assert "compiled 2 saved jobs again: the variable FLAVOUR has changed" in stages.run()
 
 
+@pytest.mark.extended
 def test_clangs_precompiled_header_resumes_on_a_fresh_checkout(project, stages, require):
     require(shutil.which("clang"), "Clang")
     write(project, "all.h", "#include <stddef.h>\n")
@@ -130,12 +134,14 @@ def test_clangs_precompiled_header_resumes_on_a_fresh_checkout(project, stages, 
     assert project.endings().keys() - {"app"} == {"a.c"}
 
 
+@pytest.mark.extended
 def test_a_job_that_writes_elsewhere_is_not_saved(project, stages):
     link = f"target_link_options(app PRIVATE -Wl,-Map,{project.folder}/app.map)"
     project.add(a="").write_lists(after=link)
     assert "app.map, outside the build folder" in stages.run()
 
 
+@pytest.mark.extended
 def test_unobserved_jobs_need_the_whole_source_tree_unchanged(project, stages):
     project.add(a="").environment["LCE_BUILD_TRACE"] = "0"
     stages.run()
