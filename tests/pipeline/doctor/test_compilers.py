@@ -1,12 +1,13 @@
 import shlex
 import shutil
 
-import psutil
 import pytest
 
 from lce_build.doctor import trial
 from lce_build.doctor.host_compilers import check_compiler, toolchain_of
 from lce_build.doctor.probe import C_PROBE, CXX_PROBE
+from lce_build.system.process_tree import ProcessTree
+from tests.pipeline.memory.projects import wait_until, wait_until_ended
 
 pytestmark = pytest.mark.usefixtures("cache", "here")
 
@@ -57,14 +58,19 @@ def test_a_program_that_crashes(check, script, cc, here):
 
 
 def test_a_compiler_that_hangs_is_ended_with_its_children(check, script, monkeypatch):
-    monkeypatch.setattr(trial, "START_SECONDS", 2)
     compiler = script("hanging", 'sleep 600 & echo $! > "$0.pid"; wait')
+    pid_file, communicate = compiler.with_suffix(".pid"), ProcessTree.communicate
+
+    def once_it_hangs(process, **options):
+        wait_until(lambda: pid_file.exists() and pid_file.read_text())
+        return communicate(process, **options)
+
+    monkeypatch.setattr(ProcessTree, "communicate", once_it_hangs)
+    monkeypatch.setattr(trial, "START_SECONDS", 0.1)
     result = check(compiler)
     assert result.status == "failed"
-    assert "compiling ran out of time (2 s)" in result.detail
-    pid = int(compiler.with_suffix(".pid").read_text())
-    left = [it for it in psutil.process_iter(["status"]) if it.pid == pid]
-    assert all(it.info["status"] not in {"sleeping", "stopped"} for it in left)
+    assert "compiling ran out of time (0.1 s)" in result.detail
+    wait_until_ended([int(pid_file.read_text())])
 
 
 @pytest.mark.parametrize(
