@@ -55,7 +55,7 @@ class Tool:
 
     @property
     def target(self) -> str | None:
-        """The system that a tool such as python-linux-aarch64 is for, whatever machine has it."""
+        """The system that a tool such as cp311-linux-armv7 is for, whatever machine has it."""
         return next((host for host in self.hosts if self.name.endswith(f"-{host}")), None)
 
     @property

@@ -17,17 +17,12 @@ from lce_build.publish.manifest_file import CHECKSUMS, MANIFEST
 from lce_build.publish.survey import refusal
 from lce_build.rehearsal.github_payloads import Release
 from lce_build.report.text import counted
-from lce_build.system.console import step
 from lce_build.system.environments import PIP_OPTIONS
 from lce_build.system.errors import BuildError
 from lce_build.system.files import write_atomically
 from lce_build.system.process import capture
-from lce_build.verify.archive import read_metadata
 from lce_build.verify.artifact import verify_artifact
-from lce_build.verify.environment import native_environment
-from lce_build.verify.known_answers import KnownAnswers
-from lce_build.verify.machines import clean_variables, this_machine
-from lce_build.verify.report import Rejected
+from lce_build.verify.machines import clean_variables
 
 _NONE_INSTALLED = "The index has no wheel for this machine, so none was installed."
 
@@ -74,7 +69,7 @@ class Published:
         if problems := list(self._problems(plan, files)):
             raise refusal(f"the release {plan.tag} is not whole:", problems)
         whole = f"{plan.tag} is published whole, with {counted(len(files), 'file')}."
-        return f"{whole} {self.summary}\n{self._install(plan)}"
+        return f"{whole} {self.summary}\n{self._download(plan)}"
 
     def _problems(self, plan: Plan, files: Mapping[str, bytes]) -> Iterator[str]:
         built = [name for target in plan.targets for name in plan.artifacts(target)]
@@ -118,37 +113,10 @@ class Published:
             )
             if not outcome.succeeded:
                 raise BuildError(f"pip finds no {plan.project.name} in the index:{outcome.tail}")
-            report = verify_artifact(next(Path(scratch).iterdir()), None)
+            report = verify_artifact(next(Path(scratch).iterdir()), plan)
         if not report.passed:
             raise BuildError(f"the index serves a faulty wheel:\n{report.as_text()}")
         return f"pip chose {report.file} from the index, and it passed verification."
-
-    def _install(self, plan: Plan) -> str:
-        if not plan.verify_section:
-            return self._download(plan)
-        target = next((it for it in plan.targets if it.name == host_name()), None)
-        if not (plan.wheel and plan.publish.index and target):
-            return _NONE_INSTALLED
-        name = plan.wheel.file_name(target)
-        with step(f"Installing {name} from the index"), tempfile.TemporaryDirectory() as scratch:
-            requirements = read_metadata(self.index_folder / name).requires_dist or []
-            python = native_environment(Path(scratch), requirements, plan).python
-            pip = [sys.executable, "-m", "pip", "--python", python.command[0], "install"]
-            options = [f"--index-url={self.index_url}simple", "--only-binary=:all:", "--pre"]
-            outcome = capture(
-                [*pip, *PIP_OPTIONS, *options, "--no-cache-dir", plan.project.name],
-                env={**clean_variables(), "PIP_CONFIG_FILE": os.devnull},
-            )
-            if not outcome.succeeded:
-                raise BuildError(f"pip cannot install {name} from the index:{outcome.tail}")
-            script = python.then(plan.verify.known_answers)
-            known = KnownAnswers(this_machine(), target.name, script, plan.verify)
-            try:
-                known.list_kernel_paths()
-                result = known.check(known.kernel_paths[-1])
-            except Rejected as error:
-                raise BuildError(f"{name} fails once installed from the index: {error}") from None
-        return f"pip installed {name} from the index, and it gave the known answers ({result})."
 
 
 def parse_checksums(text: str) -> dict[str, str]:

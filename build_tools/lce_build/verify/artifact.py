@@ -17,7 +17,10 @@ from lce_build.system.errors import suggest
 from lce_build.verify.checklist import NO_TARGET, checking
 from lce_build.verify.inspection import Inspection
 from lce_build.verify.program import verify_program
+from lce_build.verify.project_tests import tests_of
 from lce_build.verify.report import Check, Report
+from lce_build.verify.sdist import verify_sdist
+from lce_build.verify.tags import platform_of
 from lce_build.verify.wheel import verify_wheel
 
 _NO_FLAGS = WheelSettings()
@@ -27,13 +30,12 @@ def verify_artifact(file: Path, plan: Plan | None, flags: WheelSettings = _NO_FL
     """Takes a wheel, an sdist, or a program under the name that release.yaml gives it."""
     programs = {it.program.lower(): it for it in (plan.targets if plan else ()) if it.program}
     if plan and (target := programs.get(file.name.lower())):
-        return verify_program(file, target, plan)
+        platform = PLATFORMS[platform_of(target.wheel_platform.split("."))]
+        return verify_program(file, platform, plan, None)
     is_wheel, is_own = file.suffix.lower() == ".whl", plan and _is_of(plan, file)
     settings = flags.over(_project_settings(file, plan)) if plan and is_own else flags
-    if plan and is_wheel and is_own and plan.verify_section:
-        return verify_wheel(file, plan, settings)
     if is_wheel or file.name.lower().endswith((".tar.gz", ".zip")):
-        return _verify_package(file, plan, settings)
+        return _verify_package(file, plan, settings, bool(is_own))
     with checking(file, NO_TARGET) as checklist:
         problem = "it is not a wheel or an sdist, nor named as a program of release.yaml."
         checklist.checks.append(Check("name", False, f"{problem} {suggest(file.name, programs)}"))
@@ -67,16 +69,13 @@ def _project_settings(file: Path, plan: Plan) -> WheelSettings:
     return replace(settings, test_command=None) if is_skipped else settings
 
 
-def _verify_package(file: Path, plan: Plan | None, settings: WheelSettings) -> Report:
-    # These load py-rattler, which a job on Windows may do without.
-    from lce_build.verify.package import verify_package
-    from lce_build.verify.project_tests import tests_of
-    from lce_build.verify.sdist import verify_sdist
-
+def _verify_package(file: Path, plan: Plan | None, settings: WheelSettings, is_own: bool) -> Report:
     lock, project = (
         lock_with_defaults(plan.root if plan else SHIPPED),
         plan.root if plan else Path(),
     )
-    verify = verify_package if file.suffix.lower() == ".whl" else verify_sdist
+    python = settings.python[0] if settings.python else None
     with tests_of(settings, project.resolve(), project.resolve()) as tests:
-        return verify(file, lock, settings.python[0] if settings.python else None, tests)
+        if file.suffix.lower() == ".whl":
+            return verify_wheel(file, lock, python, tests, plan if is_own else None)
+        return verify_sdist(file, lock, python, tests)

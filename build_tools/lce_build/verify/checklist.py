@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Protocol, TypeVar
 
 from lce_build.platforms.host import host_name
 from lce_build.system.console import Progress, step
@@ -16,6 +17,14 @@ NO_TARGET = "unknown"
 
 Checks = Mapping[str, Callable[[], str]]
 """By name. Each returns what it found, or raises Rejected or NotRun."""
+
+
+class _Described(Protocol):
+    @property
+    def description(self) -> str: ...
+
+
+_Made = TypeVar("_Made", bound=_Described)
 
 
 @dataclass
@@ -46,6 +55,18 @@ class Checklist:
             result = Check(name, False, str(rejection), machine)
         self.checks.append(result)
         return result.passed
+
+    def obtain(self, name: str, make: Callable[[], _Made]) -> _Made | None:
+        """Runs a check that makes something for later checks, and returns that if it passes."""
+        made = None
+
+        def check() -> str:
+            nonlocal made
+            made = make()
+            return made.description
+
+        self.run(name, check)
+        return made
 
     def run_in_order(self, checks: Checks) -> bool:
         """Stops at a failure, since each check relies on those before it."""

@@ -59,10 +59,6 @@ class Inspection:
         promised = {platform.code for platform in self.platforms}
         return [binary for binary in self._all_binaries if binary.platform in promised]
 
-    @property
-    def has_modules(self) -> bool:
-        return any(map(python_api.is_module, self.code))
-
     def run(self, checklist: Checklist) -> bool:
         """Whether it is sound enough to be run."""
         of_the_zip: Checks = {

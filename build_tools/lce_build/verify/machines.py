@@ -16,6 +16,7 @@ from lce_build.system.process import Outcome, capture
 from lce_build.verify.report import Method, NotRun, Rejected
 from lce_build.verify.wine import wine_session
 
+USUAL_SECONDS = 300
 OLDER_CPUS = {name: it.emulated_cpus for name, it in PLATFORMS.items() if it.emulated_cpus[1:]}
 _KERNEL_CPU = Path("/proc/sys/kernel/arch")
 
@@ -76,19 +77,23 @@ def this_machine() -> Machine:
 
 
 @contextmanager
-def machine_for(wanted: str) -> Iterator[Machine]:
-    """This machine or an emulator, whichever runs code for the `wanted` platform."""
+def machine_for(wanted: str, *, required: bool = True) -> Iterator[Machine]:
+    """This machine or an emulator, whichever runs code for the `wanted` platform.
+
+    If there is neither, that is a failure only if one is `required` and could be had.
+    """
     host = host_name()
     if wanted == host:
         yield this_machine()
         return
     emulator = emulators_for(host).get(wanted)
-    if emulator is None and wanted.startswith(("macos-", "musllinux-")):
+    if emulator is None and (not required or wanted.startswith(("macos-", "musllinux-"))):
         raise NotRun(f"nothing runs {wanted} code on {host}, so it was only inspected")
     if emulator is None:
         raise Rejected(f"nothing runs {wanted} code on {host}. Verify it on a machine that can.")
     if (program := emulator.find()) is None:
-        raise Rejected(f"{emulator.name} is not on PATH, so nothing ran. {emulator.how_to_install}")
+        verdict = Rejected if required else NotRun
+        raise verdict(f"{emulator.name} is not on PATH, so nothing ran. {emulator.how_to_install}")
     if emulator is WINE:
         with wine_session(program) as wine:
             description = f"{_version(emulator, program)} on {this_machine().description}"

@@ -1,62 +1,48 @@
 """Runs an artifact's code: on the machine that it is for, and then on older CPUs."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
 from functools import partial
-from typing import Protocol
 
+from lce_build.platforms.table import Platform
 from lce_build.verify.checklist import Checklist, Checks
+from lce_build.verify.crashes import describe_failure
 from lce_build.verify.known_answers import KnownAnswers
-from lce_build.verify.machines import OLDER_CPUS, Machine, machine_for, older_machine
+from lce_build.verify.machines import OLDER_CPUS, Invocation, Machine, older_machine
+from lce_build.verify.report import Rejected
 
 
-class Runnable(Protocol):
-    def install(self, machine: Machine) -> str:
-        """Comes first, and once. Returns what it did."""
+def run_on_each_cpu(
+    machine: Machine,
+    platform: Platform,
+    checklist: Checklist,
+    known_answers: Callable[[Machine], KnownAnswers] | None,
+    commands: Callable[[Machine], Checks],
+) -> None:
+    def run_on(machine: Machine, suffix: str, done: set[str]) -> None:
+        known, where = known_answers(machine) if known_answers else None, machine.description
+        if known:
+            if not checklist.run(f"kernel paths{suffix}", known.list_kernel_paths, where):
+                return
+            for path in known.kernel_paths:
+                if path not in done:
+                    checklist.run(f"answers on {path}{suffix}", partial(known.check, path), where)
+            done.update(known.kernel_paths)
+            checklist.answers += known.answers
+        for name, check in commands(machine).items():
+            checklist.run(name + suffix, check, where)
 
-    def known_answers(self, machine: Machine) -> KnownAnswers: ...
-
-    def commands(self, machine: Machine) -> Checks: ...
-
-
-def run_artifact(artifact: Runnable, platform: str, checklist: Checklist) -> None:
-    with ExitStack() as stack:
-        machine = _start("machine", lambda: stack.enter_context(machine_for(platform)), checklist)
-        if machine is None or not checklist.run("install", partial(artifact.install, machine)):
-            return
-        checklist.method = machine.method
-        _run_on(machine, "", artifact, checklist, set())
-
+    run_on(machine, "", set())
     # A path that is right on an old CPU need not be emulated again on a newer one.
     emulated_paths: set[str] = set()
-    for cpu in OLDER_CPUS.get(platform, ()):
+    for cpu in OLDER_CPUS.get(platform.code, ()):
         if checklist.has_failure or machine.emulator:
             return
-        if older := _start(f"machine as {cpu}", partial(older_machine, cpu), checklist):
-            _run_on(older, f" as {cpu}", artifact, checklist, emulated_paths)
+        if older := checklist.obtain(f"machine as {cpu}", partial(older_machine, cpu)):
+            run_on(older, f" as {cpu}", emulated_paths)
 
 
-def _start(name: str, start: Callable[[], Machine], checklist: Checklist) -> Machine | None:
-    machine = None
-
-    def check() -> str:
-        nonlocal machine
-        machine = start()
-        return machine.description
-
-    checklist.run(name, check)
-    return machine
-
-
-def _run_on(
-    machine: Machine, suffix: str, artifact: Runnable, checklist: Checklist, done: set[str]
-) -> None:
-    known = artifact.known_answers(machine)
-    if not checklist.run(f"kernel paths{suffix}", known.list_kernel_paths, machine.description):
-        return
-    paths = [path for path in known.kernel_paths if path not in done]
-    done.update(paths)
-    checks: Checks = {f"answers on {path}": partial(known.check, path) for path in paths}
-    for name, check in {**checks, **artifact.commands(machine)}.items():
-        checklist.run(name + suffix, check, machine.description)
-    checklist.answers += known.answers
+def check_exit_code(machine: Machine, job: Invocation, target: str) -> str:
+    outcome = machine.run(job)
+    if not outcome.succeeded:
+        raise Rejected(describe_failure(machine, job, outcome, f"for {target}"))
+    return outcome.ending

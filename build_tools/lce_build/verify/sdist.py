@@ -9,6 +9,7 @@ import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path, PureWindowsPath
 
 from packaging.metadata import Metadata
@@ -23,22 +24,30 @@ from lce_build.system.process import capture
 from lce_build.toolchains.provision import provision
 from lce_build.toolchains.pythons import runnable_python
 from lce_build.verify.archive import MAX_UNPACKED_BYTES, ZIP_ERRORS, parse_metadata
-from lce_build.verify.checklist import checking
+from lce_build.verify.checklist import Checklist, checking
 from lce_build.verify.inspection import Inspection
-from lce_build.verify.package import Trial
 from lce_build.verify.project_tests import Tests
 from lce_build.verify.report import NotRun, Rejected, Report, Warned
+from lce_build.verify.wheel import WheelRun
 
 _COMPILERS = {r".*\.(c|pyx)": "cc", r".*\.(cc|cpp|cxx)": "c++", r".*\.rs": "cargo"}
 
 
-def verify_sdist(file: Path, lock: Lock, python: Python | None, tests: Tests) -> Report:
+def inspect_sdist(file: Path) -> Report:
+    """Checks an sdist's archive and metadata, and runs none of its code."""
     with checking(file, "source") as checklist:
-        sdist = _Sdist(file.absolute(), lock, python, checklist.scratch / "built")
-        checks = {"archive": sdist.check_archive, "metadata": sdist.check_metadata}
-        if checklist.run_in_order(checks) and checklist.run("build", sdist.build):
-            wheel = Inspection(next(sdist.output.glob("*.whl")), checklist.scratch / "binaries")
-            Trial(wheel, lock, sdist.python, tests, checklist).run(on_the_oldest=False)
+        _Sdist(file.absolute()).inspect(checklist)
+    return checklist.report()
+
+
+def verify_sdist(file: Path, lock: Lock, python: Python | None, tests: Tests) -> Report:
+    """Inspects an sdist, and then builds, installs, imports and tests it."""
+    with checking(file, "source") as checklist:
+        sdist, output = _Sdist(file.absolute()), checklist.scratch / "built"
+        build = partial(sdist.build, lock, python, output)
+        if sdist.inspect(checklist) and checklist.run("build", build):
+            wheel = Inspection(next(output.glob("*.whl")), checklist.scratch / "binaries")
+            WheelRun(wheel, lock, sdist.python, tests, checklist).run(on_the_oldest=False)
     return checklist.report()
 
 
@@ -57,11 +66,14 @@ def _opened(sdist: Path) -> Iterator[tuple[dict[str, int], Callable[[str], bytes
 @dataclass
 class _Sdist:
     file: Path
-    lock: Lock
-    python: Python | None
-    output: Path
+    python: Python | None = None
+    """The one that built it."""
     _names: list[str] = field(init=False)
     _metadata: Metadata = field(init=False)
+
+    def inspect(self, checklist: Checklist) -> bool:
+        checks = {"archive": self.check_archive, "metadata": self.check_metadata}
+        return checklist.run_in_order(checks)
 
     def check_archive(self) -> str:
         try:
@@ -97,18 +109,18 @@ class _Sdist:
             raise Warned("; ".join(warnings))
         return stated
 
-    def build(self) -> str:
-        """With this machine's own compiler, as a user's pip would."""
+    def build(self, lock: Lock, python: Python | None, output: Path) -> str:
+        """Builds a wheel with this machine's own compiler, as a user's pip would."""
         host = PLATFORMS[host_name()]
-        self.python = self.python or python_within(str(self._metadata.requires_python or ""))
-        if not self.python or not (tool := runnable_python(self.lock, self.python, host)):
+        self.python = python or python_within(str(self._metadata.requires_python or ""))
+        if not self.python or not (tool := runnable_python(lock, self.python, host)):
             raise NotRun(f"there is no Python for it on {host.name}")
         pip = [sys.executable, "-m", "pip", "--python", str(provision(tool, host.name).entry)]
-        options = [*PIP_OPTIONS, "--no-deps", "--no-cache-dir", f"--wheel-dir={self.output}"]
+        options = [*PIP_OPTIONS, "--no-deps", "--no-cache-dir", f"--wheel-dir={output}"]
         environment = {name: it for name, it in os.environ.items() if name != "PYTHONPATH"}
         outcome = capture([*pip, "wheel", *options, self.file], env=environment)
         if outcome.succeeded:
-            return f"pip made {next(self.output.glob('*.whl')).name}"
+            return f"pip made {next(output.glob('*.whl')).name}"
         for pattern, compiler in _COMPILERS.items():
             if any(re.fullmatch(pattern, it) for it in self._names) and not shutil.which(compiler):
                 raise NotRun(f"it needs {compiler}, which is not on PATH")

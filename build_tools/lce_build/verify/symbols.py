@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from lce_build.config.tool_lock import Lock
 from lce_build.platforms.table import Platform
+from lce_build.toolchains import provision, zig
 from lce_build.verify.binaries import some
 from lce_build.verify.binary import Binary
 from lce_build.verify.python_api import PYTHON_SYMBOL
@@ -18,8 +19,6 @@ def check_symbols(binaries: Sequence[Binary], platform: Platform, lock: Lock) ->
         raise NotRun("it uses a library of the system whose symbols have no versions")
     provided = {name for binary in binaries for name in binary.exports}
     if platform.system == "linux":  # With glibc too, Python has loaded what was not linked.
-        from lce_build.toolchains import provision, zig  # Loads py-rattler.
-
         provided |= zig.musl_symbols(provision.provision(lock.tool("zig")))
     for binary in binaries:
         if missing := {it for it in binary.unbound if not PYTHON_SYMBOL.fullmatch(it)} - provided:

@@ -46,9 +46,16 @@ def promised_macos(tags: Sequence[str]) -> dict[str, tuple[int, int]]:
 
 
 def python_for(
-    wheel: Path, required: str, chosen: Python | None, runnable: Sequence[Python]
+    wheel: Path,
+    required: str,
+    chosen: Python | None,
+    runnable: Sequence[Python],
+    preferred: Python | None,
 ) -> Python:
-    """The oldest that an abi3 wheel promises, unless one was `chosen`."""
+    """The Python to run a wheel with: the `chosen` one, or else the oldest that its ABI allows.
+
+    A wheel that has no ABI gets the `preferred` one, if it can.
+    """
     own = {(tag.interpreter, tag.abi) for tag in parse_wheel_filename(wheel.name)[3]}
 
     def takes(python: Python) -> bool:
@@ -59,8 +66,9 @@ def python_for(
 
     if chosen and not takes(chosen):
         raise Rejected(f"it is not for Python {chosen.name}. Leave out --python.")
-    usual = python_within(required) if all(abi == "none" for _, abi in own) else None
-    choices = [chosen] if chosen else [usual] * (usual in runnable) + list(runnable)
+    has_abi = any(abi != "none" for _, abi in own)
+    usual = [] if has_abi else [preferred, python_within(required)]
+    choices = [chosen] if chosen else [each for each in (*usual, *runnable) if each in runnable]
     if found := next(filter(takes, filter(None, choices)), None):
         return found
     raise NotRun(f"no Python here can run {', '.join(sorted(map('-'.join, own)))}")

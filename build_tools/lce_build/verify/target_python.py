@@ -1,12 +1,12 @@
-"""Installs any wheel for its target's own pinned Python, and runs commands with that."""
+"""Makes a clean environment of a target's pinned Python, and installs a wheel in it."""
 
-import json
 import os
 import re
 import shlex
-import sys
-from collections.abc import Iterable
+import shutil
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from importlib.metadata import distributions
 from pathlib import Path
 from subprocess import list2cmdline
@@ -14,36 +14,25 @@ from subprocess import list2cmdline
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from lce_build.config.pins import applicable, is_provided
 from lce_build.config.tool_lock import Lock, Tool
 from lce_build.platforms.pythons import Python
 from lce_build.platforms.table import WINE, Platform
-from lce_build.system.cache import cache_folder, fill_once
-from lce_build.system.console import step
-from lce_build.system.environments import PIP_OPTIONS
-from lce_build.system.files import fingerprint, write_atomically
-from lce_build.system.process import Outcome, capture
+from lce_build.system.files import write_atomically
+from lce_build.system.process import Outcome
 from lce_build.toolchains.provision import Installed, provision
-from lce_build.verify.archive import platforms_of, read_metadata
-from lce_build.verify.foreign_environment import debian_packages
-from lce_build.verify.machines import Invocation, Machine
+from lce_build.toolchains.pythons import runnable_python
+from lce_build.verify.archive import platforms_of
+from lce_build.verify.dependencies import Pip
+from lce_build.verify.machines import USUAL_SECONDS, Invocation, Machine
 from lce_build.verify.project_tests import Tests
-from lce_build.verify.report import Method, Rejected
-from lce_build.verify.tags import installable_tags
+from lce_build.verify.report import Method, NotRun
 from lce_build.verify.wine import windows_path
 from lce_build.verify.wine_dlls import add_missing_dlls
 
-_IMPORT_SECONDS = 300
-# With --platform, pip would still choose dependencies by this machine's markers.
-_PIP_AS_TARGET = """
-import json, sys
-from pip._vendor.packaging import markers
-own = {**markers.default_environment(), **json.loads(sys.argv.pop(1))}
-markers.default_environment = own.copy
-from pip._internal.cli.main import main
-sys.exit(main())
-"""
-# Windows finds the wheel through PYTHONPATH, which a test's `python -I` or `-E` would ignore.
+USUAL_GLIBC = (2, 28)
+"""What the wheels of most dependencies need."""
+
+# Windows finds the wheel through PYTHONPATH, which `python -I` or `-E` would ignore.
 _KEEP_PATH = (
     b"import os, sys; sys.path[:0] = os.environ['LCE_BUILD_SITES'].split(';') "
     b"if sys.flags.ignore_environment and 'LCE_BUILD_SITES' in os.environ else []\n"
@@ -55,187 +44,229 @@ sys.exit(functools.reduce(getattr, {path!a}, importlib.import_module({module!a})
 """
 
 
-class Unresolvable(Rejected):
-    """pip found no wheels of the dependencies."""
+@dataclass(frozen=True)
+class Program:
+    """A program that a wheel installs."""
+
+    file: Path
+    is_python: bool
+    is_script: bool = True
 
 
 @dataclass(frozen=True)
-class Installation:
+class Environment:
     description: str
     machine: Machine
-    """It starts nothing itself: the scripts in `programs` call the emulator."""
-    interpreter: Path
-    programs: Path
+    executable: Path
+    """The Python for `machine` to run. A debugger needs this, and not a script that starts it."""
+    variables: Mapping[str, str]
+    scripts: Path
+    """Has a command for Python and for each program, which starts the emulator if there is one."""
     site: Path
+    programs: Mapping[str, Program]
+    """The wheel's own programs, by name."""
 
-    def python(self, *arguments: str | Path) -> Outcome:
-        command = tuple(map(str, (self.interpreter, *arguments)))
-        return self.machine.run(Invocation(command, self.programs, _IMPORT_SECONDS))
+    def python(self, cwd: Path, timeout_seconds: float) -> Invocation:
+        """Starts Python with neither `cwd` nor the script's folder on its import path."""
+        command = (str(self.executable), "-I", "-X", "faulthandler")
+        return Invocation(command, cwd, timeout_seconds, self.variables)
+
+    def run_python(self, *arguments: str | Path) -> Outcome:
+        """Runs Python so that it can start `sys.executable`, even in an emulator."""
+        python = self.executable if os.name == "nt" else self.scripts / "python"
+        command = tuple(map(str, (python, *arguments)))
+        return self._run_directly(Invocation(command, self.scripts, USUAL_SECONDS, self.variables))
 
     def run_tests(self, tests: Tests) -> Outcome:
+        path = self.variables["PATH"].removesuffix(os.defpath) + os.environ["PATH"]
         if os.name == "nt":
-            script = self.programs / "the-tests.cmd"
+            script = self.scripts / "the-tests.cmd"
             script.write_text(f"@echo off\n{tests.command}\n", encoding="oem")
             command: tuple[str, ...] = ("cmd", "/c", str(script))
         else:
-            path = f"PATH={shlex.quote(str(self.programs))}:{shlex.quote(os.environ['PATH'])}"
-            command = ("/bin/sh", "-c", f"set -a\n{path}\n{tests.environment}\n{tests.command}")
-        return self.machine.run(Invocation(command, tests.folder, tests.timeout_seconds))
+            lines = ["set -a", f"PATH={shlex.quote(path)}", tests.environment, tests.command]
+            command = ("/bin/sh", "-c", "\n".join(lines))
+        variables = {**self.variables, "PATH": path}
+        return self._run_directly(
+            Invocation(command, tests.folder, tests.timeout_seconds, variables)
+        )
+
+    def _run_directly(self, job: Invocation) -> Outcome:
+        return replace(self.machine, launcher=()).run(job)
 
 
-@dataclass(frozen=True)
+@dataclass
 class TargetPython:
+    """A pinned Python, and the folder of its environment."""
+
     lock: Lock
-    tool: Tool
     python: Python
     platform: Platform
+    folder: Path
+    pins: Path | None = None
+    """The file that pins the wheel's own dependencies by hash."""
 
-    def install(
+    def __post_init__(self) -> None:
+        if not (tool := runnable_python(self.lock, self.python, self.platform)):
+            raise NotRun(f"there is no Python {self.python.name} for {self.platform.name}")
+        self._tool: Tool = tool
+        self._site = self.folder / f"lib/python{self.python.name}/site-packages"
+
+    @cached_property
+    def _installed(self) -> Installed:
+        return provision(self._tool, self.platform.name)
+
+    def pip(self, glibc: tuple[int, int] = USUAL_GLIBC) -> Pip:
+        return Pip(self.python, self.platform, glibc)
+
+    def install(self, wheel: Path) -> None:
+        own = [f"--platform={tag}" for tag in platforms_of(wheel)]
+        self.pip().install(self._site, *own, "--no-deps", "--no-index", wheel)
+
+    def environment(
         self,
-        wheel: Path,
-        requirements: Iterable[Requirement],
         machine: Machine,
         glibc: tuple[int, int],
-        folder: Path,
-    ) -> Installation:
-        installed = provision(self.tool, self.platform.name)
-        provided = debian_packages(installed.root)
-        needed = [it for it in requirements if not is_provided(it, provided)]
-        dependencies = self._dependencies(needed, glibc)
-        site, programs = folder / f"lib/python{self.python.name}/site-packages", folder / "bin"
-        own = [f"--platform={tag}" for tag in platforms_of(wheel)]
-        self._pip(site, glibc, *own, "--no-deps", "--no-index", wheel)
-        programs.mkdir()
-        interpreter = programs / "python"
-        if self.platform.system == "windows" and machine.method is Method.EMULATED:
-            # `platform` can do without it, and it calls a function that Wine 8 lacks.
-            (site / "_wmi.py").write_text("raise ImportError")
-        hook = installed.root / "Lib/site-packages/lce-build.pth"
-        if self.platform.system == "windows" and not hook.exists():
-            write_atomically(hook, _KEEP_PATH)
-        if os.name == "nt":
-            interpreter, machine = (
-                installed.entry,
-                _on_windows(installed, machine, site, dependencies),
-            )
-        elif machine.emulator is WINE:
-            add_missing_dlls(machine.variables, self.lock)
-            path = shlex.quote(";".join(map(windows_path, (site, dependencies))))
-            variables = f"export PYTHONPATH={path} PYTHONNOUSERSITE=1 PYTHONUTF8=1\n"
-            variables += 'export LCE_BUILD_SITES="$PYTHONPATH"\n'
-            _write_script(interpreter, [*machine.launcher, str(installed.entry)], variables)
+        requirements: Sequence[Requirement],
+        for_tests: Sequence[Requirement] = (),
+    ) -> Environment:
+        """Sets the folder up for `machine`. That ends any earlier environment, but keeps the wheel.
+
+        `for_tests` are further requirements, which need no pins.
+        """
+        dependencies = self._dependencies(glibc, requirements, for_tests)
+        scripts = self.folder / "bin"
+        shutil.rmtree(scripts, ignore_errors=True)
+        scripts.mkdir(parents=True)
+        self._site.mkdir(parents=True, exist_ok=True)
+        if self.platform.system == "windows":
+            executable = self._installed.entry
+            variables = self._set_up_windows(machine, dependencies)
         else:
-            _make_venv(folder, installed, site, dependencies)
+            executable = scripts / ".python"
+            variables = self._set_up_venv(machine, dependencies, executable)
             if machine.emulator:
-                machine = self._with_glibc(machine, installed, glibc)
-                # Then sys.executable is this script, which tests can start.
-                named = ["-0", str(interpreter), str(installed.entry)]
-                _write_script(interpreter, [*machine.launcher, *named])
-            else:
-                interpreter.symlink_to(installed.entry)
-        for name in ("python3", f"python{self.python.version}") if os.name != "nt" else ():
-            (programs / name).symlink_to(interpreter)
-        _write_programs(programs, str(interpreter), [dependencies, site], machine)
-        description = f"Python {self.python.name} for {self.platform.name}"
-        return Installation(description, replace(machine, launcher=()), interpreter, programs, site)
+                machine = self._with_glibc(machine, glibc)
+        folders = [scripts, self._installed.root] if os.name == "nt" else [scripts]
+        variables["PATH"] = os.pathsep.join([*map(str, folders), os.defpath])
+
+        python = executable if os.name == "nt" else scripts / "python"
+        if os.name != "nt":
+            self._write_python(python, machine, executable, variables)
+        others = [found for site in dependencies[::-1] for found in _programs_in(site, scripts)]
+        own = dict(_programs_in(self._site, scripts))
+        for name, program in {**dict(others), **own}.items():
+            launcher = () if program.is_script else machine.launcher
+            runner = (str(python),) if program.is_python else launcher
+            _write_script(scripts / name, [*runner, str(program.file)])
+        description = f"into a clean environment of Python {self.python.name}"
+        description += f" for {self.platform.name}"
+        return Environment(description, machine, executable, variables, scripts, self._site, own)
 
     def glibcs_from(self, oldest: tuple[int, int]) -> list[tuple[int, int]]:
-        """Those that there is a pinned system for."""
+        """The versions of glibc, from `oldest` on, that there is a pinned system for."""
         pattern = rf"glibc-2_(\d+)-{self.platform.name}"
-        found = (re.fullmatch(pattern, tool.name) for tool in self.lock.tools)
-        return sorted(version for it in found if it and (version := (2, int(it[1]))) >= oldest)
+        matches = filter(None, (re.fullmatch(pattern, tool.name) for tool in self.lock.tools))
+        return sorted(version for match in matches if (version := (2, int(match[1]))) >= oldest)
 
-    @property
-    def markers(self) -> dict[str, str]:
-        version = self.python.version
-        versions = {"python_version": version, "python_full_version": f"{version}.99"}
-        return {**self.platform.markers, **versions}
+    def _dependencies(
+        self, glibc: tuple[int, int], own: Sequence[Requirement], for_tests: Sequence[Requirement]
+    ) -> list[Path]:
+        """The folders to import from, in order, so that a pinned version hides any other."""
+        packaged = distributions(path=list(map(str, self._debian_sites())))
+        provided = dict(sorted((str(canonicalize_name(d.name)), d.version) for d in packaged))
+        pip = self.pip(glibc)
+        if not self.pins:
+            return [pip.cached([*own, *for_tests], None, provided)]
+        return [pip.cached(own, self.pins, provided), pip.cached(for_tests, None, provided)]
 
-    def _with_glibc(self, machine: Machine, python: Installed, glibc: tuple[int, int]) -> Machine:
-        if self.tool.source == "debian":
-            return machine.with_sysroot(python.root)
+    def _debian_sites(self) -> Iterable[Path]:
+        return self._installed.root.glob("usr/lib/python3/dist-packages")
+
+    def _set_up_windows(self, machine: Machine, dependencies: Sequence[Path]) -> dict[str, str]:
+        """Returns the environment variables that Python needs."""
+        if machine.method is Method.EMULATED:
+            # `platform` can do without it, and it calls a function that Wine 8 lacks.
+            (self._site / "_wmi.py").write_text("raise ImportError")
+        if not (hook := self._installed.root / "Lib/site-packages/lce-build.pth").exists():
+            write_atomically(hook, _KEEP_PATH)
+        path = ";".join(map(windows_path if machine.emulator else str, [self._site, *dependencies]))
+        variables = {"PYTHONPATH": path, "LCE_BUILD_SITES": path, "PYTHONNOUSERSITE": "1"}
+        if machine.emulator:
+            add_missing_dlls(machine.variables, self.lock)
+            variables["PYTHONUTF8"] = "1"
+        return variables
+
+    def _set_up_venv(
+        self, machine: Machine, dependencies: Sequence[Path], executable: Path
+    ) -> dict[str, str]:
+        """Returns the environment variables that Python needs."""
+        root, entry = self._installed.root, self._installed.entry
+        (self.folder / "pyvenv.cfg").write_text(f"home = {entry.parent}\n", encoding="utf-8")
+        executable.symlink_to(entry)
+        # As code, since the encoding of a plain path in this file depends on the locale.
+        sites = [*dependencies, *self._debian_sites()]
+        lines = [f"import site; site.addsitedir({str(site)!a})\n" for site in sites]
+        (self._site / "dependencies.pth").write_text("".join(lines))
+        # Debian's Python would look only in dist-packages.
+        if not (debian := self.folder / "lib/python3").exists():
+            debian.mkdir()
+            (debian / "dist-packages").symlink_to(self._site)
+        if self._tool.source != "debian" or machine.emulator:
+            return {}
+        # What was pinned with it, such as NumPy's BLAS. glibc lies elsewhere.
+        patterns = ("usr/lib/*-linux-*", "usr/lib/*/blas", "usr/lib/*/lapack")
+        return {"LD_LIBRARY_PATH": ":".join(str(d) for each in patterns for d in root.glob(each))}
+
+    def _write_python(
+        self, python: Path, machine: Machine, executable: Path, variables: Mapping[str, str]
+    ) -> None:
+        if machine.emulator is WINE:
+            # Set again here, since a test command may have a PYTHONPATH of its own.
+            path = f"PYTHONPATH={variables['PYTHONPATH']}"
+            _write_script(python, ["env", path, *machine.launcher, str(executable)])
+        elif machine.emulator:
+            # With -0, sys.executable is this script, which tests can start.
+            _write_script(python, [*machine.launcher, "-0", str(python), str(executable)])
+        else:
+            python.symlink_to(self._installed.entry)
+        for name in ("python3", f"python{self.python.version}"):
+            python.with_name(name).symlink_to(python)
+
+    def _with_glibc(self, machine: Machine, glibc: tuple[int, int]) -> Machine:
+        root = self._installed.root
+        if self._tool.source == "debian":
+            return machine.with_sysroot(root)
         minor = (self.glibcs_from(glibc) or self.glibcs_from((2, 0))[-1:])[0][1]
         system = provision(self.lock.tool(f"glibc-2_{minor}-{self.platform.name}"))
-        return machine.with_sysroot(system.entry, system.root / "lib", python.root / "lib")
-
-    def _dependencies(self, requirements: list[Requirement], glibc: tuple[int, int]) -> Path:
-        """They stay in the cache, with their bytecode, which is slow to compile in an emulator."""
-        names = sorted({str(it).partition(";")[0] for it in requirements})
-
-        def install(folder: Path) -> None:
-            if names:
-                with step(f"Downloading {', '.join(names)} for verification"):
-                    self._pip(folder, glibc, "--", *names)
-
-        key = fingerprint(names, self.python.abi, self.platform.name, glibc)
-        return fill_once(cache_folder("dependencies") / key, install)
-
-    def _pip(self, folder: Path, glibc: tuple[int, int], *arguments: str | Path) -> None:
-        options = [*PIP_OPTIONS, "--only-binary=:all:", "--no-compile", "--no-user"]
-        options += [f"--platform={tag}" for tag in installable_tags(self.platform, glibc)]
-        options += [f"--python-version={self.markers['python_full_version']}"]
-        options += [f"--abi={self.python.abi}", "--implementation=cp", f"--target={folder}"]
-        program = [sys.executable, "-c", _PIP_AS_TARGET, json.dumps(self.markers)]
-        outcome = capture([*program, "install", *options, *arguments], cwd=cache_folder("tools"))
-        if not outcome.succeeded:
-            raise Unresolvable(f"pip {outcome.ending}:{outcome.tail}")
-
-    def requirements(
-        self, wheel: Path, more: Iterable[str], extras: Iterable[str]
-    ) -> list[Requirement]:
-        metadata, wanted = read_metadata(wheel), {"", *extras}
-        declared = [*(metadata.requires_dist or []), *map(Requirement, more)]
-        while True:  # An extra may ask for the package itself, with other extras.
-            markers = ({**self.markers, "extra": extra} for extra in wanted)
-            needed = [it for each in markers for it in applicable(declared, each)]
-            name = canonicalize_name(metadata.name)
-            own = [it for it in needed if canonicalize_name(it.name) == name]
-            if wanted >= (found := {extra for it in own for extra in it.extras}):
-                return [it for it in needed if it not in own]
-            wanted |= found
+        return machine.with_sysroot(system.entry, system.root / "lib", root / "lib")
 
 
-def _make_venv(folder: Path, python: Installed, site: Path, dependencies: Path) -> None:
-    (folder / "pyvenv.cfg").write_text(f"home = {python.entry.parent}\n", encoding="utf-8")
-    folders = [dependencies, *python.root.glob("usr/lib/python3/dist-packages")]
-    lines = [f"import site; site.addsitedir({str(it)!a})\n" for it in folders]
-    (site / "dependencies.pth").write_text("".join(lines))
-    # Debian's Python would look only in dist-packages.
-    (folder / "lib/python3").mkdir()
-    (folder / "lib/python3/dist-packages").symlink_to(site)
+def _programs_in(site: Path, scripts: Path) -> Iterator[tuple[str, Program]]:
+    """Lists the programs by name. A later one replaces an earlier one of the same name."""
+    for file in filter(Path.is_file, site.glob("bin/*")):
+        with file.open("rb") as content:
+            start = content.readline(1024)
+        is_script = start.startswith(b"#!")
+        program = Program(file, is_script and b"python" in start, is_script)
+        yield file.name.removesuffix(".exe"), program
+    # pip's own launchers for these would start the Python that ran pip.
+    for distribution in distributions(path=[str(site)]):
+        for entry in distribution.entry_points.select(group="console_scripts"):
+            parts = {"name": entry.name, "module": entry.module, "path": entry.attr.split(".")}
+            # A file, since `-c` would put the current folder on the import path.
+            script = scripts / f".{entry.name}.py"
+            script.write_text(_ENTRY_POINT.format(**parts))
+            script.chmod(0o755)
+            yield entry.name, Program(script, is_python=True)
 
 
-def _on_windows(python: Installed, machine: Machine, site: Path, dependencies: Path) -> Machine:
-    path = ";".join(map(str, [site.parents[2] / "bin", python.root, os.environ["PATH"]]))
-    own = {"PYTHONPATH": f"{site};{dependencies}", "PYTHONNOUSERSITE": "1", "PATH": path}
-    own["LCE_BUILD_SITES"] = own["PYTHONPATH"]
-    return replace(machine, variables={**machine.variables, **own})
-
-
-def _write_programs(programs: Path, python: str, sites: list[Path], machine: Machine) -> None:
-    """pip's own scripts would name this machine's Python."""
-    for site in sites:
-        for file in filter(Path.is_file, site.glob("bin/*")):
-            with file.open("rb") as content:
-                start = content.readline(1024)
-            is_script = start.startswith(b"#!")
-            runner = [python] if b"python" in start else [] if is_script else machine.launcher
-            _write_script(programs / file.name.removesuffix(".exe"), [*runner, str(file)])
-        for distribution in distributions(path=[str(site)]):
-            for entry in distribution.entry_points.select(group="console_scripts"):
-                parts = {"name": entry.name, "module": entry.module, "path": entry.attr.split(".")}
-                # A file, since `-c` would put the current folder on the import path.
-                script = programs / f".{entry.name}.py"
-                script.write_text(_ENTRY_POINT.format(**parts))
-                _write_script(programs / entry.name, [python, str(script)])
-
-
-def _write_script(path: Path, command: list[str], preamble: str = "") -> None:
+def _write_script(path: Path, command: Sequence[str]) -> None:
     if os.name == "nt":
         path.with_name(f"{path.name}.cmd").write_text(
             f"@{list2cmdline(command)} %*", encoding="oem"
         )
         return
     path.unlink(missing_ok=True)  # It may be a link to the interpreter.
-    path.write_bytes(os.fsencode(f'#!/bin/sh\n{preamble}exec {shlex.join(command)} "$@"\n'))
+    path.write_bytes(os.fsencode(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n'))
     path.chmod(0o755)

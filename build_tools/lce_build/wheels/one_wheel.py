@@ -12,10 +12,10 @@ from lce_build.system.errors import BuildError
 from lce_build.system.files import exclusive
 from lce_build.system.revision import revision_of
 from lce_build.verify.archive import read_metadata
-from lce_build.verify.package import verify_package
 from lce_build.verify.project_tests import tests_of
 from lce_build.verify.records import write_record
 from lce_build.verify.report import Rejected, Report
+from lce_build.verify.wheel import verify_wheel
 from lce_build.wheels.backend import BackendFailed, build_with_backend
 from lce_build.wheels.finishing import code_in, finish_wheel
 from lce_build.wheels.matrix import Matrix, Result, WheelBuild
@@ -83,4 +83,4 @@ def _verify(wheel: Path, matrix: Matrix, toolchain: Toolchain) -> Report:
         turn if settings.test_command else nullcontext(),
         tests_of(settings, top, package) as tests,
     ):
-        return verify_package(wheel, matrix.lock, build.python, tests)
+        return verify_wheel(wheel, matrix.lock, build.python, tests)

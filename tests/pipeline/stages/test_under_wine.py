@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from lce_build.config.tool_lock import read_lock
+from lce_build.config.tool_lock import lock_with_defaults
 from lce_build.platforms.host import host_name
 from lce_build.system.cache import cache_folder, fill_once
 from lce_build.toolchains.provision import provision
@@ -51,8 +51,8 @@ set(CMAKE_CL_SHOWINCLUDES_PREFIX "$ENV{VSLANG}")
 @pytest.fixture(scope="module")
 def tools(require):
     require(shutil.which("wine") and host_name() == "linux-x86_64", "Wine, on x86-64 Linux")
-    lock = read_lock(ROOT)
-    names = {"python": f"python-{WINDOWS}", "cmake": "cmake", "ninja": "ninja", "zig": "zig"}
+    lock = lock_with_defaults(ROOT)
+    names = {"python": f"cp311-{WINDOWS}", "cmake": "cmake", "ninja": "ninja", "zig": "zig"}
     return {role: provision(lock.tool(name), WINDOWS).entry for role, name in names.items()}
 
 

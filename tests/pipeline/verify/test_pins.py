@@ -10,9 +10,12 @@ from packaging.requirements import Requirement
 from lce_build.cli import main
 from lce_build.config.pins import applicable, read_pins
 from lce_build.config.release_file import read_plan
+from lce_build.platforms.pythons import PYTHONS
+from lce_build.platforms.table import PLATFORMS
 from lce_build.system.files import sha256_of
-from lce_build.verify.dependencies import dependency_folder
+from lce_build.verify.dependencies import Pip
 from lce_build.verify.report import Rejected
+from lce_build.verify.script_python import pins_of
 from tests.pipeline.core.conftest import cache
 from tests.pipeline.core.packages import publish_wheel
 from tests.pipeline.core.support import ROOT, edit, rewrite
@@ -29,7 +32,7 @@ def pin(mirror):
     def pin(name, version="1.0", needs=(), marker=""):
         wheel = publish_wheel(mirror, name, {f"{name}.py": version}, version)
         member = f"{name}-{version}.dist-info/METADATA"
-        requires = "".join(f"Requires-Dist: {it}\n" for it in needs)
+        requires = "".join(f"Requires-Dist: {need}\n" for need in needs)
         rewrite(wheel, {member: zipfile.Path(wheel, member).read_text() + requires})
         return f"{name}=={version} {marker} \\\n    --hash=sha256:{sha256_of(wheel)}\n"
 
@@ -42,9 +45,10 @@ def pins(project):
     return project / "pins.txt"
 
 
-def install(project, requirement, **options):
-    plan = read_plan(project / "release.yaml")
-    folder = dependency_folder([Requirement(requirement)], plan, **options)
+def install(project, requirement, target="linux-x86_64", provided=None):
+    pip = Pip(PYTHONS["3.11"], PLATFORMS[target], (2, 28))
+    pins = pins_of(read_plan(project / "release.yaml"))
+    folder = pip.cached([Requirement(requirement)], pins, provided or {})
     return {path.stem: path.read_text() for path in folder.glob("*.py")}
 
 
@@ -75,8 +79,7 @@ def test_a_foreign_python_gets_its_own_pins_and_keeps_what_it_has(project, pin, 
         + pin("outer", "2.0", needs, "; sys_platform != 'win32'")
         + pin("colour", marker="; sys_platform == 'win32'")
     )
-    windows = {"markers": {"sys_platform": "win32"}, "pip_options": ["--platform=win_amd64"]}
-    installed = install(project, "outer", **windows, provided={"native": "1.5"})
+    installed = install(project, "outer", "windows-x86_64", provided={"native": "1.5"})
     assert installed == {"outer": "1.0", "colour": "1.0"}
 
 

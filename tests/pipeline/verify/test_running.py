@@ -1,17 +1,20 @@
 """Each target's code really runs, and each way for it to go wrong is named."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
 import pytest
 
+from lce_build.platforms.table import PLATFORMS
 from lce_build.system.process import capture
+from lce_build.verify.program import verify_program
 from lce_build.verify.report import Method, report_as_json
 from lce_build.verify.wine import _with_fixed_addresses, wine_session
 from tests.pipeline.core.support import edit
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.extended]
 
 EMULATED = {
     "linux-aarch64": "as cortex-a53",
@@ -136,11 +139,24 @@ def test_older_cpus_without_qemu_are_not_run(stand_ins, monkeypatch):
     assert "`apt install qemu-user`" in report.as_text()
 
 
-def test_project_that_pins_no_foreign_python(stand_ins, require_emulator):
+def test_a_project_needs_no_pins_of_its_own(stand_ins, require_emulator):
     require_emulator("linux-aarch64")
     shutil.rmtree(stand_ins.root / "toolchains")
-    detail = stand_ins.failures(stand_ins.wheel("linux-aarch64"))["install"]
-    assert "as python-linux-aarch64 in toolchains/tools.toml" in detail
+    glibc = "import os; assert os.confstr('CS_GNU_LIBC_VERSION') == 'glibc 2.17'\nimport ctypes"
+    edit(stand_ins.root / "doubler/__init__.py", "import ctypes", glibc)
+    report = stand_ins.verify(stand_ins.wheel("linux-aarch64"))
+    assert report.passed and report.answers, report.as_text()
+
+
+@pytest.mark.parametrize("target", ["musllinux-aarch64", "windows-x86_64"])
+def test_a_foreign_program_runs_with_its_arguments(stand_ins, require_emulator, target):
+    code = PLATFORMS[target].code
+    require_emulator(code)
+    program = stand_ins.program(code, fault="return 0")
+    plan = replace(stand_ins.plan, verify_section=None)
+    report = verify_program(program, PLATFORMS[target], plan, [])
+    assert (report.target, report.method) == (target, Method.EMULATED)
+    assert (report.checks[-1].name, report.checks[-1].passed) == ("run", True)
 
 
 def test_wine_leaves_nothing_behind(require_emulator, tmp_path, monkeypatch):

@@ -10,9 +10,13 @@ import pytest
 
 from lce_build.cli import main
 from lce_build.config.release_file import read_plan
+from lce_build.config.tool_lock import SHIPPED, read_lock
+from lce_build.config.wheel_settings import WheelSettings
 from lce_build.platforms.host import host_name
 from lce_build.release.delivery import deliver
 from lce_build.system.errors import BuildError
+from lce_build.system.files import sha256_of
+from lce_build.toolchains.provision import provision
 from lce_build.verify.artifact import verify_artifact
 from lce_build.verify.known_answers import judge
 from lce_build.verify.report import Answer, Rejected
@@ -45,6 +49,15 @@ def make_wheel(project, require):
         return wheel
 
     return make
+
+
+@pytest.fixture
+def own_cache(tmp_path, monkeypatch):
+    """A cache that has only a Python, which the mirror cannot serve."""
+    python = provision(read_lock(SHIPPED).tool("cp311")).root
+    (tools := tmp_path / "caché folder/tools").mkdir(parents=True)
+    (tools / python.name).symlink_to(python)
+    monkeypatch.setenv("LCE_BUILD_CACHE", str(tools.parent))
 
 
 def failures(wheel):
@@ -197,8 +210,7 @@ def test_checkout_cannot_stand_in_for_the_wheel(make_wheel, project, monkeypatch
     assert "No module named 'forgotten'" in failures(make_wheel())["kernel paths"]
 
 
-def test_dependencies_are_installed_and_then_cached(make_wheel, project, mirror, monkeypatch):
-    monkeypatch.setenv("LCE_BUILD_CACHE", str(project / "caché folder"))
+def test_dependencies_are_installed_and_then_cached(make_wheel, project, own_cache, mirror):
     publish_wheel(mirror, "helper", {"helper.py": ""})
     edit(project / "pyproject.toml", "dynamic = ", 'dependencies = ["helper"]\ndynamic = ')
     edit(project / "doubler/__init__.py", "import ctypes", "import helper, ctypes")
@@ -207,6 +219,27 @@ def test_dependencies_are_installed_and_then_cached(make_wheel, project, mirror,
     mirror.requests.clear()
     assert failures(wheel) == {}
     assert mirror.requests == []
+
+
+def test_the_tests_requirements_replace_no_pin_and_hide_no_omission(
+    make_wheel, project, own_cache, mirror
+):
+    pinned = publish_wheel(mirror, "helper", {"helper.py": "version = 1"})
+    publish_wheel(mirror, "helper", {"helper.py": "version = 2"}, "2.0")
+    publish_wheel(mirror, "runner", {"runner.py": ""})
+    (project / "pins.txt").write_text(f"helper==1.0 --hash=sha256:{sha256_of(pinned)}\n")
+    edit(project / "release.yaml", "  threads:", "  requirements: pins.txt\n  threads:")
+    edit(project / "pyproject.toml", "dynamic = ", 'dependencies = ["helper"]\ndynamic = ')
+    plan = read_plan(project / "release.yaml")
+    command = 'python -c "import doubler, helper, runner; print(helper.version)"'
+    tests = WheelSettings(test_command=command, test_requires=("runner", "helper>0"))
+    report = verify_artifact(make_wheel(), plan, tests)
+    names = [check.name for check in report.checks]
+    assert report.passed and report.answers and names.count("install") == 1
+    assert (names[-1], report.checks[-1].detail) == ("tests", "1")
+
+    edit(project / "doubler/__init__.py", "import ctypes", "import runner, ctypes")
+    assert "No module named 'runner'" in verify_artifact(make_wheel(), plan, tests).as_text()
 
 
 @pytest.mark.parametrize(
