@@ -19,7 +19,7 @@ _UNIVERSAL = (b"\xca\xfe\xba\xbe", b"\xca\xfe\xba\xbf")
 
 
 def read_binaries(name: str, path: Path) -> list[Binary]:
-    """One for each architecture that the file holds machine code for."""
+    """Reads a file as one Binary for each architecture that it has code for."""
     with path.open("rb") as file:
         start = file.read(4)
     try:
@@ -49,7 +49,11 @@ def unpack_binaries(wheel: Path, folder: Path) -> list[Binary]:
 def check_architecture(binaries: Sequence[Binary], platform: str) -> str:
     if not binaries:
         raise Rejected(f"its name promises machine code for {platform}, but it holds none")
-    wrong = [f"{it.name} is built for {it.platform}" for it in binaries if it.platform != platform]
+    wrong = [
+        f"{each.name} is built for {each.platform}"
+        for each in binaries
+        if each.platform != platform
+    ]
     if wrong:
         raise Rejected(f"its name promises {platform}, but {', and '.join(wrong)}")
     return f"{platform}: {', '.join(binary.file_name for binary in binaries)}"
@@ -69,5 +73,6 @@ def check_exports(binaries: Sequence[Binary], expected: Callable[[], set[str] | 
 
 
 def some(names: set[str], most: int = 10) -> str:
+    """Lists the first few names, and counts the rest."""
     rest = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(sorted(names)[:most]) + rest

@@ -1,4 +1,4 @@
-"""What every format of machine code says about itself."""
+"""A file of machine code, described alike for every format."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ class Binary:
     platform: str
     libraries: tuple[str, ...]
     is_library: bool = False
-    """Read only for Windows and macOS."""
+    """Whether it is a library. It is read only for Windows and macOS."""
     exports: tuple[str, ...] = ()
     unbound: tuple[str, ...] = ()
     """The symbols that it expects of the program that loads it, such as Python's."""
@@ -31,7 +31,7 @@ class Binary:
 
 
 def check_libraries(binaries: Sequence[Binary], is_standard: Callable[[str], bool]) -> str:
-    """Every library that is needed comes with the system or with the artifact."""
+    """Checks that every library that is needed comes with the system or with the artifact."""
     shipped = {binary.file_name.lower() for binary in binaries}
     problems = [
         f"{binary.name} needs {library}, which neither the system nor this file provides"

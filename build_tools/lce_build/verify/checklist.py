@@ -16,7 +16,7 @@ from lce_build.verify.report import WARNING, Answer, Check, Method, NotRun, Reje
 NO_TARGET = "unknown"
 
 Checks = Mapping[str, Callable[[], str]]
-"""By name. Each returns what it found, or raises Rejected or NotRun."""
+"""Checks by name. Each returns what it found, or raises Rejected or NotRun."""
 
 
 class _Described(Protocol):
@@ -34,7 +34,7 @@ class Checklist:
     scratch: Path
     progress: Progress
     sha256: str
-    """As it was before the first check."""
+    """The file's digest before the first check."""
     method: Method = Method.INSPECTED
     checks: list[Check] = field(default_factory=list)
     answers: list[Answer] = field(default_factory=list)
@@ -69,7 +69,7 @@ class Checklist:
         return made
 
     def run_in_order(self, checks: Checks) -> bool:
-        """Stops at a failure, since each check relies on those before it."""
+        """Runs checks until one fails, since each relies on those before it."""
         return all(self.run(name, check) is not False for name, check in checks.items())
 
     def report(self) -> Report:

@@ -33,7 +33,10 @@ _WINDOWS_EXCEPTIONS = {
 
 
 def describe_failure(machine: Machine, job: Invocation, outcome: Outcome, during: str) -> str:
-    """The end of a sentence whose subject is the process. `during` says what it was doing."""
+    """Says how a process failed, in a sentence that lacks its subject.
+
+    `during` says what the process was doing.
+    """
     if exception := _WINE_EXCEPTION.search(outcome.stderr):
         # Wine cuts the exit code to a byte, but runs its own debugger.
         frames = _indented("Wine's backtrace:", _WINE_FRAME.findall(outcome.stdout))

@@ -33,9 +33,9 @@ def read(name: str, path: Path) -> Binary:
         binary = Binary(name, path, f"linux-{cpu}", tuple(_needs(elf))).require_bytes(max(ends))
         table = elf.get_section_by_name(".dynsym")
         symbols = list(table.iter_symbols()) if isinstance(table, SymbolTableSection) else []
-    exports = [it.name for it in symbols if it["st_shndx"] != "SHN_UNDEF"]
-    needed = {it.name for it in symbols if it["st_info"]["bind"] == "STB_GLOBAL"} - {*exports}
-    unbound = needed - {symbol for symbol, _ in versioned_imports(binary)}
+    exports = [symbol.name for symbol in symbols if symbol["st_shndx"] != "SHN_UNDEF"]
+    strong = {symbol.name for symbol in symbols if symbol["st_info"]["bind"] == "STB_GLOBAL"}
+    unbound = strong - {*exports} - {symbol for symbol, _ in versioned_imports(binary)}
     return replace(binary, exports=tuple(exports), unbound=tuple(sorted(unbound)))
 
 
@@ -76,7 +76,9 @@ def versioned_imports(binary: Binary) -> Iterator[tuple[str, str]]:
             and isinstance(needs, GNUVerNeedSection)
         ):
             return
-        versions = {it["vna_other"]: it.name for _, each in needs.iter_versions() for it in each}
+        versions = {
+            need["vna_other"]: need.name for _, each in needs.iter_versions() for need in each
+        }
         for symbol, index in zip(symbols.iter_symbols(), indices.iter_symbols(), strict=False):
             if version := versions.get(index["ndx"]):
                 yield symbol.name, version

@@ -10,7 +10,7 @@ from pathlib import Path
 def main(listing: Path) -> None:
     modules: dict[str, str] = json.loads(listing.read_bytes())
     own = {name.partition(".")[0] for name in modules}
-    said = []
+    results = []
     for name, file in modules.items():
         path = listing.parent / file
         try:
@@ -21,12 +21,12 @@ def main(listing: Path) -> None:
             if not in_python and not (is_missing and (error.name or name).split(".")[0] not in own):
                 raise
             ctypes.CDLL(str(path))  # It serves a package that users may or may not have.
-            said.append(f"{name} (only loaded, for want of {error.name})")
+            results.append(f"{name} (only loaded, for want of {error.name})")
             continue
         if not found or not path.samefile(found):
             sys.exit(f"`import {name}` gives {found}, and not the wheel's {file}")
-        said.append(name)
-    print("\n" + ", ".join(said))
+        results.append(name)
+    print("\n" + ", ".join(results))
 
 
 if __name__ == "__main__":

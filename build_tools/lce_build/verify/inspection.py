@@ -47,7 +47,7 @@ class Inspection:
 
     @cached_property
     def platforms(self) -> list[Platform]:
-        """Those of its tags that lce-build knows."""
+        """The platforms of its tags, as far as lce-build knows them."""
         return platforms_in(self.tags)
 
     @cached_property
@@ -60,7 +60,7 @@ class Inspection:
         return [binary for binary in self._all_binaries if binary.platform in promised]
 
     def run(self, checklist: Checklist) -> bool:
-        """Whether it is sound enough to be run."""
+        """Runs the checks, and returns whether the wheel is sound enough to be run."""
         of_the_zip: Checks = {
             "archive": partial(archive.check_archive, self.file),
             "record": partial(archive.check_record, self.file),
@@ -78,7 +78,9 @@ class Inspection:
         found = self._all_binaries
         if not self.is_pure and not self.platforms:
             raise NotRun(f"lce-build does not know {', '.join(self.tags)}, so no binary is judged")
-        by_name = {it.name: [each for each in found if each.name == it.name] for it in found}
+        by_name = {
+            binary.name: [each for each in found if each.name == binary.name] for binary in found
+        }
         if self.is_pure and (module := next(filter(python_api.is_module, found), None)):
             raise Rejected(
                 f"its name promises any platform, but {module.name} is a compiled module"
@@ -86,7 +88,7 @@ class Inspection:
         data = set(by_name) if self.is_pure else set()
         for platform in self.platforms:
             for name, slices in by_name.items():
-                if platform.code in (actual := [it.platform for it in slices]):
+                if platform.code in (actual := [binary.platform for binary in slices]):
                     continue
                 if re.fullmatch(_LOADED[platform.system], name) or python_api.is_module(slices[0]):
                     raise Rejected(
@@ -94,15 +96,16 @@ class Inspection:
                         + " and ".join(actual)
                     )
                 data.add(name)
-        hollow = {it for it in archive.names_in(self.file) if _LIBRARY.search(it)} - by_name.keys()
-        if impostor := next(filter(_MODULE.search, sorted(hollow)), None):
-            raise Rejected(f"{impostor} is named as a module, but holds no machine code")
-        unjudged = {"machine code for another platform": data, "no machine code": hollow}
-        if doubts := [f"{binaries.some(it)} ({why})" for why, it in unjudged.items() if it]:
-            raise Warned(f"not judged: {'; '.join(doubts)}")
+        without_code = {*filter(_LIBRARY.search, archive.names_in(self.file))} - by_name.keys()
+        if misnamed := next(filter(_MODULE.search, sorted(without_code)), None):
+            raise Rejected(f"{misnamed} is named as a module, but holds no machine code")
+        unjudged = {"machine code for another platform": data, "no machine code": without_code}
+        warnings = [f"{binaries.some(names)} ({why})" for why, names in unjudged.items() if names]
+        if warnings:
+            raise Warned(f"not judged: {'; '.join(warnings)}")
         if not found and not self.is_pure:
             raise Warned("its name is for one platform, but it holds no machine code")
-        return binaries.some({it.file_name for it in found}) or "it holds no machine code"
+        return binaries.some({binary.file_name for binary in found}) or "it holds no machine code"
 
     def _checks_of_its_code(self) -> Checks:
         if not self.code:
@@ -122,8 +125,10 @@ class Inspection:
 
 
 class StrictInspection(Inspection):
-    """For a wheel with known answers. All its machine code is for one platform, and needs only
-    what comes with that system and Python."""
+    """The inspection of a wheel with known answers.
+
+    All its machine code must be for one platform, and need only that system and Python.
+    """
 
     def _check_architecture(self) -> str:
         platform = PLATFORMS[platform_of(self.tags)]

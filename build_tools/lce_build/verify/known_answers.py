@@ -22,7 +22,7 @@ class KnownAnswers:
     script: Invocation
     settings: VerifyPlan
     program: Invocation | None = None
-    """If there is one, `machine` runs it, and the script that starts it runs natively."""
+    """The standalone program under test, if any. `machine` then runs it, and not the script."""
     kernel_paths: list[str] = field(default_factory=list)
     answers: list[Answer] = field(default_factory=list)
 
@@ -42,7 +42,7 @@ class KnownAnswers:
         )
 
     def check(self, kernel_path: str) -> str:
-        """Uses a process of its own, so that one path's crash or hang spares the others."""
+        """Checks one path in a process of its own, so that a crash or hang spares the others."""
         job = self.script.then("run", kernel_path, *map(str, self.settings.threads))
         outcome = self._run(job)
         answers = [
@@ -82,7 +82,7 @@ class KnownAnswers:
 
 
 def expected_exports(script: Invocation) -> set[str] | None:
-    """None if the script does not know this optional part of the protocol."""
+    """The names that the script lists, or None if it lacks this optional command."""
     match _messages(this_machine().run(script.then("exports"))):
         case [{"exports": list(names)}]:
             return set(map(str, names))
@@ -111,7 +111,7 @@ def judge(answers: Sequence[Answer], kernel_path: str, threads: Sequence[int]) -
     ]
     if problems:
         raise Rejected("\n".join(problems))
-    largest = {m: max(it.error or 0.0 for it in answers if it.model == m) for m in models}
+    largest = {m: max(each.error or 0.0 for each in answers if each.model == m) for m in models}
     return "largest error: " + ", ".join(f"{model} {error:.2g}" for model, error in largest.items())
 
 

@@ -17,7 +17,7 @@ from lce_build.verify.report import Method, NotRun, Rejected
 from lce_build.verify.wine import wine_session
 
 USUAL_SECONDS = 300
-OLDER_CPUS = {name: it.emulated_cpus for name, it in PLATFORMS.items() if it.emulated_cpus[1:]}
+OLDER_CPUS = {name: row.emulated_cpus for name, row in PLATFORMS.items() if row.emulated_cpus[1:]}
 _KERNEL_CPU = Path("/proc/sys/kernel/arch")
 
 # Anything else, such as PYTHONPATH or LCE_LIBRARY, could stand in for what the artifact lacks.
@@ -58,10 +58,10 @@ class Machine:
         return {**clean_variables(), **job.variables, **self.variables}
 
     def with_sysroot(self, sysroot: Path, *more: Path) -> "Machine":
-        """Has qemu find the loader and the libraries there."""
+        """A copy whose qemu finds the loader and libraries in `sysroot`, and then in `more`."""
         # Debian links to the last two only when it installs them.
         patterns = ("lib64", "lib", "lib/*-linux-*", "usr/lib/*/blas", "usr/lib/*/lapack")
-        folders = tuple(it for each in patterns for it in sysroot.glob(each) if it.is_dir())
+        folders = tuple(path for each in patterns for path in sysroot.glob(each) if path.is_dir())
         folders += more
         options = ("-L", str(sysroot), "-E", f"LD_LIBRARY_PATH={':'.join(map(str, folders))}")
         return replace(self, launcher=(*self.launcher, *options), library_folders=folders)
@@ -124,7 +124,7 @@ def _version(emulator: Emulator, program: str) -> str:
 
 
 def _own_emulator() -> str | None:
-    """What lce-build itself runs under, which must not pass for the real thing."""
+    """The emulator that lce-build itself runs under, which must not pass for the real thing."""
     if sys.platform == "win32":
         return "wine" if hasattr(ctypes.CDLL("ntdll"), "wine_get_version") else None
     with suppress(OSError):  # Linux has this file from 6.1 on, and qemu leaves it as it is.

@@ -34,8 +34,10 @@ def read(name: str, path: Path) -> Binary:
         platform=f"macos-{_CPUS.get(cpu, hex(cpu))}",
         libraries=tuple(library for _, _, library in image.walkRelocatables()),
         is_library=is_library,
-        exports=tuple(it.removeprefix("_") for it in _exports(image, path) - _LINKER_SYMBOLS),
-        unbound=tuple(it.removeprefix("_") for it in _looked_up(image, path)),
+        exports=tuple(
+            symbol.removeprefix("_") for symbol in _exports(image, path) - _LINKER_SYMBOLS
+        ),
+        unbound=tuple(symbol.removeprefix("_") for symbol in _looked_up(image, path)),
     ).require_bytes(max(segment.fileoff + segment.filesize for segment in segments))
 
 
@@ -126,10 +128,13 @@ def _dotted(version: tuple[int, ...]) -> str:
 
 
 def _exports(image: Any, path: Path) -> set[str]:
-    """From the trie, which is where dlsym looks. The symbol table may say otherwise."""
+    """Reads the exports from the trie, where dlsym looks. The symbol table may differ."""
     older = _commands(image, mach_o.LC_DYLD_INFO, mach_o.LC_DYLD_INFO_ONLY)
-    spans = [(it.export_off, it.export_size) for it in older]
-    spans += [(it.dataoff, it.datasize) for it in _commands(image, mach_o.LC_DYLD_EXPORTS_TRIE)]
+    spans = [(command.export_off, command.export_size) for command in older]
+    spans += [
+        (command.dataoff, command.datasize)
+        for command in _commands(image, mach_o.LC_DYLD_EXPORTS_TRIE)
+    ]
     content = path.read_bytes()
     return {name for at, size in spans if size for name in _names_in(content[at : at + size])}
 

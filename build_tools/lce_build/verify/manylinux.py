@@ -51,37 +51,41 @@ def _policies(tag: str) -> WheelPolicies:
 
 
 def _policy_for(tag: str, policies: WheelPolicies) -> Policy:
-    """Any version of glibc makes a tag, and auditwheel has a policy only for some."""
+    """The nearest policy for a tag, since auditwheel has one only for some versions of glibc."""
     version = oldest_system([tag]) or (0, 0)
-    known = [it for it in policies if (oldest_system([it.name]) or (99, 0)) <= version]
+    known = [policy for policy in policies if (oldest_system([policy.name]) or (99, 0)) <= version]
     return min(known) if known else policies.get_policy_by_name(tag)
 
 
 def check_policy(wheel: Path, binaries: Sequence[Binary]) -> str:
     families = ("manylinux", "musllinux")
-    groups = [[tag for tag in platforms_of(wheel) if tag.startswith(it)] for it in families]
+    groups = [[tag for tag in platforms_of(wheel) if tag.startswith(family)] for family in families]
     if not any(groups):
         raise Warned("none applies. This tag promises only the machine that built the wheel")
-    verdicts, doubts = [], list[str]()
+    verdicts, warnings = [], list[str]()
     for tags in filter(None, groups):
         if skipped := _for_the_other_libc(binaries, tags[0]):
-            doubts.append(f"Not judged: {some(skipped)} (linked to another C library)")
+            warnings.append(f"Not judged: {some(skipped)} (linked to another C library)")
         policy = _check_tags(wheel, binaries, tags)
         verdicts.append(f"meets {policy}")
         if policy.startswith("musl") and min(tags) < policy:
-            doubts.append("Whether it runs on an older musl cannot be checked")
-    if doubts:
-        raise Warned(". ".join([", and ".join(verdicts), *doubts]))
+            warnings.append("Whether it runs on an older musl cannot be checked")
+    if warnings:
+        raise Warned(". ".join([", and ".join(verdicts), *warnings]))
     return ", and ".join(verdicts)
 
 
 def _for_the_other_libc(binaries: Sequence[Binary], tag: str) -> set[str]:
-    """auditwheel skips these. A wheel may carry a helper for each C library, but no such module."""
+    """The binaries that are linked to the other C library, which auditwheel skips.
+
+    A wheel may carry a helper for each C library, but no such module.
+    """
     libc, pattern = ("glibc", _GLIBC_NAME) if tag.startswith("musl") else ("musl", _MUSL_NAME)
-    found = [it for it in binaries if any(map(pattern.fullmatch, it.libraries))]
-    if wrong := {it.name for it in found if is_module(it) or len(found) == len(binaries)}:
+    found = [binary for binary in binaries if any(map(pattern.fullmatch, binary.libraries))]
+    wrong = {binary.name for binary in found if is_module(binary) or len(found) == len(binaries)}
+    if wrong:
         raise Rejected(f"its name promises {tag}, but {some(wrong)} is linked to {libc}")
-    return {it.name for it in found}
+    return {binary.name for binary in found}
 
 
 def _check_tags(wheel: Path, binaries: Sequence[Binary], tags: list[str]) -> str:
@@ -118,7 +122,7 @@ def _check_tags(wheel: Path, binaries: Sequence[Binary], tags: list[str]) -> str
 
 
 def _symbols_too_new(binaries: Sequence[Binary], policy: Policy) -> Iterator[str]:
-    """auditwheel names only the versions, which leaves the caller hunting for the symbols."""
+    """Describes each symbol that is too new, since auditwheel names only the versions."""
     for binary in binaries:
         for symbol, version in versioned_imports(binary):
             family, _, number = version.partition("_")

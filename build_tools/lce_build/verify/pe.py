@@ -42,15 +42,17 @@ def read(name: str, path: Path) -> Binary | None:
         platform=f"windows-{_CPUS.get(machine, hex(machine))}",
         libraries=tuple(entry.dll.decode().lower() for entry in (*imported, *delayed)),
         is_library=image.is_dll(),
-        exports=tuple(it.name.decode() for it in getattr(exported, "symbols", []) if it.name),
+        exports=tuple(
+            symbol.name.decode() for symbol in getattr(exported, "symbols", []) if symbol.name
+        ),
         unbound=tuple(
-            it.name.decode()
+            symbol.name.decode()
             for entry in (*imported, *delayed)
             if entry.dll.lower().startswith(b"python3")
-            for it in entry.imports
-            if it.name
+            for symbol in entry.imports
+            if symbol.name
         ),
-    ).require_bytes(max(it.PointerToRawData + it.SizeOfRawData for it in image.sections))
+    ).require_bytes(max(part.PointerToRawData + part.SizeOfRawData for part in image.sections))
 
 
 def comes_with_windows(library: str) -> bool:

@@ -20,7 +20,7 @@ _USUAL_SECONDS = 3600
 @dataclass(frozen=True)
 class Tests:
     folder: Path
-    """To run in. It is not the project's, whose modules could stand in for the wheel's."""
+    """The working folder. It is not the project's, whose modules could stand in for the wheel's."""
     command: str
     requires: tuple[str, ...]
     extras: tuple[str, ...]

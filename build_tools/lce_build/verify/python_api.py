@@ -19,7 +19,7 @@ _PYTHON_DLL = re.compile(r"python3(\d+t?|t)?\.dll")
 
 def is_module(binary: Binary) -> bool:
     stem = binary.file_name.partition(".")[0]
-    is_package = stem == "__init__" and any(it.startswith("PyInit") for it in binary.exports)
+    is_package = stem == "__init__" and any(name.startswith("PyInit") for name in binary.exports)
     return is_package or bool({f"PyInit_{stem}", f"PyModExport_{stem}"} & {*binary.exports})
 
 
@@ -29,7 +29,7 @@ def uses_python(binary: Binary) -> bool:
 
 
 def _import_name(binary: Binary) -> tuple[str, str]:
-    """Its dotted name, and its file within the installation."""
+    """Returns a module's dotted name, and its file within the installation."""
     file = re.sub(r"^[^/]+\.data/(pure|plat)lib/", "", binary.name)
     *folders, last = file.split("/")
     return ".".join([*folders, last.partition(".")[0]]).removesuffix(".__init__"), file
@@ -42,8 +42,10 @@ def _suffix_of(binary: Binary) -> str:
 def module_names(binaries: Sequence[Binary], python: Python, platform: Platform) -> dict[str, str]:
     """The extension modules that `python` would import, and their files."""
     suffixes = python.module_suffixes(platform)
-    modules = [it for it in binaries if is_module(it) and _suffix_of(it) in suffixes]
-    modules.sort(key=lambda it: -suffixes.index(_suffix_of(it)))
+    modules = [
+        binary for binary in binaries if is_module(binary) and _suffix_of(binary) in suffixes
+    ]
+    modules.sort(key=lambda module: -suffixes.index(_suffix_of(module)))
     names = dict(map(_import_name, modules))
     return {name: file for name, file in names.items() if "-" not in name}
 
@@ -55,10 +57,10 @@ def check_python_tags(
     if not users:
         return "no binary uses CPython's API"
     tags = {(tag.interpreter, tag.abi): tag for tag in parse_wheel_filename(wheel.name)[3]}
-    problems = (it for tag in tags.values() for it in _problems(tag, binaries, platforms))
+    problems = (problem for tag in tags.values() for problem in _problems(tag, binaries, platforms))
     if found := dict.fromkeys(problems):
         raise Rejected("\n".join(found))
-    return f"{len(users)} binaries keep to {', '.join(sorted('-'.join(it) for it in tags))}"
+    return f"{len(users)} binaries keep to {', '.join(sorted('-'.join(pair) for pair in tags))}"
 
 
 def _problems(tag: Tag, binaries: Sequence[Binary], platforms: Sequence[Platform]) -> Iterator[str]:
@@ -71,9 +73,10 @@ def _problems(tag: Tag, binaries: Sequence[Binary], platforms: Sequence[Platform
     if not version or not (is_stable or re.fullmatch(r"cp3\d+t?|none", tag.abi)):
         raise NotRun(f"lce-build does not know the ABI {tag.abi}")
     python = Python(tag.abi.endswith("t"), int(version[1]))
-    suffixes = {it for each in platforms for it in python.module_suffixes(each)[is_stable:]}
+    first = 1 if is_stable else 0  # The first suffix names one version of Python.
+    suffixes = {suffix for each in platforms for suffix in python.module_suffixes(each)[first:]}
     modules = list(filter(is_module, users))
-    imported = {_import_name(it)[0] for it in modules if _suffix_of(it) in suffixes}
+    imported = {_import_name(module)[0] for module in modules if _suffix_of(module) in suffixes}
     dlls = {"python3.dll", "python3t.dll"} | (
         set() if is_stable else {f"python{python.abi[2:]}.dll"}
     )
@@ -86,15 +89,15 @@ def _problems(tag: Tag, binaries: Sequence[Binary], platforms: Sequence[Platform
         for library in sorted({*filter(_PYTHON_DLL.fullmatch, binary.libraries)} - dlls):
             yield f"{binary.name} needs {library}, but the tag says {tag.abi}"
         if is_stable:
-            own = {name for it in binaries for name in it.exports}
+            own = {name for other in binaries for name in other.exports}
             yield from _outside_the_stable_abi(binary, python, own)
 
 
 def _outside_the_stable_abi(binary: Binary, python: Python, own: set[str]) -> Iterator[str]:
     from abi3info import DATAS, FUNCTIONS  # Large tables.
 
-    added = {it.symbol.name: it.added.minor for it in FUNCTIONS.values()}
-    added |= {it.symbol.name: it.added.minor for it in DATAS.values()}
+    added = {entry.symbol.name: entry.added.minor for entry in FUNCTIONS.values()}
+    added |= {entry.symbol.name: entry.added.minor for entry in DATAS.values()}
     used = {*filter(PYTHON_SYMBOL.fullmatch, binary.unbound)} - own
     if outside := used - added.keys():
         yield f"{binary.name} is tagged abi3, but uses {some(outside)}, outside the stable ABI"

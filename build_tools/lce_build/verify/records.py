@@ -23,7 +23,7 @@ class Record:
     host: str
     passed: bool
     built_from: Revision | None
-    """Known only to the machine that built the file."""
+    """The commit that was built, which only the machine that built the file knows."""
     path: Path = field(compare=False)
 
 
@@ -47,13 +47,13 @@ def write_record(folder: Path, report: Report, built_from: Revision | None = Non
 
 
 def read_records(folder: Path) -> list[Record]:
-    """A result that is saved under two names counts once."""
+    """Reads the records of `folder`. One that is saved under two names counts once."""
     return list(dict.fromkeys(map(_read, sorted((folder / FOLDER_NAME).glob("*.json")))))
 
 
 def failure_among(records: Iterable[Record], sha256: str) -> Record | None:
-    """A failure belongs to the bytes, whatever their file is called by now."""
-    return next((it for it in records if it.sha256 == sha256 and not it.passed), None)
+    """A record in which these bytes failed, whatever their file is called by now."""
+    return next((each for each in records if each.sha256 == sha256 and not each.passed), None)
 
 
 def _read(path: Path) -> Record:

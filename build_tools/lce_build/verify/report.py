@@ -41,7 +41,7 @@ class Answer:
     threads: int
     model: str
     error: float | None
-    """None if it is not a finite number."""
+    """The distance from the known answer, or None if that is not a finite number."""
     passed: bool
     machine: str | None = None
 
@@ -50,7 +50,7 @@ class Answer:
 class Check:
     name: str
     passed: bool | None
-    """None if it was not run."""
+    """The verdict, or None if the check was not run."""
     detail: str
     machine: str | None = None
     """The emulator and CPU that ran the artifact's code, if this check ran any."""

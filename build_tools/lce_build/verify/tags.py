@@ -12,7 +12,7 @@ from lce_build.platforms.table import PLATFORMS, Platform
 from lce_build.verify.report import NotRun, Rejected
 
 _ALIASES = {
-    f"manylinux{old}": f"manylinux_2_{it}" for old, it in {1: 5, 2010: 12, 2014: 17}.items()
+    f"manylinux{old}": f"manylinux_2_{minor}" for old, minor in {1: 5, 2010: 12, 2014: 17}.items()
 }
 
 
@@ -31,13 +31,13 @@ def _platform_of(tag: str) -> str:
 
 
 def platforms_in(tags: Sequence[str]) -> list[Platform]:
-    """All that the tags promise, as far as they are known."""
-    thin = [it.replace("universal2", cpu) for it in tags for cpu in ("x86_64", "arm64")]
-    return [it for it in PLATFORMS.values() if any(re.fullmatch(it.tags, tag) for tag in thin)]
+    """The known platforms that the tags promise."""
+    thin = [tag.replace("universal2", cpu) for tag in tags for cpu in ("x86_64", "arm64")]
+    return [row for row in PLATFORMS.values() if any(re.fullmatch(row.tags, tag) for tag in thin)]
 
 
 def promised_macos(tags: Sequence[str]) -> dict[str, tuple[int, int]]:
-    """For each platform. Apple silicon began with macOS 11."""
+    """The oldest macOS that the tags promise on each platform. Apple silicon began with 11."""
     promised = {}
     for platform in platforms_in(tags):
         oldest = oldest_system([tag for tag in tags if platform in platforms_in([tag])]) or (0, 0)
@@ -62,7 +62,8 @@ def python_for(
         version = (3, python.minor)
         accepted = [*cpython_tags(version, [python.abi], ["any"])]
         accepted += compatible_tags(version, python.tag, ["any"])
-        return python.meets(required) and bool(own & {(it.interpreter, it.abi) for it in accepted})
+        pairs = {(tag.interpreter, tag.abi) for tag in accepted}
+        return python.meets(required) and bool(own & pairs)
 
     if chosen and not takes(chosen):
         raise Rejected(f"it is not for Python {chosen.name}. Leave out --python.")
@@ -76,16 +77,20 @@ def python_for(
 
 def oldest_system(tags: Sequence[str]) -> tuple[int, int] | None:
     """The oldest glibc or macOS that the tags name, such as (13, 0)."""
-    modern = (re.sub(r"^manylinux\d+", lambda it: _ALIASES.get(it[0], ""), tag) for tag in tags)
+    modern = (
+        re.sub(r"^manylinux\d+", lambda match: _ALIASES.get(match[0], ""), tag) for tag in tags
+    )
     found = (re.match(r"[a-z]+_(\d+)_(\d+)_", tag) for tag in modern)
     return min(((int(match[1]), int(match[2])) for match in found if match), default=None)
 
 
 def installable_tags(platform: Platform, glibc: tuple[int, int]) -> list[str]:
-    """For pip's --platform, which itself adds the tags of older versions only for macOS."""
+    """The tags for pip's --platform, which adds those of older versions only for macOS."""
     if platform.system == "macos":
         return platform.tags_from((26, 0))
     if platform.system == "windows":
         return [platform.tag_family]
-    versions = [(1, 2), (1, 1)] if platform.is_musl else [(2, it) for it in range(glibc[1], 4, -1)]
+    versions = (
+        [(1, 2), (1, 1)] if platform.is_musl else [(2, minor) for minor in range(glibc[1], 4, -1)]
+    )
     return [tag for version in versions for tag in platform.tags_from(version)]

@@ -31,7 +31,7 @@ _OVERRIDES = (
 
 @dataclass(frozen=True)
 class Wine:
-    """Run `[wine.program, "x.exe", ...]` with `variables` added to the environment."""
+    """A running Wine. `program` starts a Windows program, with `variables` in its environment."""
 
     program: str
     variables: Mapping[str, str]
@@ -97,9 +97,10 @@ def _booted(program: str, prefix: Path) -> Iterator[Wine]:
 
 
 def _with_fixed_addresses(program: str, prefix: Path) -> str:
-    """Without its preloader, which Debian omits, Wine fails about one start in 2,000.
+    """Wraps Wine in a script that turns off address randomization, where that is allowed.
 
-    Linux has then put the heap where Windows has a fixed page. Docker forbids this remedy.
+    Without its preloader, which Debian omits, Wine fails about one start in 2,000: Linux has put
+    the heap where Windows has a fixed page. Docker forbids this remedy.
     """
     setarch = shutil.which("setarch")
     if not setarch or not capture([setarch, "-R", "true"]).succeeded:
@@ -111,7 +112,7 @@ def _with_fixed_addresses(program: str, prefix: Path) -> str:
 
 
 def _run_silently(command: list[str], wine: Wine) -> None:
-    """The server and Wine's services would hold a pipe open for as long as they run."""
+    """Runs a command without pipes, which Wine's server and services would hold open."""
     with background(command, env=wine.variables) as child, suppress(subprocess.TimeoutExpired):
         child.wait(_SETUP_SECONDS)
     if child.returncode != 0:

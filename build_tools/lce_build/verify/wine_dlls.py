@@ -21,8 +21,8 @@ def add_missing_dlls(wine_variables: Mapping[str, str], lock: Lock) -> None:
     zig = provision(lock.tool("zig")).entry
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, "empty.s").touch()  # The linker wants some object.
-        compile_it = ["clang", "-target", "x86_64-windows-gnu", "-c", "empty.s"]
-        link_it = [
+        compile_arguments = ["clang", "-target", "x86_64-windows-gnu", "-c", "empty.s"]
+        link_arguments = [
             "lld-link",
             "-dll",
             "-noentry",
@@ -30,7 +30,7 @@ def add_missing_dlls(wine_variables: Mapping[str, str], lock: Lock) -> None:
             "empty.o",
             f"-out:{_NAME}",
         ]
-        for arguments in (compile_it, link_it):
+        for arguments in (compile_arguments, link_arguments):
             if not (outcome := capture([zig, *arguments], cwd=Path(scratch))).succeeded:
                 raise BuildError(f"zig cannot make {_NAME} for Wine:{outcome.tail}")
         write_atomically(dll, Path(scratch, _NAME).read_bytes())

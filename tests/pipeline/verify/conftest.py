@@ -77,7 +77,9 @@ class StandIns:
 
     def program(self, target, *flags, fault="", triple=None):
         triple = triple or TARGETS[target][1]
-        flags += ("-DPROGRAM", "-Wl,--entry=_start", *["-lkernel32"] * ("windows" in triple))
+        flags += ("-DPROGRAM", "-Wl,--entry=_start")
+        if "windows" in triple:
+            flags += ("-lkernel32",)
         program = self.compile(f"{target}.exe", triple, *flags, fault=fault)
         program.chmod(0o644)  # As after a download.
         return program

@@ -19,16 +19,16 @@ MACH_O_CPUS = {"x86_64": (0x01000007, 3), "aarch64": (0x0100000C, 0)}
 
 def pack(folder, tag, files, metadata=METADATA, stem="thing-1"):
     python, abi, platforms = tag.split("-")
-    tags = "".join(f"Tag: {python}-{abi}-{it}\n" for it in platforms.split("."))
+    tags = "".join(f"Tag: {python}-{abi}-{name}\n" for name in platforms.split("."))
     info = {"METADATA": metadata, "WHEEL": f"Wheel-Version: 1.0\n{tags}"}
-    files = {**files, **{f"{stem}.dist-info/{it}": text.encode() for it, text in info.items()}}
+    files = {**files, **{f"{stem}.dist-info/{name}": text.encode() for name, text in info.items()}}
     wheel = folder / f"{stem}-{tag}.whl"
-    wheel.write_bytes(zip_wheel([Member(*it) for it in files.items()], f"{stem}.dist-info"))
+    wheel.write_bytes(zip_wheel([Member(*file) for file in files.items()], f"{stem}.dist-info"))
     return wheel
 
 
 def verdicts(file):
-    return {it.name: (it.passed, it.detail) for it in verify_artifact(file, None).checks}
+    return {each.name: (each.passed, each.detail) for each in verify_artifact(file, None).checks}
 
 
 def universal(stand_ins, *triples):
@@ -141,7 +141,7 @@ def test_known_answers_do_not_excuse_a_module_that_fails_to_import(stand_ins):
     (root / "a.c").write_text("void *PyInit_broken(void) { return 0; }")
     run("cc", "-shared", "-fPIC", "-nostdlib", "a.c", "-o", "a.so", cwd=root)
     with zipfile.ZipFile(stand_ins.wheel("linux-x86_64")) as sound:
-        files = {it: sound.read(it) for it in sound.namelist() if it.startswith("doubler/")}
+        files = {name: sound.read(name) for name in sound.namelist() if name.startswith("doubler/")}
     files["doubler/broken.so"] = (root / "a.so").read_bytes()
     wheel = pack(root, tag, files, METADATA.replace("thing", "doubler"), stem="doubler-1")
     report = verify_artifact(wheel, stand_ins.plan)
