@@ -9,10 +9,11 @@ from pathlib import Path, PureWindowsPath
 from installer.exceptions import InstallerError
 from installer.records import InvalidRecordEntry, parse_record_file
 from installer.sources import WheelFile
-from packaging.metadata import ExceptionGroup, InvalidMetadata, Metadata, parse_email
+from packaging.metadata import Metadata
 from packaging.tags import parse_tag
-from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
+from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
+from lce_build.verify.metadata import check_upload, parse_metadata
 from lce_build.verify.report import Rejected, Warned
 
 MAX_UNPACKED_BYTES = 4 << 30
@@ -74,30 +75,10 @@ def read_metadata(wheel: Path) -> Metadata:
     return parse_metadata(_read_dist_info(wheel, "METADATA"))[0]
 
 
-def parse_metadata(content: bytes) -> tuple[Metadata, list[str]]:
-    """Also returns what is wrong in ways that pip and the index let pass."""
-    fields, unparsed = parse_email(content)
-    warnings = [f"{name} is unknown, or cannot be read" for name in unparsed]
-    if fields.get("metadata_version") == "2.0":  # Never a standard, but written for years.
-        fields["metadata_version"] = "2.1"
-    try:
-        return Metadata.from_raw(fields), warnings
-    except ExceptionGroup as group:
-        errors = [it for it in group.exceptions if isinstance(it, InvalidMetadata)]
-    early = [it for it in errors if "introduced in metadata version" in str(it)]
-    if refused := [it for it in errors if it not in early]:
-        raise Rejected(f"invalid METADATA: {'; '.join(map(str, refused))}")
-    if "license-file" in (it.field for it in early):
-        del fields["license_files"]  # They may lie anywhere.
-    return Metadata.from_raw(fields, validate=False), [*warnings, *map(str, early)]
-
-
 def check_metadata(wheel: Path) -> str:
     name, version, _, tags = parse_wheel_filename(wheel.name)
-    metadata, warnings = parse_metadata(_read_dist_info(wheel, "METADATA"))
+    metadata, warnings = check_upload(_read_dist_info(wheel, "METADATA"), name, version)
     stated = f"{metadata.name} {metadata.version}"
-    if (canonicalize_name(metadata.name), metadata.version) != (name, version):
-        raise Rejected(f"METADATA says {stated}, but the file name says {name} {version}")
     for license_file in metadata.license_files or []:
         _read_dist_info(wheel, f"licenses/{license_file}")
 

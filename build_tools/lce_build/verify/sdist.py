@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path, PureWindowsPath
 
 from packaging.metadata import Metadata
-from packaging.utils import InvalidSdistFilename, canonicalize_name, parse_sdist_filename
+from packaging.utils import InvalidSdistFilename, parse_sdist_filename
 
 from lce_build.config.tool_lock import Lock
 from lce_build.platforms.host import host_name
@@ -23,9 +23,10 @@ from lce_build.system.environments import PIP_OPTIONS
 from lce_build.system.process import capture
 from lce_build.toolchains.provision import provision
 from lce_build.toolchains.pythons import runnable_python
-from lce_build.verify.archive import MAX_UNPACKED_BYTES, ZIP_ERRORS, parse_metadata
+from lce_build.verify.archive import MAX_UNPACKED_BYTES, ZIP_ERRORS
 from lce_build.verify.checklist import Checklist, checking
 from lce_build.verify.inspection import Inspection
+from lce_build.verify.metadata import check_upload
 from lce_build.verify.project_tests import Tests
 from lce_build.verify.report import NotRun, Rejected, Report, Warned
 from lce_build.verify.wheel import WheelRun
@@ -53,13 +54,13 @@ def verify_sdist(file: Path, lock: Lock, python: Python | None, tests: Tests) ->
 
 @contextmanager
 def _opened(sdist: Path) -> Iterator[tuple[dict[str, int], Callable[[str], bytes]]]:
-    """Each member's size, and a way to read one. Older sdists may be zip files."""
+    """Gives each member's size, and a function that reads one. Older sdists may be zip files."""
     if sdist.suffix.lower() == ".zip":
         with zipfile.ZipFile(sdist) as zipped:
-            yield {it.filename: it.file_size for it in zipped.infolist()}, zipped.read
+            yield {member.filename: member.file_size for member in zipped.infolist()}, zipped.read
         return
     with tarfile.open(sdist, "r:gz") as tar:
-        sizes = {it.name: it.size for it in tar.getmembers()}
+        sizes = {member.name: member.size for member in tar.getmembers()}
         yield sizes, lambda name: content.read() if (content := tar.extractfile(name)) else b""
 
 
@@ -95,19 +96,19 @@ class _Sdist:
         return f"{len(self._names)} files, all readable"
 
     def check_metadata(self) -> str:
-        self._metadata, warnings = parse_metadata(self._info)
-        stated = f"{self._metadata.name} {self._metadata.version}"
         try:
             name, version = parse_sdist_filename(self.file.name)
         except InvalidSdistFilename as error:
             raise Rejected(
                 f"{error}. Installers go by the name, so restore the original."
             ) from None
-        if (canonicalize_name(self._metadata.name), self._metadata.version) != (name, version):
-            raise Rejected(f"PKG-INFO says {stated}, but the file name says {name} {version}")
+        self._metadata, warnings = check_upload(self._info, name, version)
+        paths = {member.partition("/")[2] for member in self._names}
+        if missing := sorted({*(self._metadata.license_files or [])} - paths):
+            raise Rejected(f"PKG-INFO names {', '.join(missing)}, which the sdist lacks")
         if warnings:
             raise Warned("; ".join(warnings))
-        return stated
+        return f"{self._metadata.name} {self._metadata.version}"
 
     def build(self, lock: Lock, python: Python | None, output: Path) -> str:
         """Builds a wheel with this machine's own compiler, as a user's pip would."""
@@ -117,13 +118,15 @@ class _Sdist:
             raise NotRun(f"there is no Python for it on {host.name}")
         pip = [sys.executable, "-m", "pip", "--python", str(provision(tool, host.name).entry)]
         options = [*PIP_OPTIONS, "--no-deps", "--no-cache-dir", f"--wheel-dir={output}"]
-        environment = {name: it for name, it in os.environ.items() if name != "PYTHONPATH"}
+        environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
         outcome = capture([*pip, "wheel", *options, self.file], env=environment)
         if outcome.succeeded:
             return f"pip made {next(output.glob('*.whl')).name}"
         for pattern, compiler in _COMPILERS.items():
-            if any(re.fullmatch(pattern, it) for it in self._names) and not shutil.which(compiler):
+            if any(re.fullmatch(pattern, name) for name in self._names) and not shutil.which(
+                compiler
+            ):
                 raise NotRun(f"it needs {compiler}, which is not on PATH")
-        said = re.findall(r"(?m)^\s*(.*(?:error|Error)\b:.*)", outcome.stdout + outcome.stderr)
-        causes = "".join(f"\n    {it}" for it in said if "subprocess-exited" not in it)
+        errors = re.findall(r"(?m)^\s*(.*(?:error|Error)\b:.*)", outcome.stdout + outcome.stderr)
+        causes = "".join(f"\n    {line}" for line in errors if "subprocess-exited" not in line)
         raise Rejected(f"pip {outcome.ending}:{causes[:2000] or outcome.tail}")
