@@ -11,7 +11,7 @@ from lce_build.config.tool_lock import Lock
 from lce_build.platforms.table import Platform
 from lce_build.system.errors import UsageError
 from lce_build.toolchains.provision import provision
-from lce_build.verify.checklist import Checklist, checking
+from lce_build.verify.checklist import Checklist, Checks, checking
 from lce_build.verify.library_archive import unpack
 from lce_build.verify.library_compiler import Compiler, compiler_for
 from lce_build.verify.library_flags import SHARED, STATIC, flags_for, libraries_of
@@ -36,7 +36,7 @@ def verify_library(
     with checking(file, target.name) as checklist, ExitStack() as stack:
         prefix = checklist.scratch / "unpacked"
         inspection = LibraryInspection(prefix, target, root)
-        first = {
+        first: Checks = {
             "archive": partial(unpack, file, prefix),
             "architecture": inspection.check_architecture,
             "build paths": inspection.check_build_paths,

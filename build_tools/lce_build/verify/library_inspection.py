@@ -18,6 +18,8 @@ from lce_build.verify.checklist import Checks
 from lce_build.verify.report import Rejected, Warned
 
 _OLDEST_MUSL = (1, 2)
+_CXX_RUNTIME = re.compile(r"__cxa_|__gxx_personality|_Unwind_|__aeabi_unwind")
+_ALLOCATORS = re.compile(r"_Z(nw|na|dl|da)")
 
 
 @dataclass
@@ -53,7 +55,8 @@ class LibraryInspection:
         if not self.linked:
             return {}
         if self.target.system == "windows":
-            return {"libraries": partial(check_libraries, self.linked, pe.comes_with_windows)}
+            libraries = partial(check_libraries, self.linked, pe.comes_with_windows)
+            return {"libraries": libraries, "exports": self._check_exports}
         version = runtime_of(self.target.name).triple.split(".")[1:]
         oldest = (int(version[0]), int(version[1])) if version else _OLDEST_MUSL
         if self.target.system == "macos":
@@ -61,7 +64,22 @@ class LibraryInspection:
         else:
             tag = self.target.tags_from(oldest)[-1]
             own = {"libraries": partial(manylinux.check_binaries, self.linked, tag)}
-        return {**own, "search paths": self._check_search_paths}
+        return {**own, "search paths": self._check_search_paths, "exports": self._check_exports}
+
+    def _check_exports(self) -> str:
+        """An exported part of a C++ runtime would take the place of the user's own."""
+        shared = [each for each in self.linked if re.search(r"\.(so|dylib|dll)\b", each.file_name)]
+        exported = {name for library in shared for name in library.exports}
+        runtime = set(filter(_CXX_RUNTIME.match, exported))
+        allocators = set(filter(_ALLOCATORS.match, exported))
+        if runtime or (allocators and self.target.system != "macos"):
+            raise Rejected(
+                f"it exports {binaries.some(runtime | allocators)} of its C++ runtime, which would "
+                "replace the user's. Export only the API."
+            )
+        if allocators:
+            raise Warned("it exports operator new or delete, which zig cannot hide on macOS")
+        return f"{len(exported)} symbols, and no part of a C++ runtime"
 
     def _check_search_paths(self) -> str:
         read = macho.search_paths if self.target.system == "macos" else elf.search_paths

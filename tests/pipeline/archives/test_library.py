@@ -286,6 +286,7 @@ FAULTS = {
         "search paths",
         "/opt/here",
     ),
+    "runtime": (SO, lambda at: compiled(at, "int __cxa_throw;", *SHARED), "exports", "__cxa_throw"),
     "source path": ("include/x.h", lambda _: f'"{C}/x"'.encode(), "build paths", "include/x.h"),
     "prefix": (PC, lambda _: b"Libs: -L/lce-build-prefix/lib", "build paths", "root.pc names"),
     "undefined": (STATIC, lambda at: archived(at, UNDEFINED, "gcc"), "link static", "missing"),

@@ -83,6 +83,13 @@ endforeach()
 foreach(option IN LISTS LCE_COMPILE_OPTIONS)
   add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX,ASM>:${option}>")
 endforeach()
+if(LCE_RELEASE AND _lce_os STREQUAL "windows")  # Or each object would record its own path.
+  add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:SHELL:-Xclang -object-file-name=o>")
+elseif(LCE_RELEASE STREQUAL "library" AND _lce_os STREQUAL "linux")
+  set(_lce_is_shared "$<STREQUAL:$<TARGET_PROPERTY:TYPE>,SHARED_LIBRARY>")
+  set(_lce_private "${CMAKE_CURRENT_LIST_DIR}/private_runtime.s")
+  add_link_options("$<$<AND:${_lce_is_shared},$<LINK_LANGUAGE:CXX>>:${_lce_private}>")
+endif()
 set(CMAKE_TRY_COMPILE_CONFIGURATION Release)  # A project's own checks link, with the usual libc++.
 set(CMAKE_HAVE_LIBC_PTHREAD ON)  # Zig links it for every target, so that check would only cost.
 set(CMAKE_LINK_DEPENDS_USE_LINKER OFF)
