@@ -1,10 +1,10 @@
 """Reads which files a package index has, from the page that pip reads."""
 
 import hashlib
-from html.parser import HTMLParser
-from urllib.parse import unquote, urldefrag, urljoin, urlsplit
+from urllib.parse import unquote, urljoin, urlsplit
 
 import requests
+from pypi_simple import DistributionPackage, ProjectPage, UnsupportedRepoVersionError
 
 from lce_build.publish import retries
 from lce_build.publish.retries import TransientError, network_failure
@@ -13,48 +13,41 @@ from lce_build.system.errors import BuildError
 _MOST_REDIRECTS = 5
 
 
-class _Links(HTMLParser):
-    def __init__(self, page: str) -> None:
-        super().__init__()
-        self.found: list[str] = []
-        self.feed(page)
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        if tag == "a" and (link := dict(attrs).get("href")):
-            self.found.append(link)
-
-
 class Listing:
+    """A project's page on an index. Its requests are our own, to keep credentials private."""
+
     def __init__(self, page: str, credentials: tuple[str, str] | None) -> None:
         self._page, self._credentials = page, credentials
 
     def hashes(self, names: set[str]) -> dict[str, str]:
         """The SHA-256 of each of `names` that the index has."""
         try:
-            links = {unquote(urlsplit(it).path.rpartition("/")[2]): it for it in self._links()}
-            return {name: self._sha256(links[name]) for name in names & links.keys()}
+            # By the link, since a web server's listing of a folder shortens a long name.
+            files = {unquote(urlsplit(f.url).path.rpartition("/")[2]): f for f in self._files()}
+            return {name: self._sha256(files[name]) for name in names & files.keys()}
+        except UnsupportedRepoVersionError as error:
+            raise BuildError(f"cannot read {self._page}: {error}. Upgrade pypi-simple.") from None
         except requests.RequestException as error:
             raise network_failure(error, f"read {self._page}") from None
 
-    def _links(self) -> list[str]:
+    def _files(self) -> list[DistributionPackage]:
         url = self._page
         for _ in range(_MOST_REDIRECTS):
             with self._get(url, follow=False) as reply:
                 if reply.status_code == 404:
                     return []
                 if not reply.is_redirect:
-                    return [urljoin(url, link) for link in _Links(_checked(reply).text).found]
+                    return ProjectPage.from_html("", _checked(reply).text, url).packages
             url = urljoin(url, reply.headers["location"])
             if not self._is_own(url):
                 return []  # A private index sends pip elsewhere for a project that it lacks.
         raise BuildError(f"{self._page} redirects without end. Correct `publish.index_listing`.")
 
-    def _sha256(self, link: str) -> str:
-        url, fragment = urldefrag(link)
-        if fragment.startswith("sha256="):
-            return fragment.removeprefix("sha256=").lower()
+    def _sha256(self, file: DistributionPackage) -> str:
+        if listed := file.digests.get("sha256"):
+            return listed.lower()
         digest = hashlib.sha256()
-        with self._get(url, follow=True) as reply:
+        with self._get(file.url, follow=True) as reply:
             for chunk in _checked(reply).iter_content(1 << 20):
                 digest.update(chunk)
         return digest.hexdigest()

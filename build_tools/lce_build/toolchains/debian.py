@@ -1,6 +1,8 @@
-"""Tools from Debian's packages, for systems that conda-forge lacks. They are only unpacked."""
+"""Tools from Debian's packages, for systems that conda-forge lacks. They are only unpacked.
 
-import io
+python-debian is imported late, since a build of the engine by pip has only py-rattler.
+"""
+
 import lzma
 import os
 import re
@@ -19,11 +21,11 @@ from lce_build.toolchains.downloads import Mirror, download_all
 
 # A mirror drops a file once it is superseded, which no longer happens in this release.
 _RELEASE = "bookworm"
-_ARCHITECTURES = {name: it.debian for name, it in PLATFORMS.items() if it.debian}
+_ARCHITECTURES = {name: row.debian for name, row in PLATFORMS.items() if row.debian}
 _MIRROR_VARIABLE = "DEBIAN_MIRROR"
 _APT_DEFAULTS = Path("/usr/share/python-apt/templates/Debian.info")
 _INDEX_SECONDS = 120
-_AR_MAGIC, _AR_HEADER_BYTES = b"!<arch>\n", 60
+_FIELDS = ("Package", "Version", "Filename", "SHA256")
 
 
 def _chosen_mirror() -> str:
@@ -31,7 +33,7 @@ def _chosen_mirror() -> str:
 
 
 def _system_mirror() -> str:
-    """The one that apt uses on Debian, or that apt knows of on Ubuntu."""
+    """The mirror that apt uses on Debian, or knows of on Ubuntu."""
     known = ""
     if shutil.which("apt-get"):
         query = ["indextargets", "--format", "BaseURI: $(REPO_URI)", "Label: Debian"]
@@ -47,7 +49,9 @@ def _system_mirror() -> str:
 
 
 def resolve(requires: Sequence[str], host: str) -> list[Package]:
-    """Exactly the packages that `requires` names, since most dependencies are never loaded."""
+    """Pins the packages that `requires` names, and no dependency, since most are never loaded."""
+    from debian.deb822 import Packages
+
     if host not in _ARCHITECTURES:
         raise UsageError(f"Debian has no packages for '{host}'. {suggest(host, _ARCHITECTURES)}")
     # The index supplies the hashes, so it must not travel in the clear.
@@ -58,38 +62,31 @@ def resolve(requires: Sequence[str], host: str) -> list[Package]:
             index = lzma.decompress(reply.read()).decode()
     except (OSError, ValueError, lzma.LZMAError) as error:
         raise BuildError(f"cannot read {url}: {error}. Check {_MIRROR_VARIABLE}.") from None
-    return [_find(index, name, host) for name in sorted(requires)]
-
-
-def _find(index: str, name: str, host: str) -> Package:
-    stanza = re.search(rf"^Package: {re.escape(name)}\n(.+\n)+", index, re.MULTILINE)
-    if stanza is None:
-        raise BuildError(f"Debian {_RELEASE} has no {name} for {host}. Correct its name.")
-    fields = dict(re.findall(r"^(\w+): (.+)", stanza[0], re.MULTILINE))
-    return Package(name, fields["Version"], fields["Filename"], fields["SHA256"])
+    stanzas = Packages.iter_paragraphs(index, _FIELDS, use_apt_pkg=False)
+    found = {
+        stanza["Package"]: Package(*(stanza[field] for field in _FIELDS))
+        for stanza in stanzas
+        if stanza["Package"] in requires
+    }
+    if missing := sorted({*requires} - found.keys()):
+        raise BuildError(f"Debian {_RELEASE} has no {missing[0]} for {host}. Correct its name.")
+    return [found[name] for name in sorted(requires)]
 
 
 def install(
     packages: Sequence[Package], host: str, downloads: Path, root: Path, progress: Progress
 ) -> None:
-    remedy = f"set {_MIRROR_VARIABLE} to a mirror that has this file, or run `nox -s lock`"
+    from debian.debfile import DebError, DebFile
+
+    remedy = f"set {_MIRROR_VARIABLE} to a mirror that has this file, or run `lce-build lock`"
     mirror = Mirror(_chosen_mirror() or _system_mirror(), remedy)
     for archive in download_all(mirror, packages, downloads, progress):
         progress.detail = f"unpacking {archive.name}"
-        with tarfile.open(fileobj=io.BytesIO(_data_member(archive))) as files:
-            # An absolute link would lead to this machine's own files.
-            inside = (member for member in files if not member.linkname.startswith("/"))
-            files.extraction_filter = getattr(tarfile, "data_filter", None)  # From 3.11.4 on.
-            files.extractall(root, inside)
-
-
-def _data_member(archive: Path) -> bytes:
-    """A .deb is an `ar` archive, whose data.tar holds the files."""
-    with archive.open("rb") as file:
-        file.seek(len(_AR_MAGIC))
-        while header := file.read(_AR_HEADER_BYTES):
-            size = int(header[48:58])
-            if header.startswith(b"data.tar"):
-                return file.read(size)
-            file.seek(size + size % 2, os.SEEK_CUR)
-    raise BuildError(f"{archive.name} holds no files. Pin another package.")
+        try:
+            with archive.open("rb") as file, DebFile(fileobj=file).data.tgz() as files:
+                # An absolute link would lead to this machine's own files.
+                inside = (member for member in files if not member.linkname.startswith("/"))
+                files.extraction_filter = getattr(tarfile, "data_filter", None)  # From 3.11.4 on.
+                files.extractall(root, inside)
+        except DebError as error:
+            raise BuildError(f"cannot unpack {archive.name}: {error}. Pin another.") from None

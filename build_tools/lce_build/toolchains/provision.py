@@ -55,7 +55,7 @@ def provision(tool: Tool, host: str | None = None) -> Installed:
         if not entry.exists():
             raise BuildError(
                 f"the packages of {tool.name} hold no {tool.entry}. Correct its entry in "
-                "toolchains/tools.toml, and run `nox -s lock`."
+                "toolchains/tools.toml, and run `lce-build lock`."
             )
         shutil.rmtree(downloads)
 

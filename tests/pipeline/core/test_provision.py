@@ -61,7 +61,7 @@ def publish_deb(mirror, name, path, text):
     with package.open("wb") as file:
         file.write(b"!<arch>\n")
         for member, content in members.items():
-            file.write(f"{member:48}{len(content):<10}`\n".encode())
+            file.write(f"{member:16}{0:<12}{0:<6}{0:<6}{100644:<8}{len(content):<10}`\n".encode())
             file.write(content + b"\n" * (len(content) % 2))
 
     index = mirror.folder / "dists/bookworm/main/binary-amd64/Packages.xz"
