@@ -39,7 +39,7 @@ _LAUNCHERS_SHARE = 0.05
 
 
 class GovernedBuild:
-    """Making one settles the budget and runs the quick checks. Entering it locks the folder."""
+    """One build under the governor. Creating it sets the budget; entering it locks the folder."""
 
     def __init__(self, tool: Driver, options: BuildOptions) -> None:
         self._tool = tool
@@ -66,9 +66,9 @@ class GovernedBuild:
         self._held.close()
 
     def run(self) -> BuildRecord:
-        """Raises BuildError, with the cause if the log shows it, unless the tool succeeds."""
+        """Builds, and returns the record. Raises BuildError, with the log's cause, on failure."""
         with ExitStack() as stack:
-            self._refuse_known_misfits()
+            self._refuse_oversized_jobs()
             progress = open_progress()
             shared = [Path(tempfile.gettempdir()), Path("/dev/shm")]
             self._in_memory = FilesInMemory(self._tool.work_folders, shared)
@@ -101,7 +101,7 @@ class GovernedBuild:
     def _roots(self) -> list[int]:
         return [os.getpid(), *([self._server] if self._server else [])]
 
-    def _refuse_known_misfits(self) -> None:
+    def _refuse_oversized_jobs(self) -> None:
         entries = self._history.entries
         suspects = [key for key in entries if may_not_fit(entries[key], self._room, self.budget)]
         # A stage may find them in its checkpoint.
@@ -110,7 +110,7 @@ class GovernedBuild:
                 refuse_if_unchanged(job, entries[job.key], self._room, self.budget)
 
     def _commands_to_offer(self, progress: Progress) -> int:
-        """The tool must offer more commands than run, or there would be none to choose from."""
+        """Returns the tool's job count, which exceeds ours so that the scheduler has a choice."""
         jobs = self.budget.jobs.value
         if ungoverned := self._history.ungoverned_bytes:
             offered = min(jobs, max(1, self._room // ungoverned))

@@ -9,10 +9,10 @@ from lce_build.system.units import Size
 
 @dataclass(frozen=True)
 class BuildOptions:
-    """What the user asked for. None leaves it to the governor."""
+    """The user's options for a governed build. None leaves a choice to the governor."""
 
     memory: tuple[Size, str] | None = None
-    """With where it was asked for."""
+    """The memory budget, and the option or variable that set it."""
     jobs: Figure | None = None
     history: Path | None = None
     remeasure: bool = False

@@ -1,4 +1,4 @@
-"""Which files a finished job read and wrote, going by what the tracer saw."""
+"""Works out from the tracer's report which files a finished job read and wrote."""
 
 import functools
 import marshal
@@ -36,7 +36,7 @@ def traced(command: Sequence[str], report: Path) -> list[str]:
 
 @functools.cache
 def can_trace() -> bool:
-    """It takes Linux 5.8, and a sandbox that neither forbids it nor already uses it."""
+    """Whether the tracer works here. It needs Linux 5.8, and seccomp notifications to be free."""
     if sys.platform != "linux" or os.getenv("LCE_BUILD_TRACE") == "0":
         return False
     with tempfile.TemporaryDirectory() as scratch:
@@ -46,7 +46,7 @@ def can_trace() -> bool:
 
 
 def take_report(report: Path) -> Accesses | None:
-    """None if anything escaped notice."""
+    """Reads and deletes the tracer's report. Returns None if it is missing or incomplete."""
     if not report.is_file():
         return None
     is_whole, seen = marshal.loads(report.read_bytes())
@@ -59,7 +59,7 @@ def observed_files(job: JobCommand, accesses: Accesses, paths: PortablePaths) ->
     accesses = {
         name: access
         for name, access in accesses.items()
-        if not (_IRRELEVANT.match(name) or name.startswith(cache) or paths.is_settled(name))
+        if not (_IRRELEVANT.match(name) or name.startswith(cache) or paths.is_irrelevant(name))
     }
     changed = {os.path.normpath(name) for name, (done, _) in accesses.items() if done & _CHANGES}
     # One file may have gone by several names. The first to be used saw it as it was.
@@ -90,7 +90,7 @@ def observed_files(job: JobCommand, accesses: Accesses, paths: PortablePaths) ->
 
 
 def _is_output(path: Path, done: int, before: tuple[int, ...] | None, paths: PortablePaths) -> bool:
-    """Raises Unsavable for a change that could not be made again."""
+    """Whether a changed path is an output. Raises Unsavable if it could not be restored."""
     if not os.path.lexists(path):
         if before is not None:
             raise Unsavable(f"it removes {path}")
@@ -109,7 +109,7 @@ def _is_output(path: Path, done: int, before: tuple[int, ...] | None, paths: Por
 
 
 def _interpreter_of(program: str) -> str | None:
-    """The kernel opens a script's interpreter itself, unseen."""
+    """Returns the interpreter on a script's #! line, which the kernel opens untraced."""
     with Path(program).open("rb") as file:
         named = re.match(rb"#! *(/\S+)", file.readline(256))
     return os.fsdecode(named[1]) if named else None

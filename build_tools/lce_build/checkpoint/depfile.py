@@ -1,4 +1,4 @@
-"""The Makefile fragments in which compilers and linkers say what they read."""
+"""Reads and writes depfiles, the Makefile fragments that list what a command read."""
 
 import re
 from collections.abc import Iterable
@@ -7,7 +7,7 @@ _WORD = re.compile(r"(?:\\[ #]|[^\s])+")
 
 
 def parse_depfile(text: str) -> tuple[str, list[str]]:
-    """The targets of a Makefile fragment's first rule, as spelled there, and its prerequisites."""
+    """Returns the first rule's targets, as spelled there, and its prerequisites."""
     rule = re.sub(r"\\\r?\n", " ", text).lstrip().partition("\n")[0]
     # A drive's colon is not followed by a space.
     targets, prerequisites = re.split(r":(?:\s|$)", rule, maxsplit=1)

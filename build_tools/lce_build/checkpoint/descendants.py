@@ -1,4 +1,4 @@
-"""This process's age, and all the processes that it has led to, daemons included."""
+"""Finds this process's age, and all of its descendants, daemons included."""
 
 import os
 import sys
@@ -14,7 +14,7 @@ _STARTED = "LCE_BUILD_STARTED"
 
 
 def seconds_since_start() -> float:
-    """Since the user's command began, which under nox was before this process did."""
+    """Returns the seconds since the user's command began, counting any time in nox."""
     with suppress(KeyError, ValueError):
         return max(0, time.time() - float(os.environ.pop(_STARTED)))
     if sys.platform == "linux":  # psutil's figure can be a second off there.
@@ -37,11 +37,11 @@ class Descendants:
 
     def end(self) -> None:
         self.were_ended = True
-        doomed = set()
+        targets = set()
         for root in {psutil.Process(), *self._adopted, *self._marked()}:
             with suppress(psutil.Error):
-                doomed |= {root, *root.children(recursive=True)}
-        for process in doomed - {psutil.Process()}:
+                targets |= {root, *root.children(recursive=True)}
+        for process in targets - {psutil.Process()}:
             with suppress(psutil.Error):
                 process.kill()
 

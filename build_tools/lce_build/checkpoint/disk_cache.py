@@ -21,7 +21,7 @@ class DiskCache:
                 self._checkpoint.extract(Member(stored), self._folder / name)
 
     def save(self) -> None:
-        """Bazel renames each file into place, and an action's outputs before the action."""
+        """Adds the cache's new files to the checkpoint, each action after its outputs."""
         actions = self._unsaved(_ACTIONS)
         for name in [*self._unsaved(_OUTPUTS), *actions]:
             self._checkpoint.disk_cache[name] = self._checkpoint.add_file(self._folder / name)

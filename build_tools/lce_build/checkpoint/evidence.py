@@ -1,4 +1,4 @@
-"""The state of what a job depended on, to tell whether any of it has changed."""
+"""Digests the files and variables that a job depended on, to tell whether they have changed."""
 
 import hashlib
 import json
@@ -37,7 +37,7 @@ def counted_variables(environment: Mapping[str, str]) -> Iterator[tuple[str, str
 
 
 class Evidence:
-    """It reads each file once. Its methods may be called from several threads."""
+    """A thread-safe cache of the digests of files and of the source tree."""
 
     def __init__(self, project: Path, left_out: Sequence[Path]) -> None:
         self._project, self._left_out = project, left_out
@@ -47,7 +47,7 @@ class Evidence:
         self._lock = threading.Lock()
 
     def state(self, path: str) -> str:
-        """A path that ends in a slash stands for the names in that folder."""
+        """Returns a file's digest, or that of a folder's listing if `path` ends in a slash."""
         try:
             status = os.stat(path)
             if stat.S_ISDIR(status.st_mode):
@@ -63,7 +63,7 @@ class Evidence:
         return self._digests[identity]
 
     def source_tree(self) -> str:
-        """One digest of the project's files, as they were when it was first asked for."""
+        """Returns one digest of the project's files, as they were at the first call."""
         with self._lock:
             if self._tree is None:
                 paths = sorted(self._sources())
@@ -72,14 +72,14 @@ class Evidence:
             return self._tree
 
     def could_read(self, files: Iterable[str], variable: str) -> bool:
-        """A program can ask for a variable only by name, so that must be in one of its files."""
+        """Whether any of `files` names `variable`, as a program must in order to read it."""
         name = re.escape(os.fsencode(variable))
         # As a C string, in quotes, or as a shell spells it.
         pattern = re.compile(rb"%b(?<=[\0\"'${]%b)(?!\w)" % (name, name))
         for file in files:
             if not _CANNOT_READ_VARIABLES.fullmatch(file) and os.path.isfile(file):
                 if (file, variable) not in self._mentions:
-                    self._mentions[file, variable] = holds(Path(file), pattern)
+                    self._mentions[file, variable] = file_contains(Path(file), pattern)
                 if self._mentions[file, variable]:
                     return True
         return False
@@ -99,11 +99,13 @@ class Evidence:
                 yield path
 
     def _is_left_out(self, path: Path) -> bool:
-        return any(it != self._project and path.is_relative_to(it) for it in self._left_out)
+        return any(
+            folder != self._project and path.is_relative_to(folder) for folder in self._left_out
+        )
 
 
-def holds(path: Path, pattern: re.Pattern[bytes]) -> bool:
-    """Reads a little at a time, since the governor's memory counts against the budget."""
+def file_contains(path: Path, pattern: re.Pattern[bytes]) -> bool:
+    """Searches a file for `pattern`, in chunks, as the governor's memory is in the budget."""
     with suppress(OSError), path.open("rb") as file:
         overlap = b""
         while chunk := file.read(_CHUNK_BYTES):

@@ -1,4 +1,4 @@
-"""Which files a finished compile or link read and wrote, going by its command."""
+"""Works out from its command which files a finished compile or link read and wrote."""
 
 import os
 import re
@@ -24,11 +24,11 @@ class Unsavable(Exception):
 @dataclass(frozen=True)
 class JobFiles:
     read: list[str]
-    """And those that it looked for in vain."""
+    """The files that it read, or looked for in vain."""
     written: list[Path]
     depfile: Path | None
     programs: set[str] = field(default_factory=set)
-    """Those that it looked for on the PATH."""
+    """The programs that it looked for on the PATH."""
 
 
 def shows_includes(job: JobCommand) -> bool:
@@ -36,7 +36,7 @@ def shows_includes(job: JobCommand) -> bool:
 
 
 def filter_option(job: JobCommand, name: str) -> str | None:
-    """Under Make, CMake runs MSVC through a filter that lists the headers in a file, one a line."""
+    """Returns an option of the filter through which CMake runs MSVC under Make, if it does."""
     if "cmake_cl_compile_depends" not in job.words:
         return None
     values = (word.partition("=")[2] for word in job.words if word.startswith(f"{name}="))
@@ -44,7 +44,7 @@ def filter_option(job: JobCommand, name: str) -> str | None:
 
 
 def declared_files(job: JobCommand, started: float) -> JobFiles:
-    """A file that the command names was written if it has changed since `started`."""
+    """Sorts the files that the command names: those changed since `started` are outputs."""
     if job.output is None or not job.output.is_file():
         raise Unsavable("its command names no output")
     if job.source and _FORTRAN.fullmatch(job.source.suffix):
@@ -69,7 +69,7 @@ def declared_files(job: JobCommand, started: float) -> JobFiles:
 
 
 def changed_since(path: Path, started: float) -> bool:
-    """A date in the future shows only that some clock was wrong."""
+    """Whether the file was written since `started`. A date in the future does not count."""
     return started <= path.stat().st_mtime <= time.time() + 1
 
 

@@ -11,14 +11,14 @@ import re
 import shutil
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass
 from itertools import takewhile
 from pathlib import Path
 
 from lce_build.checkpoint import depfile
 from lce_build.checkpoint.accesses import Accesses, observed_files
-from lce_build.checkpoint.evidence import Evidence, counted_variables, digest_of, holds
+from lce_build.checkpoint.evidence import Evidence, counted_variables, digest_of, file_contains
 from lce_build.checkpoint.job_files import (
     JobFiles,
     Unsavable,
@@ -53,29 +53,29 @@ _DATED = re.compile(rb"\ACPCH")  # Clang checks the dates that it has put in suc
 
 @dataclass(frozen=True)
 class _Details:
-    """Paths in it are portable. The depfile is made anew, since they may have moved."""
+    """What a saved job depended on and printed, with portable paths."""
 
     inputs: list[str]
     programs: list[str]
-    """Those that it looked for on the PATH."""
+    """The programs that it looked for on the PATH."""
     content: str
-    """One digest of them all."""
+    """One digest of the inputs and the programs."""
     variables: dict[str, str]
-    """A digest of each, if the job was observed."""
+    """A digest of each environment variable, if the job was traced."""
     source_tree: str
-    """Its digest, if the job was not."""
+    """The digest of the whole source tree, if the job was not traced."""
     held_roots: dict[str, str]
     """The folders whose paths are in the outputs."""
     printed: list[str]
     listed: list[str]
     """The inputs that the job itself reported. With /showIncludes, its source if it named none."""
     depfile: str
-    """The name of that report among the outputs, if it was a file."""
+    """The name of the depfile among the outputs, if there is one."""
     depfile_targets: str
 
 
 class JobResults:
-    """Its methods may be called from several threads."""
+    """Saves jobs in a checkpoint and restores them. It is thread-safe."""
 
     def __init__(self, checkpoint: Checkpoint, tool: Driver, added: Callable[[], None]) -> None:
         self._checkpoint, self._tool, self._added = checkpoint, tool, added
@@ -96,8 +96,8 @@ class JobResults:
         places = {name: path for name in result.outputs if (path := paths.output_path(name))}
         if len(places) < len(result.outputs):
             return None
-        if doubt := self._doubt(job, details, paths):
-            self.refused[doubt] += 1
+        if reason := self._why_stale(job, details, paths):
+            self.refused[reason] += 1
             return None
 
         listed = [paths.local(name) for name in details.listed]
@@ -118,7 +118,7 @@ class JobResults:
     def save(
         self, job: JobCommand, started: float, printed: Printed, accesses: Accesses | None = None
     ) -> None:
-        """Raises Unsavable if the result could not be checked or put back."""
+        """Adds a finished job. Raises Unsavable if it could not be checked or restored later."""
         paths = self._paths(job)
         files = observed_files(job, accesses, paths) if accesses else declared_files(job, started)
         outputs = self._outputs(job, files, paths)
@@ -146,7 +146,7 @@ class JobResults:
             content=content,
             variables=_variables(job, paths) if accesses else {},
             source_tree="" if accesses else self.evidence.source_tree(),
-            held_roots=_held_roots(job, [it for it in outputs if it != files.depfile], paths),
+            held_roots=_held_roots(job, outputs.keys() - {files.depfile}, paths),
             printed=[paths.portable(text.decode(errors="surrogateescape")) for text in printed],
             listed=[paths.portable(name) for name in listed],
             depfile=outputs.get(files.depfile, "") if files.depfile else "",
@@ -169,19 +169,19 @@ class JobResults:
             if (name := paths.output_name(path)) is None:
                 raise Unsavable(f"{path} is outside the build folder, and changed as it ran")
             with path.open("rb") as file:
-                if _DATED.match(file.read(4)) and not undating_options(job):
+                if _DATED.match(file.read(4)) and not pch_timestamp_flags(job):
                     raise Unsavable(f"Clang has put the dates of its sources in {path.name}")
             outputs[path] = name
         if not outputs or not {job.output, files.depfile} <= {*outputs, None}:
             raise Unsavable("it was not seen to write its output")
         return outputs
 
-    def _doubt(self, job: JobCommand, details: _Details, paths: PortablePaths) -> str | None:
-        """Why the job might now give something else."""
+    def _why_stale(self, job: JobCommand, details: _Details, paths: PortablePaths) -> str | None:
+        """Returns why the saved result may be out of date, or None if it holds."""
         inputs = [paths.local(name) for name in details.inputs]
         if details.content != self._content(job, inputs, details.programs):
             return "a file that they read, or looked for, has changed"
-        if details.held_roots.items() - {(it.name, str(it.path)) for it in paths.roots}:
+        if details.held_roots.items() - {(root.name, str(root.path)) for root in paths.roots}:
             return "they hold the path of a folder that has moved; -ffile-prefix-map avoids that"
         if details.source_tree:
             has_changed = details.source_tree != self.evidence.source_tree()
@@ -196,14 +196,16 @@ class JobResults:
     def _take_headers(
         self, job: JobCommand, printed: Printed, header_list: Path | None
     ) -> tuple[Printed, list[str]]:
-        """What the job printed besides the lines of /showIncludes, and the files that it read."""
+        """Splits what the job printed into its messages and the headers from /showIncludes."""
         if header_list:
             is_known = bool(filter_option(job, "--filter-prefix"))
             lines = header_list.read_bytes().splitlines() if is_known else []
             headers = [self._includes.file_name(line, job.cwd) for line in lines]
         else:
             is_known = self._includes.is_detected
-            (stdout, first), (stderr, second) = (self._includes.take(it, job.cwd) for it in printed)
+            (stdout, first), (stderr, second) = (
+                self._includes.take(text, job.cwd) for text in printed
+            )
             printed, headers = (stdout, stderr), first + second
         if headers:
             return printed, headers
@@ -217,7 +219,7 @@ class JobResults:
         raise Unsavable("its /showIncludes prefix is unknown, or not the one that CMake detected")
 
     def _key(self, job: JobCommand, paths: PortablePaths) -> str:
-        """Programs count by their content, since tools may be installed at another path."""
+        """Returns the digest of a command. Programs count by content, as their paths may differ."""
         programs = self._programs(job)
         words = []
         for word in job.words:
@@ -234,7 +236,7 @@ class JobResults:
         return digest_of([folder, *words, *variables])
 
     def _programs(self, job: JobCommand) -> dict[str, str]:
-        """The compiler and any launchers before it: their words in the command, and their files."""
+        """Maps the command's words for the compiler and its launchers to their files."""
         leading = takewhile(lambda word: not word.startswith("-"), job.words)
         absolute = (word for word in job.words if Path(word).is_absolute())
         search_path = job.environment.get("PATH")
@@ -253,8 +255,8 @@ class JobResults:
         return digest_of(map(self.evidence.state, [*files, *_on_path(job, programs)]))
 
 
-def undating_options(job: JobCommand) -> list[str]:
-    """What keeps the dates of its sources out of a header that Clang precompiles."""
+def pch_timestamp_flags(job: JobCommand) -> list[str]:
+    """Returns the flags that keep timestamps out of a header that Clang precompiles."""
     return ["-Xclang", "-fno-pch-timestamp"] if "-emit-pch" in job.words else []
 
 
@@ -264,20 +266,22 @@ def _on_path(job: JobCommand, programs: Iterable[str]) -> Iterator[str]:
 
 def _variables(job: JobCommand, paths: PortablePaths) -> dict[str, str]:
     return {
-        name: fingerprint(paths.portable(it)) for name, it in counted_variables(job.environment)
+        name: fingerprint(paths.portable(value))
+        for name, value in counted_variables(job.environment)
     }
 
 
-def _held_roots(job: JobCommand, outputs: Sequence[Path], paths: PortablePaths) -> dict[str, str]:
-    """Not those with random names, where two clean builds would differ too."""
+def _held_roots(job: JobCommand, outputs: set[Path], paths: PortablePaths) -> dict[str, str]:
+    """Returns the roots whose paths the outputs may contain, except randomly named ones."""
     may_hide = any(map(_HIDES_PATHS.match, job.words)) and not any(
         map(_MAPS_PATHS.match, job.words)
     )
     held = {}
-    for root in (it for it in paths.roots if not it.is_random):
+    for root in (candidate for candidate in paths.roots if not candidate.is_random):
         spellings = {os.fsencode(root.path), os.fsencode(root.path.as_posix())}
         pattern = re.compile(b"|".join(map(re.escape, spellings)))
-        if (may_hide and not root.is_pinned) or any(holds(path, pattern) for path in outputs):
+        is_assumed = may_hide and not root.is_pinned
+        if is_assumed or any(file_contains(path, pattern) for path in outputs):
             held[root.name] = str(root.path)
     return held
 

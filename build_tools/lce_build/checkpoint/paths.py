@@ -29,21 +29,21 @@ class PortablePaths:
             text = text.replace(placeholder, root)
         return text
 
-    def is_settled(self, path: str) -> bool:
-        """Whether it can play no part: it only leads to a root, or belongs to a pinned tool."""
+    def is_irrelevant(self, path: str) -> bool:
+        """Whether no job can depend on `path`: it is above a root, or in a pinned tool."""
         return path.rstrip("/") in self._above or path.startswith(self._pinned)
 
     def output_name(self, path: Path) -> str | None:
-        """As ROOT/PATH, or None if no job may write there."""
-        root = next((it for it in self.roots if path.is_relative_to(it.path)), None)
+        """Returns `path` as ROOT/PATH, or None if no job may write there."""
+        root = next((root for root in self.roots if path.is_relative_to(root.path)), None)
         if root is None or not root.takes_outputs:
             return None
         return f"{root.name}/{path.relative_to(root.path).as_posix()}"
 
     def output_path(self, name: str) -> Path | None:
-        """None unless it is in a root that takes outputs. A link there could lead anywhere."""
+        """Returns the path of an `output_name`, or None if it leads out of the output roots."""
         first, *rest = PurePosixPath(name).parts
-        for root in (it for it in self.roots if it.name == first and it.takes_outputs):
+        for root in (named for named in self.roots if named.name == first and named.takes_outputs):
             if (
                 (path := root.path.joinpath(*rest))
                 .parent.resolve()

@@ -1,4 +1,4 @@
-"""MSVC's /showIncludes, whose lines begin in the compiler's language and the console's encoding."""
+"""Reads and writes the lines of MSVC's /showIncludes, in any language and encoding."""
 
 import ctypes
 import os
@@ -18,17 +18,17 @@ _NINJA_PREFIX = re.compile(rb"^msvc_deps_prefix = *([^\r\n]*)", re.MULTILINE)
 @dataclass(frozen=True)
 class ShowIncludes:
     ninja_prefix: bytes
-    """Ninja has one for all languages, and compares its bytes. Empty if CMake gave it none."""
+    """The one prefix that Ninja looks for, byte for byte. Empty if CMake gave it none."""
     language_prefixes: Sequence[str]
     encodings: Sequence[str]
-    """Those that a compiler here may print in."""
+    """The encodings in which a compiler here may print."""
 
     @classmethod
     def of_build(cls, folder: Path) -> "ShowIncludes":
-        """As CMake detected it, when it configured `folder`."""
+        """Reads the prefixes that CMake detected when it configured `folder`."""
         rule = _NINJA_PREFIX.search(_read(folder / "CMakeFiles" / "rules.ninja"))
         detected = _read(folder / control.FOLDER_NAME / "include-prefixes")
-        prefixes = [it.decode(errors="surrogateescape") for it in detected.splitlines() if it]
+        prefixes = [line.decode(errors="surrogateescape") for line in detected.splitlines() if line]
         return cls(rule[1] if rule else b"", prefixes, _encodings())
 
     @property
@@ -36,20 +36,20 @@ class ShowIncludes:
         return bool(self.ninja_prefix or self.language_prefixes)
 
     def take(self, printed: bytes, cwd: Path) -> tuple[bytes, list[str]]:
-        """What a compiler printed without those lines, and the files that they name."""
+        """Returns a compiler's output without those lines, and the files that they name."""
         prefixes = {_ENGLISH, self.ninja_prefix}
         for prefix in self.language_prefixes:
             for encoding in self.encodings:
                 with suppress(UnicodeError, LookupError):
                     prefixes.add(prefix.encode(encoding, "surrogateescape"))
-        longest_first = sorted({it.rstrip() for it in prefixes} - {b""}, key=len, reverse=True)
+        longest_first = sorted(set(map(bytes.rstrip, prefixes)) - {b""}, key=len, reverse=True)
         choices = b"|".join(map(re.escape, longest_first))
         line = re.compile(rb"^(?:%b)[ \t]*(.*?)\r?(?:\n|\Z)" % choices, re.MULTILINE)
         names = dict.fromkeys(line.findall(printed))
         return line.sub(b"", printed), [self.file_name(name, cwd) for name in names]
 
     def file_name(self, printed: bytes, cwd: Path) -> str:
-        """MSVC and Clang encode names differently, so this goes by which file exists."""
+        """Decodes a printed name as a file that exists, since MSVC and Clang encode differently."""
         for encoding in self.encodings:
             with suppress(UnicodeError, LookupError):
                 name = printed.decode(encoding)
@@ -58,7 +58,7 @@ class ShowIncludes:
         return printed.decode(errors="surrogateescape")
 
     def lines(self, names: Iterable[str]) -> bytes:
-        """For this build's Ninja, which reads file names as UTF-8."""
+        """Formats /showIncludes lines for this build's Ninja, which reads names as UTF-8."""
         prefix = self.ninja_prefix or _ENGLISH
         return b"".join(prefix + name.encode(errors="surrogateescape") + b"\n" for name in names)
 

@@ -26,7 +26,7 @@ _SECONDS_AFTER_SIGNAL = 8
 
 
 def reserve_of(limit: float) -> float:
-    """The last part of a time limit, which is kept for stopping and saving."""
+    """Returns the seconds at the end of a time limit that are kept for stopping and saving."""
     return min(max(limit / 50, 2), limit / 3, 120)
 
 
@@ -47,11 +47,11 @@ class Stage:
         self.unfinished: list[str] = []
         """The jobs that it had to stop."""
         self.has_failed = False
-        """Something had failed before time ran out, and would fail in the next stage too."""
+        """Whether a command failed before time ran out, so would fail in the next stage too."""
 
     @property
     def seconds_left(self) -> float:
-        """Until the work must stop."""
+        """The seconds until the work must stop."""
         return self._stop_at - time.monotonic()
 
     @property
@@ -60,7 +60,7 @@ class Stage:
 
     @property
     def is_overdue(self) -> bool:
-        """There is no more time to wait for finished jobs to be saved."""
+        """Whether it is too late to wait for finished jobs to be saved."""
         return self.seconds_left < -0.4 * self._reserve
 
     def count_progress(self) -> None:
@@ -72,7 +72,7 @@ class Stage:
 
     @contextmanager
     def uninterrupted(self) -> Iterator[None]:
-        """Within this, the caller watches `is_stopping` and raises TimeIsUp itself."""
+        """Defers TimeIsUp to the end of the block, in which the caller watches `is_stopping`."""
         self._interruptible = False
         try:
             yield
@@ -98,7 +98,7 @@ class Stage:
             raise
         else:
             self._conclude()
-            _tell_actions(finished=True)
+            _set_github_output(finished=True)
         finally:
             self._ended.set()
 
@@ -153,7 +153,7 @@ class Stage:
                 f"this stage made no progress, so another would make none either. {cause}\n"
                 "Raise --time-limit, or make that work quicker."
             )
-        _tell_actions(finished=False)
+        _set_github_output(finished=False)
         ending = "was stopped" if self._signalled else "is out of time"
         return OutOfTime(
             f"Stage {self.checkpoint.stages} {ending}. It added {self.progress} jobs to "
@@ -162,7 +162,7 @@ class Stage:
 
 
 current_stage: ContextVar[Stage | None] = ContextVar("current_stage", default=None)
-"""A process has at most one, since it takes over the signals and ends every descendant."""
+"""The stage under way. A process has at most one, since it takes over the signals."""
 
 
 @contextmanager
@@ -188,7 +188,7 @@ def staged(folder: Path | None, time_limit: float | None, project: str) -> Itera
             current_stage.reset(token)
 
 
-def _tell_actions(*, finished: bool) -> None:
+def _set_github_output(*, finished: bool) -> None:
     if outputs := os.environ.get("GITHUB_OUTPUT"):
         with Path(outputs).open("ab") as file:
             file.write(b"finished=true\n" if finished else b"finished=false\n")

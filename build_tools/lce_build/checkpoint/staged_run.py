@@ -8,7 +8,7 @@ from pathlib import Path
 from lce_build.checkpoint.accesses import can_trace, take_report, traced
 from lce_build.checkpoint.disk_cache import DiskCache
 from lce_build.checkpoint.job_files import Unsavable
-from lce_build.checkpoint.job_results import JobResults, undating_options
+from lce_build.checkpoint.job_results import JobResults, pch_timestamp_flags
 from lce_build.checkpoint.stage import Stage
 from lce_build.checkpoint.tasks import BackgroundTasks
 from lce_build.governor import control, launcher
@@ -19,7 +19,7 @@ from lce_build.governor.history import Entry, History
 from lce_build.system.errors import UsageError
 
 _SAVE_SECONDS = 2
-_MOST_EXCUSES = 10
+_MOST_REASONS = 10
 # With nothing running for this long, the tool has nothing to offer but the jobs put off.
 _STALL_SECONDS = 1.5
 _FAILURE = re.compile(rb"FAILED: |ERROR: |\w*make(\.exe)?(\[\d+\])?: \*\*\* ")
@@ -50,18 +50,18 @@ class StagedRun(Observer):
         if stored := self._checkpoint.histories.get(tool.name):
             history.absorb(self._checkpoint.path_of(stored))
         self._tasks = BackgroundTasks()
-        self.bell = self._tasks.bell
+        self.wakeup_socket = self._tasks.wakeup_socket
         self._reports = tool.folder / control.FOLDER_NAME / "accesses"
         self._reports.mkdir(exist_ok=True)
         self._restored = self._finished = self._unsaved = 0
-        self._put_off: list[Client] = []
+        self._deferred: list[Client] = []
         self._trusts_history = True
-        self._excuses: set[str] = set()
+        self._reasons: set[str] = set()
         self._last_active = self._next_save = time.monotonic()
         self._saving = self.is_winding_down = self.has_failed = False
         self._saved_progress = stage.progress
 
-    def answer_bell(self) -> None:
+    def on_wakeup(self) -> None:
         self._tasks.collect()
 
     def job_arrived(
@@ -85,7 +85,7 @@ class StagedRun(Observer):
     def command_for(self, client: Client) -> Sequence[str]:
         if not self._results:
             return ()
-        command = [*client.command.arguments, *undating_options(client.command)]
+        command = [*client.command.arguments, *pch_timestamp_flags(client.command)]
         self._report_of(client).unlink(missing_ok=True)
         return traced(command, self._report_of(client)) if can_trace() else command
 
@@ -100,22 +100,22 @@ class StagedRun(Observer):
                 if self._results:
                     accesses = take_report(self._report_of(client))
                     self._results.save(client.command, client.started_at, printed, accesses)
-            except Unsavable as reason:
-                return str(reason)
+            except Unsavable as error:
+                return str(error)
             return ""
 
-        def release(excuse: str) -> None:
+        def release(reason: str) -> None:
             client.connection.send(launcher.DONE)
-            self._unsaved += bool(excuse)
-            if excuse and excuse not in self._excuses and len(self._excuses) < _MOST_EXCUSES:
-                self._excuses.add(excuse)
-                self._tell(f"{client.command.name} will run again in the next stage: {excuse}")
+            self._unsaved += bool(reason)
+            if reason and reason not in self._reasons and len(self._reasons) < _MOST_REASONS:
+                self._reasons.add(reason)
+                self._tell(f"{client.command.name} will run again in the next stage: {reason}")
 
         self._tasks.submit(save, release)
 
     def may_admit(self, governor: Governor) -> bool:
-        """First puts off the jobs that history says will not finish in time."""
-        self._save_now_and_then()
+        """Whether jobs may start. Also defers those that history says will not finish in time."""
+        self._save_periodically()
         if self._stage.is_stopping:
             return False
         scheduler, now = governor.scheduler, time.monotonic()
@@ -123,15 +123,15 @@ class StagedRun(Observer):
             known = self._history.entries.get(job.key)
             if known and known.seconds > self._stage.seconds_left:
                 scheduler.remove(job)
-                self._put_off.append(governor.clients[job])
+                self._deferred.append(governor.clients[job])
         if scheduler.running or scheduler.waiting or governor.overhead.busy:
             self._last_active = now
-        elif self._put_off and now - self._last_active > _STALL_SECONDS:
+        elif self._deferred and now - self._last_active > _STALL_SECONDS:
             self._break_stall(governor)
         return True
 
     def has_wound_down(self, governor: Governor) -> bool:
-        """Once the stage is stopping, stops the jobs. True when all that finished are saved."""
+        """Stops the jobs of a stage that is ending. True once the finished ones are saved."""
         if not self._stage.is_stopping:
             return False
         if not self.is_winding_down:
@@ -164,13 +164,14 @@ class StagedRun(Observer):
 
     def _break_stall(self, governor: Governor) -> None:
         if self._stage.progress or governor.failures:
-            self._tell(f"{self._put_off[0].command.name} would not finish in the time that is left")
+            name = self._deferred[0].command.name
+            self._tell(f"{name} would not finish in the time that is left")
             self._stage.stop()
             return
         # Better to try than to fail on a figure from another machine.
         self._trusts_history = False
-        while self._put_off:
-            if (job := self._put_off.pop().job) in governor.clients:
+        while self._deferred:
+            if (job := self._deferred.pop().job) in governor.clients:
                 governor.scheduler.waiting[job] = None
 
     def _cut_short(self, client: Client, seconds: float) -> None:
@@ -181,8 +182,8 @@ class StagedRun(Observer):
             peak = max(job.peak, job.need)
             self._history.learn(job.key, Entry(peak, seconds, client.position, finished=False))
 
-    def _save_now_and_then(self) -> None:
-        """So that even a killed stage keeps most of its work."""
+    def _save_periodically(self) -> None:
+        """Saves the checkpoint at intervals, so that a killed stage keeps most of its work."""
         started = time.monotonic()
         if self._saving or started < self._next_save:
             return

@@ -37,14 +37,14 @@ class Result:
     """One compile or link that finished."""
 
     outputs: dict[str, Member]
-    """By their paths, which begin with the name of a root such as `build`."""
+    """Its files, by their paths, which begin with the name of a root such as `build`."""
     details: str
     """The object that says what it read and printed."""
 
 
 class Checkpoint:
     def __init__(self, folder: Path, project: str) -> None:
-        """Opens the one in `folder`, or begins one if that is missing or empty."""
+        """Opens the checkpoint in `folder`, or begins one if that is missing or empty."""
         self.folder = folder
         self._project = project
         self._saving = threading.Lock()
@@ -52,7 +52,7 @@ class Checkpoint:
         self.unproven = 0
         """How many results of version 1 it has. Their keys match no job, as they lack evidence."""
         self.results: dict[str, Result] = {}
-        """By the digest of their commands."""
+        """The saved jobs, by the digest of their commands."""
         self.disk_cache: dict[str, str] = {}
         """The objects of Bazel's disk cache, by their paths in it."""
         self.histories: dict[str, str] = {}
@@ -68,7 +68,7 @@ class Checkpoint:
         return self.folder / _OBJECTS / name
 
     def add(self, content: bytes) -> str:
-        """Returns the name of the object."""
+        """Stores `content`, and returns the name of its object."""
         return self._add(lambda draft: draft.write_bytes(content))
 
     def add_file(self, path: Path) -> str:
@@ -101,11 +101,11 @@ class Checkpoint:
             write_atomically(self.folder / _INDEX, json.dumps(document).encode())
 
     def remove_unlisted(self) -> None:
-        """Only when nothing is being added, and straight after `save`."""
+        """Deletes drafts and unlisted objects. Call it just after `save`, with no writer active."""
         listed = set(self._objects())
-        unlisted = [it for it in (self.folder / _OBJECTS).iterdir() if it.name not in listed]
-        drafts = [*self.folder.glob(_DRAFTS), *(it for it in unlisted if it.match(_DRAFTS))]
-        for path in [*drafts, *(it for it in unlisted if _is_digest(it.name))]:
+        unlisted = [path for path in (self.folder / _OBJECTS).iterdir() if path.name not in listed]
+        drafts = [*self.folder.glob(_DRAFTS), *(path for path in unlisted if path.match(_DRAFTS))]
+        for path in [*drafts, *(path for path in unlisted if _is_digest(path.name))]:
             path.unlink()
 
     def _add(self, write: Callable[[Path], object]) -> str:
@@ -168,15 +168,15 @@ class Checkpoint:
         if content["project"] != self._project:
             raise self._foreign(f"is a checkpoint of {content['project']}, not of {self._project}")
         self.stages = int(content["stages"])
-        self.disk_cache = {name: str(it) for name, it in content["disk_cache"].items()}
-        self.histories = {name: str(it) for name, it in content["histories"].items()}
+        self.disk_cache = {name: str(digest) for name, digest in content["disk_cache"].items()}
+        self.histories = {name: str(digest) for name, digest in content["histories"].items()}
         for key, result in content["results"].items():
             outputs = {
                 name: Member(str(member["object"]), bool(member["executable"]))
                 for name, member in result["outputs"].items()
             }
             self.results[key] = Result(outputs, str(result["details"]))
-        for name in (*self.disk_cache, *(n for it in self.results.values() for n in it.outputs)):
+        for name in (*self.disk_cache, *(n for job in self.results.values() for n in job.outputs)):
             path = PureWindowsPath(name)  # Stricter: it knows drives and both kinds of slash.
             if not path.parts or path.anchor or ".." in path.parts or "\0" in name:
                 raise self._damaged(f"its member '{name}' would land outside the build folder")

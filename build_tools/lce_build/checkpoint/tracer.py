@@ -51,8 +51,8 @@ _CALLS = (
     (266, 36, WROTE, 1, 2),  # symlinkat
     *((82, None, does, None, at) for at, does in enumerate([READ | WROTE, WROTE])),  # rename
     *((86, None, does, None, at) for at, does in enumerate([READ, WROTE])),  # link
-    *((*it, READ | WROTE, 0, 1) for it in ((264, 38), (316, 276))),  # renameat, renameat2
-    *((*it, WROTE, 2, 3) for it in ((264, 38), (316, 276), (265, 37))),  # The same, and linkat
+    *((*pair, READ | WROTE, 0, 1) for pair in ((264, 38), (316, 276))),  # renameat, renameat2
+    *((*pair, WROTE, 2, 3) for pair in ((264, 38), (316, 276), (265, 37))),  # The same, and linkat
     (265, 37, READ, 0, 1),
     (42, 203, _CONNECT, None, 1),  # connect: a server may do the work, as sccache's does.
     (425, 425, _OPAQUE, None, None),  # io_uring_setup
@@ -68,7 +68,7 @@ _libc = ctypes.CDLL(None, use_errno=True) if sys.platform == "linux" else None
 
 
 def signature(path: "bytes | str") -> "tuple[int, ...] | None":
-    """Changes when a file does. It is empty for a folder, and None if there is nothing."""
+    """Returns a file's inode, size and date; () for a folder; None if there is nothing."""
     try:
         status = os.stat(path)
     except OSError:
@@ -84,7 +84,7 @@ def _install_filter(numbers: list[int], architecture: int, seccomp: int) -> int:
     code = [(load, 0, 0, 4), (if_equal, 0, count + 2, architecture), (load, 0, 0, 0)]
     code += [(if_equal, count - index, 0, number) for index, number in enumerate(numbers)]
     code += [(finish, 0, 0, 0x7FFF0000), (finish, 0, 0, 0x7FC00000)]  # Allow, or notify.
-    buffer = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *it) for it in code))
+    buffer = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in code))
     program = struct.pack("HP", len(code), ctypes.addressof(buffer))
     _libc.prctl(38, *map(ctypes.c_ulong, (1, 0, 0, 0)))  # PR_SET_NO_NEW_PRIVS
     # NEW_LISTENER and SPEC_ALLOW, and from Linux 5.19 on WAIT_KILLABLE_RECV.
@@ -105,7 +105,7 @@ class _Tracer:
         self.seen: dict[bytes, tuple[int, tuple[int, ...] | None]] = {}
 
     def serve(self, listener: int, *until: int) -> None:
-        """Until one of those files is readable, or no process is left."""
+        """Records system calls until a file in `until` is readable, or no process is left."""
         assert _libc
         waiting = select.poll()
         for file in (listener, *until):

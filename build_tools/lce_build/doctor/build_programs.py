@@ -15,7 +15,7 @@ from lce_build.toolchains.provision import provision
 @dataclass(frozen=True)
 class _Program:
     tool: str
-    """Its name in the lock."""
+    """The program's name in the tool lock."""
     names_on_path: tuple[str, ...]
     how_to_install: str
     oldest: tuple[int, int] = (0, 0)

@@ -15,7 +15,7 @@ from lce_build.system.process import Command
 
 @dataclass(frozen=True)
 class Probe:
-    """Its program prints twice PROBE_SEED, then the name of its compiler."""
+    """A test program, which prints twice PROBE_SEED and then the name of its compiler."""
 
     file_name: str
     features: str
@@ -110,7 +110,7 @@ class Program:
 
 @contextmanager
 def built(probe: Probe, toolchain: Toolchain) -> Iterator[Program]:
-    """The probe's program, for as long as the block lasts. Raises TrialFailed."""
+    """Builds the probe, and keeps its program for the block. Raises TrialFailed."""
     # New every time, so that ccache cannot answer for a compiler that has since broken.
     seed = random.randrange(1, 10**9)
     with _scratch_folder() as scratch:
@@ -130,7 +130,7 @@ def built(probe: Probe, toolchain: Toolchain) -> Iterator[Program]:
 
 
 def compile_only(probe: Probe, toolchain: Toolchain) -> None:
-    """Raises TrialFailed."""
+    """Compiles the probe without linking it. Raises TrialFailed."""
     with _scratch_folder() as scratch:
         source = _write_source(probe, scratch, 1)
         compiled = source.with_suffix(".o")
@@ -144,7 +144,7 @@ def run_probe(
     variables: Mapping[str, str] | None = None,
     seconds: float | None = None,
 ) -> str:
-    """Returns the name of the compiler that made it. Raises TrialFailed."""
+    """Runs the probe, and returns the name of the compiler that made it. Raises TrialFailed."""
     command = [*launcher, program.path]
     output = try_command("the program", command, variables=variables, seconds=seconds)
     for line in output.splitlines():
@@ -168,7 +168,7 @@ def _make(stage: str, toolchain: Toolchain, arguments: Command, output: Path) ->
 
 
 def _scratch_folder() -> "tempfile.TemporaryDirectory[str]":
-    """In the cache if possible, since many systems forbid running programs from /tmp."""
+    """Makes a temporary folder, in the cache if possible, since /tmp may forbid programs."""
     try:
         return tempfile.TemporaryDirectory(dir=cache_folder("doctor"), ignore_cleanup_errors=True)
     except (UsageError, OSError):

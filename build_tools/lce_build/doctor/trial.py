@@ -11,7 +11,7 @@ _LONGEST_TAIL = 2000
 
 
 class TrialFailed(Exception):
-    """The message says what went wrong, and quotes the program."""
+    """A program failed its trial. The message says how, and quotes it."""
 
 
 def try_command(
@@ -22,7 +22,7 @@ def try_command(
     cwd: Path | None = None,
     variables: Mapping[str, str] | None = None,
 ) -> str:
-    """Returns what `command` printed. `subject` names it in a failure."""
+    """Runs `command`, and returns what it printed. `subject` names it in a failure."""
     seconds = seconds or START_SECONDS
     environment = {**os.environ, "LC_ALL": "C", **(variables or {})}
     try:

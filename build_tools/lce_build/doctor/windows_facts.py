@@ -32,7 +32,9 @@ def _chosen_compiler() -> str | None:
     names = list(USUAL_NAMES["CXX"])
     if chosen := os.environ.get("CXX", "").strip():
         with suppress(ValueError):  # The compiler's own check reports that.
-            names = [it for it in split_compiler(chosen) if Path(it).stem.lower() not in _LAUNCHERS]
+            names = [
+                word for word in split_compiler(chosen) if Path(word).stem.lower() not in _LAUNCHERS
+            ]
     return next(filter(None, map(shutil.which, names)), None)
 
 

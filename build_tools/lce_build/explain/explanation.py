@@ -1,4 +1,4 @@
-"""The verdict on a log, for programs and for people."""
+"""The diagnosis of a log, as JSON and as text."""
 
 from dataclasses import asdict, dataclass
 from enum import Enum
@@ -54,7 +54,7 @@ class Explanation:
 
     @property
     def may_be_a_kill_for_memory(self) -> bool:
-        """Also where that is only the runner-up of no known kind, as for macOS's `Killed: 9`."""
+        """Whether memory is the cause, or an alternative to an unknown one such as `Killed: 9`."""
         others = self.alternatives if self.kind is Kind.UNKNOWN else ()
         return Kind.OUT_OF_MEMORY in (self.kind, *(other.kind for other in others))
 

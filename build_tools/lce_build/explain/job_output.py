@@ -1,4 +1,4 @@
-"""Tells the governor whether a failed job deserves another try, alone."""
+"""Tells the governor whether a failed job ran out of memory, and so should be retried alone."""
 
 from lce_build.explain.findings import clues_of, finding_in
 from lce_build.explain.rule import Weight

@@ -26,7 +26,7 @@ _NO_FAILURE = Explanation(
 
 
 def explain_file(path: str | os.PathLike[str]) -> Explanation:
-    """Reads standard input if `path` is `-`. Raises UsageError if the log cannot be read."""
+    """Explains the log at `path`, or standard input for `-`. Raises UsageError if unreadable."""
     try:
         if os.fspath(path) != "-":
             with Path(path).open("rb") as file:

@@ -19,7 +19,7 @@ class UnsupportedFormat(Exception):
 
 
 class _Rewound(io.RawIOBase):
-    """Puts back the bytes that were read to learn the format, since a pipe cannot seek."""
+    """A stream that replays the bytes read to learn the format, since a pipe cannot seek."""
 
     def __init__(self, head: bytes, rest: io.BufferedIOBase) -> None:
         self._head = io.BytesIO(head)
@@ -30,7 +30,7 @@ class _Rewound(io.RawIOBase):
 
 
 def logs_in(file: io.BufferedIOBase) -> Iterator[tuple[str | None, Iterator[bytes]]]:
-    """The name and the chunks of each log in `file`. Only those in an archive have names."""
+    """Yields the name and the chunks of each log in `file`. Only an archive's have names."""
     head = file.read(CHUNK_BYTES)
     if not head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         yield None, _chunks(head, file)

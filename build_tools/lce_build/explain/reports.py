@@ -26,7 +26,7 @@ class Report:
 
     @cached_property
     def readings(self) -> tuple[str, ...]:
-        """The whole message: without a label such as `Error:`, as it is, and with its heading."""
+        """The message in three forms: without a label such as `Error:`, as is, with its heading."""
         message = f"{self.line} {self.continuation}".rstrip()
         readings = (_LABEL.sub("", message), message, f"{self.heading} {message}".lstrip())
         return tuple(dict.fromkeys(readings))

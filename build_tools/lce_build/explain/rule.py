@@ -1,4 +1,4 @@
-"""What it takes to recognise one failure."""
+"""The type of a rule, which recognises one kind of failure in a log."""
 
 import re
 from dataclasses import dataclass
@@ -13,21 +13,21 @@ class Weight(IntEnum):
     """How close to the root cause a line is. The heaviest decides, and the first among equals."""
 
     SUMMARY = 1
-    """Says only that something failed."""
+    """A line that says only that something failed."""
     REMARK = 2
-    """Is not marked as an error, and counts only as the last words before a tool gave up."""
+    """A line not marked as an error. It counts only just before a tool gives up."""
     UNRECOGNISED = 3
     """An error in a tool's own words, which no other rule knows."""
     HINT = 4
-    """Often harmless, or the echo of a failure that was reported elsewhere."""
+    """A line that is often harmless, or echoes a failure reported elsewhere."""
     SUSPECT = 5
-    """Fails a command, of a sort that scripts often try again or do without."""
+    """The failure of a command that scripts often retry or do without."""
     ERROR = 6
-    """Fails a build, but may follow from any of the heavier ones."""
+    """An error that fails a build, but may follow from any of the heavier ones."""
     DAMAGE = 7
     KILL = 8
     CAUSE = 9
-    """Names what the machine lacks."""
+    """A line that names what the machine lacks."""
 
 
 @dataclass(frozen=True)
@@ -35,9 +35,9 @@ class Rule:
     kind: Kind
     weight: Weight
     clues: tuple[str, ...]
-    """Every matching line holds one, in any case. None should be common in harmless lines."""
+    """Substrings for a quick search. Every matching line holds one, and few harmless lines do."""
     wordings: tuple[str, ...]
-    """Regular expressions with bounded repeats. Their named groups fill in the two texts."""
+    """Regular expressions with bounded repeats, whose named groups fill `cause` and `remedy`."""
     cause: str
     remedy: str
     alternatives: tuple[Alternative, ...] = ()

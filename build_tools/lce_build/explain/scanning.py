@@ -18,7 +18,7 @@ _LETTERS = bytes(byte if chr(byte) in string.ascii_lowercase else ord(" ") for b
 
 @dataclass(frozen=True)
 class Candidate:
-    """A line and its neighbours, which most lines are judged without."""
+    """A line that holds a clue, with its neighbours, which are decoded only on demand."""
 
     number: int
     text: str
@@ -45,7 +45,7 @@ class Candidate:
 
 
 def candidates(chunks: Iterable[bytes], clues: Callable[[], Iterable[str]]) -> Iterator[Candidate]:
-    """Each line that holds one of the lower-case `clues`, which are asked for anew per block."""
+    """Yields each line that holds one of the lower-case `clues()`, called anew for each block."""
     held, start, number = b"", 0, 1
     for block in _blocks_of_lines(chunks):
         text = held + block
@@ -101,7 +101,7 @@ def _lines_with(
 
 @cache
 def _shortest(clues: frozenset[str]) -> dict[bytes, list[bytes]]:
-    """Each with its words. Leaves out a clue that holds another, which finds its lines too."""
+    """Maps each clue to its words, leaving out any clue that contains another."""
     kept = (clue.encode() for clue in clues if not any(c in clue for c in clues - {clue}))
     return {clue: _words(clue) for clue in kept}
 
@@ -117,7 +117,7 @@ def _line_start(folded: bytes, position: int, lines_back: int) -> int:
 
 
 def _shortened(line: bytes) -> bytes:
-    """Tools name themselves at the start of a line, and give the reason at its end."""
+    """Cuts the middle out of a long line. The tool's name and the reason are at its ends."""
     if len(line) <= 3 * _KEPT_AT_EACH_END:
         return line
     # Half a word could be half a secret, which redaction would no longer recognise.

@@ -22,5 +22,5 @@ _WRAPPING = re.compile(f"(?:{'|'.join(_PREFIXES)}){{0,5}}")
 
 
 def unwrapped(line: str) -> str:
-    """Keeps the indentation, which shows where a message of several lines ends."""
+    """Returns `line` without such prefixes, but with its indentation."""
     return _WRAPPING.sub("", line, count=1).rstrip()

@@ -4,6 +4,7 @@ import math
 import os
 import sys
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
 
 import psutil
@@ -23,7 +24,7 @@ class Figure:
 
 @dataclass(frozen=True)
 class Resources:
-    """What this process may have, with every cgroup above it taken into account."""
+    """The memory and CPUs that this process may use, within the limits of its cgroups."""
 
     total_memory: Figure
     available_memory: Figure
@@ -50,7 +51,7 @@ class Budget:
 
 
 def inspect_machine(root: Path = Path("/")) -> Resources:
-    """`root` is where to look for /proc and the cgroups."""
+    """Measures the machine, reading /proc and the cgroups below `root`."""
     system = psutil.virtual_memory()
     totals = [Figure(system.total, "in this machine")]
     available = [Figure(system.available, "available in this machine")]
@@ -64,13 +65,16 @@ def inspect_machine(root: Path = Path("/")) -> Resources:
         cpus.append(Figure(len(os.sched_getaffinity(0)), "CPUs in this process's affinity"))
     for quota in cgroups.cpu_quotas(root):
         cpus.append(Figure(math.ceil(quota.cpus), f"the quota of {quota.cpus:g} in {quota.file}"))
-    return Resources(*(min(kind, key=lambda it: it.value) for kind in (totals, available, cpus)))
+    return Resources(*(min(kind, key=attrgetter("value")) for kind in (totals, available, cpus)))
 
 
 def resolve_budget(
     machine: Resources, memory: tuple[Size, str] | None, jobs: Figure | None, held: int = 0
 ) -> Budget:
-    """`memory` is a size and who asked for it. `held` is what the build's processes already use."""
+    """Chooses the budget from the options given and what the machine has.
+
+    `memory` is a size and the option that set it. `held` is what the build's processes already use.
+    """
     available = Figure(machine.available_memory.value + held, machine.available_memory.source)
     if memory is None:
         source = f"{_DEFAULT_SHARE:.0%} of the {format_size(available.value)} {available.source}"

@@ -13,7 +13,7 @@ class MemoryLimit:
     file: Path
     limit: int
     used: int
-    """Without the file cache, which the kernel gives back on demand."""
+    """Bytes in use, without the file cache, which the kernel gives back on demand."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def _statistics(folder: Path) -> dict[str, int]:
 
 
 def _folders(root: Path, controller: str) -> Iterator[Path]:
-    """Our own cgroup and each visible one above it, in every hierarchy that has the controller."""
+    """Yields this process's cgroup and its visible parents, in the controller's hierarchies."""
     memberships = re.findall(
         r"^\d+:([^:\n]*):(.*)$", _text(root / "proc/self/cgroup"), re.MULTILINE
     )
@@ -78,7 +78,7 @@ def _folders(root: Path, controller: str) -> Iterator[Path]:
 
 
 def _parts_below(group: PurePosixPath, mounted: str) -> tuple[str, ...]:
-    """A container often sees its own cgroup at the top of the mount, under the host's name."""
+    """Returns the path from the mount to `group`. In a container it is often empty."""
     visible = group.is_relative_to(mounted) and ".." not in group.parts
     return group.relative_to(mounted).parts if visible else ()
 

@@ -23,7 +23,7 @@ _AFFECTS_MEMORY = ("-O", "-g", "-f", "-m", "-D", "-U", "-std", "--param", "-Wl,"
 @dataclass(frozen=True)
 class JobCommand:
     key: str
-    """The output, relative to the build folder. History knows the job by this."""
+    """The job's name in the history: its output, relative to the build folder."""
     name: str
     output: Path | None
     source: Path | None
@@ -44,16 +44,18 @@ class JobCommand:
 
     @property
     def configuration(self) -> str:
-        """Tells Debug from Release, and one target's compiler from another's."""
+        """A digest of the compiler and flags, which tells configurations and targets apart."""
         flags = (flag for flag in self.flags if not flag.startswith(("-D", "-U")))
         targets = (word for before, word in pairwise(self.words) if before in ("-target", "-arch"))
         return fingerprint(self.compiler, *flags, *targets)
 
     @property
     def uses_a_cache(self) -> bool:
-        """As a launcher, or through a link that bears the compiler's name."""
+        """Whether it runs a compiler cache, as a launcher or through a link."""
         programs = takewhile(lambda word: not word.startswith("-"), self.words)
-        return any(_CACHE.search(os.path.realpath(it) if os.sep in it else it) for it in programs)
+        return any(
+            _CACHE.search(os.path.realpath(word) if os.sep in word else word) for word in programs
+        )
 
     @property
     def kind(self) -> str:
@@ -71,14 +73,14 @@ class JobCommand:
         return None
 
     def is_due(self) -> bool:
-        """Whether it is sure to run. A changed header or flag may make others run too."""
+        """Whether the output is missing or older than the source, so the job is sure to run."""
         if self.output is None or not self.output.exists():
             return True
         source = self.source
         return bool(source and source.exists() and _modified(source) > _modified(self.output))
 
     def signature(self) -> str:
-        """Changes with the compiler, flags or source: when a measurement may no longer hold."""
+        """Returns a digest of the compiler, flags and source, for which a measurement holds."""
         content = ""
         with suppress(OSError):
             content = sha256_of(self.source) if self.source else ""

@@ -40,12 +40,12 @@ LCE_BUILD_JOB=1 exec {launcher} {socket} "$@"
 
 
 def launch_script(control: Path) -> Path:
-    """Its path never changes, so neither do the commands that the build tool remembers."""
+    """Returns the launch script's path, which is fixed so that commands never change."""
     return control / "launch"
 
 
 def launch_command(control: Path) -> list[str]:
-    """What goes before a job's command."""
+    """Returns the words that go before a job's command."""
     if sys.platform == "win32":
         return [*windows_launcher(), str(control / _ADDRESS)]
     return [str(launch_script(control))]
@@ -58,20 +58,20 @@ def windows_launcher() -> list[str]:
 
 
 def launcher_files() -> list[Path]:
-    """What a sandbox must be able to see in order to run the launcher."""
+    """Returns the files that a sandbox needs in order to run the launcher."""
     if native := _native_launcher():
         return [native]
     return [Path(sys.executable).resolve(), Path(launcher.__file__).resolve()]
 
 
 def launcher_bytes() -> int:
-    """The memory of one command that waits, with the shell that may have started it."""
+    """Returns the memory that one waiting launcher takes, with its shell."""
     return MIB // 2 if _native_launcher() else 4 * MIB
 
 
 @functools.cache
 def _native_launcher() -> Path | None:
-    """Compiled once, if this machine has a C compiler and lets the result run."""
+    """Returns launcher.c, compiled once, or None if it cannot be compiled or run here."""
     source, compiler = Path(__file__).with_name("launcher.c"), shutil.which("cc")
     if sys.platform == "win32" or not compiler or os.getenv("LCE_BUILD_LAUNCHER") == "python":
         return None
@@ -100,7 +100,7 @@ def write_script(path: Path, text: str) -> None:
 def write_launch_script(control: Path, socket_path: Path) -> None:
     if sys.platform == "win32":
         # Ninja uses no shell there, so hook.cmake puts this line itself before each command.
-        line = " ".join(f'"{it}"' if os.sep in it else it for it in launch_command(control))
+        line = " ".join(f'"{word}"' if os.sep in word else word for word in launch_command(control))
         write_if_changed(launch_script(control), line.encode())
         return
     first, *script = map(str, launcher_files())
@@ -132,7 +132,7 @@ def listening(control: Path, socket_path: Path) -> Iterator[socket.socket]:
 
 
 class Connection:
-    """The governor's end of one launcher."""
+    """The governor's end of the socket to one launcher."""
 
     def __init__(self, endpoint: socket.socket) -> None:
         self.endpoint = endpoint
@@ -144,7 +144,7 @@ class Connection:
         return self.endpoint.fileno() != -1
 
     def receive(self) -> list[list[bytes]] | None:
-        """The whole messages that have arrived, or None if the launcher has gone."""
+        """Returns the complete messages that have arrived, or None if the launcher has gone."""
         try:
             data = self.endpoint.recv(1 << 20)
         except ConnectionError:
@@ -174,7 +174,7 @@ class Connection:
                 pass
 
     def pid(self, stated: int) -> int:
-        """In Bazel's sandbox, a process knows itself by another number."""
+        """Returns the launcher's pid, which in Bazel's sandbox is not the one that it states."""
         if sys.platform != "linux":
             return stated
         credentials = self.endpoint.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)

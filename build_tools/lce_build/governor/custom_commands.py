@@ -14,7 +14,7 @@ from lce_build.governor.overhead import UngovernedProcess
 from lce_build.governor.scheduler import ESCALATION
 
 GATE = ["true", "--lce-build-custom-command"]
-"""hook.cmake has the launcher run this first, with the command's outputs."""
+"""The command that hook.cmake runs before each custom command, followed by its outputs."""
 # Each restart must raise the predictions by this factor, so that there cannot be many.
 _LEAST_RISE = 1.1
 
@@ -52,7 +52,7 @@ class CustomCommands:
 
     @property
     def promised(self) -> int:
-        """What those under way, and the next in line, have yet to take."""
+        """The memory that the running commands and the next in line are still expected to take."""
         next_in_line = next(map(self._need, self._waiting.values()), 0)
         return next_in_line + self._growth_to_come()
 
@@ -87,7 +87,7 @@ class CustomCommands:
         return sum(map(self._need, heavy)) > max(room, sum(before.values()) * _LEAST_RISE)
 
     def finish(self) -> None:
-        """The last of them end with the build."""
+        """Records the peaks of the commands that ended with the build."""
         self.measure(())
 
     def _start(self, connection: Connection, command: _Command) -> None:
@@ -95,7 +95,7 @@ class CustomCommands:
         connection.send(launcher.PASS)
 
     def _growth_to_come(self) -> int:
-        return sum(max(0, self._need(it) - it.used) for it in self._running.values())
+        return sum(max(0, self._need(command) - command.used) for command in self._running.values())
 
     def _need(self, command: _Command) -> int:
         return self._history.predict_custom(command.key)

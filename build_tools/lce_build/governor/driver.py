@@ -1,4 +1,4 @@
-"""What the governor needs from a build system. build/drivers/ has one for each."""
+"""The protocol between the governor and a build system. build/drivers/ implements it."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -17,9 +17,9 @@ class Root:
     path: Path
     takes_outputs: bool = False
     is_random: bool = False
-    """Its name is different in every build."""
+    """Whether its name differs in every build."""
     is_pinned: bool = False
-    """The names of its folders change with their content."""
+    """Whether its subfolders are named after their content, and so never change."""
 
 
 class Driver(Protocol):
@@ -32,30 +32,30 @@ class Driver(Protocol):
 
     @property
     def folder(self) -> Path:
-        """Where it builds. The control folder goes here."""
+        """The build folder, which also holds the control folder."""
 
     @property
     def work_folders(self) -> list[Path]:
-        """Where all that is written is its own."""
+        """The folders in which only this build writes."""
 
     @property
     def hooked(self) -> bool:
-        """False if it is known beforehand that no job will ask the governor."""
+        """Whether jobs are expected to go through the launcher."""
 
     @property
     def sandboxed(self) -> bool:
-        """Jobs may not see our temporary folder, and the tool discards their partial outputs."""
+        """Whether jobs run in a sandbox, which hides our files and discards partial outputs."""
 
     def environment(self, jobs: int) -> Mapping[str, str]: ...
 
     def server(self) -> int | None:
-        """The pid of a daemon that does the tool's work, started if need be."""
+        """Returns the pid of the daemon that does the tool's work, starting it if need be."""
 
     def use_disk_cache(self) -> Path | None:
-        """Has it keep finished work in a folder, by content. None if it has no such cache."""
+        """Turns on the tool's disk cache and returns its folder, or None if it has none."""
 
     def command(self, offered: int) -> Command:
-        """Builds, and has up to `offered` commands under way at once."""
+        """Returns the build command, which runs up to `offered` commands at once."""
 
     def job(self, arguments: list[str], cwd: Path) -> JobCommand | None:
         """Reads a command that came through the launcher. None if it is no part of the build."""
@@ -63,7 +63,7 @@ class Driver(Protocol):
     def roots(self, job: JobCommand) -> list[Root]: ...
 
     def pending_jobs(self, keys: list[str]) -> Iterator[JobCommand]:
-        """Those of `keys` that this build is sure to run. This may be slow."""
+        """Yields the jobs among `keys` that this build is sure to run. This may be slow."""
 
     def should_have_asked(self, folder: str) -> bool:
         """Whether a compiler that runs in `folder` without asking shows that the hook failed."""

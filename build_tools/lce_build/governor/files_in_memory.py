@@ -16,19 +16,19 @@ _CLOCK_TICK_SECONDS = 0.02  # Files are dated by a coarser clock.
 
 class FilesInMemory:
     def __init__(self, own: Iterable[Path], shared: Iterable[Path]) -> None:
-        """In a `shared` folder, whatever is there already belongs to someone else."""
+        """Watches the given folders, ignoring what the `shared` ones already hold."""
         self._started = time.time() - _CLOCK_TICK_SECONDS
-        self._foreign: dict[Path, set[Path]] = {it: set() for it in own if _is_tmpfs(it)}
-        self._foreign |= {it: set(it.iterdir()) for it in shared if _is_tmpfs(it)}
+        self._foreign: dict[Path, set[Path]] = {path: set() for path in own if _is_tmpfs(path)}
+        self._foreign |= {path: set(path.iterdir()) for path in shared if _is_tmpfs(path)}
         self._used = self._usage()
         self.added: dict[Path, int] = {}
 
     def measure(self) -> int:
-        """Searches the folders only once their file systems have changed enough."""
+        """Returns the bytes added, searching again only if the file systems' usage has changed."""
         if abs((used := self._usage()) - self._used) > _NOTABLE_BYTES:
             seen: set[int] = set()
             sizes = {folder: self._new_bytes(folder, seen) for folder in self._foreign}
-            self._used, self.added = used, {folder: it for folder, it in sizes.items() if it}
+            self._used, self.added = used, {folder: size for folder, size in sizes.items() if size}
         return sum(self.added.values())
 
     def _usage(self) -> int:
@@ -38,13 +38,13 @@ class FilesInMemory:
         total, pending = 0, [folder]
         while pending:
             with suppress(OSError), os.scandir(pending.pop()) as entries:
-                for entry in (it for it in entries if Path(it) not in self._foreign[folder]):
+                for entry in (item for item in entries if Path(item) not in self._foreign[folder]):
                     if entry.is_dir(follow_symlinks=False):
                         pending.append(Path(entry))
                     elif (status := entry.stat(follow_symlinks=False)).st_ino not in seen:
                         seen.add(status.st_ino)
-                        is_new = status.st_ctime >= self._started
-                        total += is_new * getattr(status, "st_blocks", 0) * 512
+                        if status.st_ctime >= self._started:
+                            total += getattr(status, "st_blocks", 0) * 512
         return total
 
 

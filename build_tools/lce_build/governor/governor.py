@@ -20,13 +20,13 @@ from lce_build.governor.journal import Journal
 from lce_build.governor.overhead import Overhead
 from lce_build.governor.record import Attempt, BuildRecord
 from lce_build.governor.scheduler import Job, Scheduler
-from lce_build.governor.shortfall import DoesNotFit, NoRoom, Outgrown, refuse_if_unchanged
+from lce_build.governor.shortfall import DoesNotFit, NoRoom, OverheadTooLarge, refuse_if_unchanged
 from lce_build.system.units import GIB, MIB, format_size
 
 # About as fast as one process can fault in pages.
 _GROWTH_BYTES_PER_SECOND = 2 * GIB
-_SOONEST_LOOK, _LATEST_LOOK = 0.005, 0.1
-_LOOKING_SHARE = 0.1
+_SHORTEST_POLL, _LONGEST_POLL = 0.005, 0.1
+_POLLING_SHARE = 0.1
 _SAMPLE_SECONDS = 0.25
 _TAIL_BYTES = 16 << 10
 # SIGKILL, as we and as a shell see it; then Windows's "no memory" and "commitment limit".
@@ -34,7 +34,7 @@ KILLED = (-9, 128 + 9, 0xC0000017, 0xC000012D)
 
 
 def safety_margin(budget: Budget) -> int:
-    """What running jobs can take between our last look and their stopping."""
+    """Returns the bytes held back for jobs' growth between a measurement and their stop."""
     return min(budget.memory.value // 8, (24 + 12 * budget.jobs.value) * MIB)
 
 
@@ -49,7 +49,7 @@ class Client:
     pids: list[int] = field(default_factory=list)
     shared: int = 0
     started_at: float = 0
-    """By the clock that dates files."""
+    """The wall-clock time at which the attempt began, to compare with files' dates."""
 
 
 Printed = tuple[bytes, bytes]
@@ -57,28 +57,28 @@ Printed = tuple[bytes, bytes]
 
 
 class Observer:
-    """Is shown each job before and after it runs, and may end the build. This one does nothing."""
+    """Hooks that run before and after each job, and may end the build. These do nothing."""
 
-    bell: socket.socket | None = None
-    """When it is readable, the event loop calls `answer_bell`."""
+    wakeup_socket: socket.socket | None = None
+    """A socket that makes the event loop call `on_wakeup` when it is readable."""
     is_winding_down = False
-    """Jobs that are stopped now will not run again."""
+    """Whether the build is ending, so that stopped jobs will not run again."""
     has_failed = False
-    """A command had failed by the time that it began to wind down."""
+    """Whether a command had failed before the build began to wind down."""
 
-    def answer_bell(self) -> None:
-        """Does the work that its own threads have left for the event loop."""
+    def on_wakeup(self) -> None:
+        """Runs the callbacks that background threads have left for the event loop."""
 
     def job_arrived(self, job: JobCommand, connection: Connection, run: Callable[[], None]) -> None:
-        """Must sooner or later call `run`, or else answer the launcher itself."""
+        """Handles a new job, by calling `run` now or later, or by answering the launcher."""
         run()
 
     def command_for(self, client: Client) -> Sequence[str]:
-        """What to run in place of the job's own command, if anything."""
+        """Returns the command to run in place of the job's own, or nothing."""
         return ()
 
     def job_succeeded(self, client: Client, printed: Printed | None) -> None:
-        """Must sooner or later let the launcher end. `printed` is None if it was too much."""
+        """Releases the launcher, now or later. `printed` is None if it was too long to keep."""
         client.connection.send(launcher.DONE)
 
     def may_admit(self, governor: "Governor") -> bool:
@@ -107,19 +107,19 @@ class Governor:
         self.custom_commands = CustomCommands(self.history)
         self.arrivals = 0
         self.failures = 0
-        """Since the last job arrived. A build that goes on was only trying something out."""
+        """Failed jobs since the last arrival. If the build went on, they were only probes."""
         self.total = 0
         self._by_connection: dict[Connection, Client] = {}
         self._limit = self.budget.memory.value - safety_margin(self.budget)
         self._totals_at_kills: list[int] = []
-        self._look_seconds = 0.0
+        self._poll_seconds = 0.0
 
     def now(self) -> float:
         return time.monotonic() - self.epoch
 
     @property
     def room_alone(self) -> int:
-        """What one job may have, once everything that can end has."""
+        """The memory that one job may have when nothing else runs."""
         return self._limit - self.overhead.fixed
 
     @property
@@ -138,7 +138,7 @@ class Governor:
             self._arrive(connection, int(pid), cwd, texts[: int(count)], texts[int(count) :])
 
     def disconnect(self, connection: Connection) -> None:
-        """A launcher that leaves unbidden was interrupted or killed."""
+        """Forgets a launcher that has gone, and kills its job if that was running."""
         self.custom_commands.disconnect(connection)
         if client := self._by_connection.get(connection):
             if client.job in self.scheduler.running:
@@ -162,29 +162,29 @@ class Governor:
             client.connection.send(launcher.RUN, *map(os.fsencode, order))
 
     def stop(self, job: Job) -> None:
-        """Its launcher reports back, and the job waits again."""
+        """Stops a running job, which is requeued when its launcher reports back."""
         job.stopping = True
         self.clients[job].connection.send(launcher.STOP)
         # The launcher may have to wait for a CPU, while the job goes on growing.
         processes.terminate(self.clients[job].pids)
 
     def watch(self) -> None:
-        """Measures, and stops jobs if need be."""
+        """Measures memory, and stops jobs if they exceed the budget."""
         now = self.now()
         self._measure(now)
-        self._look_seconds = self.now() - now
+        self._poll_seconds = self.now() - now
         if self._room < sum(job.used for job in self.scheduler.running):
             self._measure(now, thorough=True)  # Do not stop a job on stale figures.
             self._relieve(now)
 
-    def safe_seconds(self) -> float:
-        """How long after a look the jobs could first reach the limit."""
+    def poll_interval(self) -> float:
+        """Returns how long the next measurement can wait before jobs could reach the limit."""
         headroom = self._room - sum(job.used for job in self.scheduler.running)
         growing = max(1, len(self.scheduler.running) + len(self.overhead.busy))
         seconds = headroom / (growing * _GROWTH_BYTES_PER_SECOND)
         # Where looking is slow, as on Windows, it would starve the threads that save finished jobs.
-        latest = max(_LATEST_LOOK, self._look_seconds / _LOOKING_SHARE)
-        return min(max(seconds, _SOONEST_LOOK), latest)
+        latest = max(_LONGEST_POLL, self._poll_seconds / _POLLING_SHARE)
+        return min(max(seconds, _SHORTEST_POLL), latest)
 
     def _arrive(
         self,
@@ -251,7 +251,7 @@ class Governor:
         job, command = client.job, client.command
         processes.terminate(client.pids)
         if job.peak < self.overhead.growth:
-            raise Outgrown(self.tool.name, self.overhead, self.budget)
+            raise OverheadTooLarge(self.tool.name, self.overhead, self.budget)
         if job.peak <= self.room_alone + sum(process.used for process in self.overhead.idle):
             raise NoRoom(f"{command.name} has no room", self.overhead.idle, self.budget)
         budget = self.budget.memory.value

@@ -22,7 +22,7 @@ _FORMAT = "lce-build memory history"
 _FORMAT_VERSION = 1
 _MOST_JOBS = 200_000
 _MOST_CONFIGURATIONS = 12
-_LONGER = 1.1  # A job may take this much longer than it did.
+_SLOWDOWN = 1.1  # A job may take this much longer than it did.
 _LARGEST_FILE = 256 * MIB
 _FIRST_GUESS = Estimate(128 * MIB, 1, measured=False)
 
@@ -34,17 +34,17 @@ class Entry:
     position: int
     """How many jobs the build tool had offered before this one."""
     finished: bool = True
-    """If not, the peak is an extrapolation."""
+    """Whether the job ran to its end. If not, the peak is an extrapolation."""
     outgrew_bytes: int = 0
-    """The budget that it did not fit in even alone, if any..."""
+    """The budget that the job exceeded even alone, or 0."""
     signature: str = ""
-    """...with these flags and this source."""
+    """The `JobCommand.signature` for which the measurement holds."""
     configuration: str = ""
-    """The compiler and its flags alone. Empty if an older lce-build measured it."""
+    """The `JobCommand.configuration`. Empty in files that did not record it."""
 
 
-class _Typical:
-    """A geometric mean, which a few giants hardly move."""
+class _GeometricMean:
+    """The geometric mean of jobs' peaks and times, which a few outliers hardly move."""
 
     def __init__(self) -> None:
         self.count = 0
@@ -64,9 +64,9 @@ class History:
     def __init__(self, entries: dict[str, Entry] | None = None, ungoverned_bytes: int = 0) -> None:
         self.entries: dict[str, Entry] = {}
         self.ungoverned_bytes = ungoverned_bytes
-        """The largest compiler seen outside the governor's reach."""
-        self._everywhere = _Typical()
-        self._by_folder: defaultdict[str, _Typical] = defaultdict(_Typical)
+        """The peak of the largest compiler that ran without a launcher."""
+        self._everywhere = _GeometricMean()
+        self._by_folder: defaultdict[str, _GeometricMean] = defaultdict(_GeometricMean)
         self._changed: set[str] = set()
         self._configurations: dict[str, str] = {}
         self.others: defaultdict[str, dict[str, Entry]] = defaultdict(dict)
@@ -78,11 +78,11 @@ class History:
 
     @property
     def has_other_measurements(self) -> bool:
-        """Besides those of jobs."""
+        """Whether it holds measurements of custom commands or ungoverned compilers."""
         return bool(self.ungoverned_bytes or self._custom_peaks)
 
     def select(self, key: str, configuration: str) -> None:
-        """Says how this build compiles the job. Another configuration's entry is only a guess."""
+        """Makes the job's entry for `configuration` current, or else a guess from another's."""
         self._configurations[key] = configuration
         known = self.entries.get(key)
         if known and known.configuration not in ("", configuration):
@@ -100,7 +100,7 @@ class History:
         return _FIRST_GUESS
 
     def predict_custom(self, key: str) -> int:
-        """A new custom command is taken to be like the heaviest that makes its kind of file."""
+        """Returns a custom command's peak, or else the highest for outputs of the same suffix."""
         return self._custom_peaks.get(key, self._heaviest_custom[posixpath.splitext(key)[1]])
 
     def learn_custom(self, key: str, peak: int) -> None:
@@ -108,20 +108,22 @@ class History:
         self._heaviest_custom[kind] = max(self._heaviest_custom[kind], peak)
 
     def lookahead(self, jobs: int, room: int) -> int:
-        """How many jobs should wait beside the running ones. Each is a process, so no more."""
+        """Returns how many jobs should wait beside the running ones. Each costs a process."""
         if not self.entries:
             return max(6, jobs // 2)
-        heavy = sorted(it.position for it in self.entries.values() if it.peak_bytes * jobs > room)
+        heavy = sorted(
+            job.position for job in self.entries.values() if job.peak_bytes * jobs > room
+        )
         # Each heavy job must be in sight by its turn, and light ones beyond all that wait.
         reach = max((position // turn for turn, position in enumerate(heavy, 1)), default=0)
-        return max(2, jobs // 2, len(heavy), reach + 1 - jobs, self._reach_of_long_jobs(jobs))
+        return max(2, jobs // 2, len(heavy), reach + 1 - jobs, self._lookahead_for_long_jobs(jobs))
 
-    def _reach_of_long_jobs(self, jobs: int) -> int:
-        """A long job must be in sight while it could still end with the rest."""
+    def _lookahead_for_long_jobs(self, jobs: int) -> int:
+        """Returns the lookahead that lets each long job start in time to end with the rest."""
         in_order = sorted(self.entries.values(), key=lambda entry: entry.position)
         starts = [0.0, *accumulate(entry.seconds / jobs for entry in in_order)]
         end = max(starts[-1], *(entry.seconds for entry in in_order))
-        in_time = (bisect_right(starts, end - entry.seconds * _LONGER) for entry in in_order)
+        in_time = (bisect_right(starts, end - entry.seconds * _SLOWDOWN) for entry in in_order)
         return max(index + 2 - jobs - started for index, started in enumerate(in_time))
 
     def learn(self, key: str, entry: Entry, *, may_be_cached: bool = False) -> None:
@@ -139,7 +141,7 @@ class History:
         self._changed.add(key)
 
     def learn_from_stop(self, job: Job, seconds: float, position: int) -> None:
-        """A job that was cut short teaches something only if it had outgrown its estimate."""
+        """Records a stopped job's raised estimate, if it had outgrown the earlier one."""
         if job.floor > job.estimate.peak:
             self.learn(job.key, Entry(job.floor, round(seconds, 3), position, finished=False))
 
@@ -192,7 +194,7 @@ class History:
 
 
 def default_history(project: Path, tool: str) -> Path:
-    """Outside the build folder, so that it survives a clean build."""
+    """Returns the project's history file, kept in the cache to survive a clean build."""
     return cache_folder("history") / f"{tool.lower()}-{fingerprint(project)}.json"
 
 

@@ -1,4 +1,4 @@
-"""Stands before each compile and link: `python -I -S launcher.py SOCKET COMMAND...`.
+"""Runs each compile and link for the governor: `python -I -S launcher.py SOCKET COMMAND...`.
 
 It runs the command when the governor says so, and again if the governor stops it. The build tool
 sees only the last attempt. This starts once for every job, so it imports almost nothing.
@@ -21,7 +21,7 @@ import sys
 
 RUN, PASS, REPLAY, STOP, DONE = b"run", b"pass", b"replay", b"stop", b"done"
 GOVERNOR_VARIABLE = "LCE_BUILD_GOVERNOR"
-"""Holds the socket's path throughout a governed build."""
+"""The environment variable that holds the socket's path during a governed build."""
 INTERRUPTED = 130
 
 _HEADER_BYTES = 4
@@ -30,7 +30,8 @@ _GRACE_SECONDS = 0.5
 
 
 def encode(*fields: "bytes | int") -> bytes:
-    return _sized(b"".join(_sized(it if isinstance(it, bytes) else b"%d" % it) for it in fields))
+    texts = (field if isinstance(field, bytes) else b"%d" % field for field in fields)
+    return _sized(b"".join(map(_sized, texts)))
 
 
 def _sized(content: bytes) -> bytes:
@@ -69,7 +70,7 @@ def attach(endpoint: _socket.socket, path: str, *, listen: bool = False) -> None
 
 
 def stamp(path: "bytes | os.PathLike[str]") -> list[int]:
-    """A regular file's inode, size and date, which show whether it was written. Else empty."""
+    """Returns a regular file's inode, size and date, or nothing if there is no such file."""
     try:
         status = os.stat(path)
     except OSError:
@@ -173,7 +174,7 @@ class _Launcher:
         return code, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
     def _wait(self, timeout: "float | None" = None) -> bool:
-        """Takes in whatever happens next. False if nothing did in time."""
+        """Waits for a signal, an order or output, and reads it. Returns False on a timeout."""
         governor = [] if self._quitting else [self._governor.fileno()]
         ready = select.select([self._signals, *governor, *self._pipes], [], [], timeout)[0]
         for descriptor in ready:

@@ -28,7 +28,7 @@ class LiveProgress(Progress):
         self._next_refresh = 0.0
         self._live.start()
 
-    def tool_said(self, data: bytes) -> None:
+    def show_output(self, data: bytes) -> None:
         *lines, self._unfinished_line = (self._unfinished_line + data).split(b"\n")
         said = []
         for line in (line.decode(errors="replace").rstrip() for line in lines):
@@ -60,5 +60,5 @@ class LiveProgress(Progress):
 
     def close(self) -> None:
         if self._unfinished_line:
-            self.tool_said(b"\n")
+            self.show_output(b"\n")
         self._live.stop()

@@ -42,9 +42,9 @@ class Overhead:
         self._next_scan = 0.0
         self._small_bytes = 0
         self.fixed = 0
-        """The governor, the tool, its server, the launchers, idle daemons and files in memory."""
+        """Bytes in the governor, the tool, its server, launchers, idle daemons and tmpfs files."""
         self.busy: list[UngovernedProcess] = []
-        """Largest first."""
+        """The ungoverned processes that are working, largest first."""
         self.idle: list[UngovernedProcess] = []
 
     @property
@@ -53,7 +53,7 @@ class Overhead:
 
     @property
     def growth(self) -> float:
-        """Of the fixed part, since it was smallest."""
+        """How far the fixed part has grown since it was smallest."""
         return self.fixed - self._least_fixed
 
     @property
@@ -61,7 +61,7 @@ class Overhead:
         return self.fixed + self.transient
 
     def measure(self, now: float, launchers: frozenset[int], *, thorough: bool = False) -> None:
-        """Looks for new processes only now and then, since Bazel's server is slow to search."""
+        """Updates the figures. Searches for new processes rarely, as that is slow under Bazel."""
         growing = any(now - process.last_busy < 1 for process in self.busy)
         if thorough or growing or now >= self._next_scan:
             self._scan(now, launchers)
@@ -75,7 +75,9 @@ class Overhead:
         self._least_fixed = min(self._least_fixed, self.fixed)
 
     def _scan(self, now: float, launchers: frozenset[int]) -> None:
-        tree = {it.pid: it for root in self._roots for it in processes.walk(root, launchers)}
+        tree = {
+            usage.pid: usage for root in self._roots for usage in processes.walk(root, launchers)
+        }
         # What lies between the tool and a launcher cannot end before that job does.
         scaffolding = set()
         for pid in launchers:

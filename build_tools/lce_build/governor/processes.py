@@ -26,14 +26,14 @@ class Usage:
     pid: int
     parent: int
     size: int
-    """Of its address space."""
+    """The size of its address space."""
     private: int
     """Resident bytes that the kernel cannot get back by dropping file pages."""
     shared: int
 
 
 def walk(root: int, prune: frozenset[int] = frozenset()) -> list[Usage]:
-    """`root` and its descendants, parents first, without looking below the pids in `prune`."""
+    """Measures `root` and its descendants, parents first, but not below the pids in `prune`."""
     tree = [Usage(root, 0, *_memory(root))]
     for parent in tree:
         for pid in [] if parent.pid in prune else _children(parent.pid):
@@ -48,7 +48,7 @@ def walk(root: int, prune: frozenset[int] = frozenset()) -> list[Usage]:
 
 
 def own_pids(job: list[Usage]) -> list[int]:
-    """Those of a job's processes, parents first, that can be ended without harm to other jobs."""
+    """Returns a job's pids, parents first, without the servers that other jobs share."""
     shared: set[int] = set()
     if sys.platform == "win32" and job:
         members = {usage.pid: Member(usage.parent, _name(usage.pid)) for usage in job}
@@ -61,7 +61,7 @@ def private_bytes(pid: int) -> int:
 
 
 def describe(pid: int) -> tuple[str, str, float]:
-    """The name, folder and CPU seconds of a process; empty if it has gone."""
+    """Returns the name, folder and CPU seconds of a process; empty if it has gone."""
     try:
         process = psutil.Process(pid)
         times = process.cpu_times()
@@ -71,7 +71,7 @@ def describe(pid: int) -> tuple[str, str, float]:
 
 
 def ancestors(pid: int) -> list[int]:
-    """Its parent first, as far up as the governor."""
+    """Returns the pids above `pid`, parent first, as far up as the governor."""
     found: list[int] = []
     with suppress(OSError, psutil.Error):
         while (pid := psutil.Process(pid).ppid()) not in (0, os.getpid(), *found):
@@ -84,7 +84,7 @@ def is_alive(pid: int) -> bool:
 
 
 def in_session(leader: int) -> list[int]:
-    """All that `leader` has led to, orphans included, but for daemons."""
+    """Returns the live processes in `leader`'s session, orphans included."""
     members = []
     for pid in [] if sys.platform == "win32" else psutil.pids():
         with suppress(OSError, psutil.Error):
@@ -108,7 +108,7 @@ def _send(pids: list[int], number: int) -> None:
 
 
 def _memory(pid: int) -> tuple[int, int, int]:
-    """Its address space, and its private and shared resident bytes. Zeros if it has gone."""
+    """Returns a process's virtual, private and shared bytes, or zeros if it has gone."""
     if _HAS_PROC:
         # Not statm, which files shared anonymous pages with those that the kernel can drop.
         found = _STATUS.search(_read(f"/proc/{pid}/status"))
@@ -125,7 +125,7 @@ def _memory(pid: int) -> tuple[int, int, int]:
 
 
 def _name(pid: int) -> str:
-    """As the Windows launcher finds it. Under Wine, psutil cannot."""
+    """Returns a program's name as the Windows launcher finds it. psutil cannot under Wine."""
     if sys.platform == "win32":
         with suppress(OSError), closing(OpenProcess(pid)) as process:
             return process.program()
@@ -137,7 +137,7 @@ def _command(pid: int) -> bytes:
 
 
 def _shares_address_space(child: Usage, parent: Usage) -> bool:
-    """As after vfork, with which Java starts processes. A true fork has yet to map its files."""
+    """Whether `child` came from vfork, as Java's do. A true fork has yet to map its files."""
     return (
         _HAS_PROC
         and min(child.private, parent.private) > _SMALL_BYTES
@@ -148,7 +148,7 @@ def _shares_address_space(child: Usage, parent: Usage) -> bool:
 
 
 def _divide_shared_pages(usages: list[Usage]) -> None:
-    """Forks of one process would each count all the pages that they share."""
+    """Splits the pages that forks of one process share, so that they count once."""
     commands = [_command(usage.pid) for usage in usages]
     copies = Counter(commands)
     for usage, command in zip(usages, commands, strict=True):

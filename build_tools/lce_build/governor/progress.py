@@ -1,4 +1,4 @@
-"""Shows a governed build as plain lines, which is what a log wants."""
+"""Shows a governed build's progress as plain lines, for a log."""
 
 import os
 import sys
@@ -20,7 +20,7 @@ class Progress:
     def __init__(self) -> None:
         self._next_heartbeat = float(_HEARTBEAT_SECONDS)
 
-    def tool_said(self, data: bytes) -> None:
+    def show_output(self, data: bytes) -> None:
         sys.stdout.buffer.write(data)
         sys.stdout.buffer.flush()
 
@@ -33,7 +33,7 @@ class Progress:
             self.tell(status_of(governor))
 
     def close(self) -> None:
-        """Plain lines leave nothing to put away."""
+        """Ends the display. Plain lines need no cleanup."""
 
 
 def open_progress() -> Progress:

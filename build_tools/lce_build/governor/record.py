@@ -17,7 +17,7 @@ class Attempt:
     name: str
     """The source file of a compile, or the output of a link."""
     output: str
-    """Identifies the job: every attempt at it has the same."""
+    """The job's key, which all of its attempts share."""
     kind: str
     """Either "compile" or "link"."""
     queued: float
@@ -34,7 +34,7 @@ class BuildRecord:
     project: str
     tool: str
     started: str
-    """In ISO 8601, with an offset."""
+    """The start time, in ISO 8601 with an offset."""
     budget_bytes: int
     budget_source: str
     jobs: int
@@ -43,7 +43,7 @@ class BuildRecord:
     succeeded: bool = False
     attempts: list[Attempt] = field(default_factory=list)
     samples: list[tuple[float, int, int]] = field(default_factory=list)
-    """(time, bytes in the whole tree, the part of that outside jobs), at each moment's highest."""
+    """Memory over time: (seconds, total bytes, bytes outside jobs), at each interval's peak."""
 
     def save(self, *paths: Path) -> None:
         document = json.dumps({"format_version": FORMAT_VERSION, **asdict(self)}).encode()
@@ -56,5 +56,5 @@ def record_of(build_folder: Path) -> Path:
 
 
 def latest_record() -> Path:
-    """Where a copy of this user's most recent build is kept."""
+    """Returns the path of the record of this user's most recent build."""
     return cache_folder("records") / "latest.json"

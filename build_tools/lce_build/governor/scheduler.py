@@ -26,7 +26,7 @@ class Estimate:
     peak: int
     seconds: float
     measured: bool
-    """False for a guess from other jobs."""
+    """Whether it comes from this job's own history, and is not a guess from other jobs."""
 
 
 @dataclass(eq=False)
@@ -36,11 +36,11 @@ class Job:
     estimate: Estimate
     started: float = 0
     used: int = 0
-    """Its memory at the last look."""
+    """Its memory at the last measurement."""
     peak: int = 0
     """The most that it has used in this attempt."""
     floor: int = 0
-    """What earlier attempts suggest that it needs."""
+    """The least memory that it needs, going by its earlier attempts."""
     alone: bool = False
     stopping: bool = False
 
@@ -50,7 +50,7 @@ class Job:
 
     @property
     def claim(self) -> int:
-        """One that has outgrown its prediction is expected to go on as far again, within reason."""
+        """The memory to set aside for it: its prediction, or more if it has outgrown that."""
         excess = self.used - self.need
         return self.need if excess <= 0 else self.used + min(excess, self.used // 4)
 
@@ -59,9 +59,9 @@ class Job:
 class _Reservation:
     job: Job
     blockers: frozenset[Job]
-    """The job starts once these have ended, at the latest."""
+    """The running jobs after whose end it starts, at the latest."""
     deadline: float
-    """When that is expected."""
+    """The time at which it is expected to fit."""
 
 
 class Scheduler:
@@ -102,7 +102,7 @@ class Scheduler:
         """
         if not self.waiting or len(self.running) >= self._slots:
             return []
-        queue = self._in_turn(room)
+        queue = self._by_priority(room)
         started = []
         while queue and len(self.running) < self._slots:
             job = self._choose(queue, now, room, room_will_grow)
@@ -133,8 +133,8 @@ class Scheduler:
                 victims.append(job)
         return victims
 
-    def _in_turn(self, room: int) -> list[Job]:
-        """Long and heavy jobs go first, so that the build does not end with them one by one."""
+    def _by_priority(self, room: int) -> list[Job]:
+        """Orders the queue with long and heavy jobs first, so that they do not end up last."""
         queue = list(self._requeued | dict.fromkeys(islice(self.waiting, WINDOW)))
         for job in queue:
             if not job.estimate.measured:

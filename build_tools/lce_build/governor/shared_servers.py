@@ -1,4 +1,4 @@
-"""Servers that one compile starts and its neighbours then use, so that must outlast it.
+"""Finds the servers that one compile starts and others use, which must outlive that compile.
 
 On Windows they stay among that compile's processes. Elsewhere a daemon leaves by itself.
 """
@@ -15,11 +15,11 @@ _CLIENTS_AND_SERVERS = ("sccache.exe",)
 class Member(NamedTuple):
     parent: int
     program: str
-    """The name of its file."""
+    """The file name of its executable."""
 
 
 def shared_among(members: Mapping[int, Member], root: int) -> set[int]:
-    """The servers among the processes of `root`'s job, and all that they have started."""
+    """Returns the servers among the processes of `root`'s job, and their descendants."""
 
     def is_server(member: Member) -> bool:
         name, parent = member.program.lower(), members.get(member.parent)
@@ -29,6 +29,6 @@ def shared_among(members: Mapping[int, Member], root: int) -> set[int]:
 
     others = {pid: member for pid, member in members.items() if pid != root}
     shared = {pid for pid, member in others.items() if is_server(member)}
-    while children := {pid for pid, it in others.items() if it.parent in shared} - shared:
+    while children := {pid for pid, member in others.items() if member.parent in shared} - shared:
         shared |= children
     return shared

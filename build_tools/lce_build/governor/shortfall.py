@@ -1,4 +1,4 @@
-"""The error for a job that cannot fit, and the verdict that history gives in advance."""
+"""The errors for a build that does not fit in memory, and their prediction from history."""
 
 from lce_build.governor.budget import Budget
 from lce_build.governor.commands import JobCommand
@@ -53,8 +53,8 @@ class NoRoom(BuildError):
         )
 
 
-class Outgrown(BuildError):
-    """No job is to blame: what is left of the budget has shrunk."""
+class OverheadTooLarge(BuildError):
+    """The build tool, or files on a tmpfs, grew until no room was left for jobs."""
 
     def __init__(self, tool: str, overhead: Overhead, budget: Budget) -> None:
         files = overhead.in_memory.added
@@ -72,7 +72,7 @@ class Outgrown(BuildError):
 
 
 def may_not_fit(entry: Entry, room: int, budget: Budget) -> bool:
-    """Only measurements count, and never an extrapolation."""
+    """Whether a measurement, not an extrapolation, shows that the job exceeds `room`."""
     if entry.finished:
         return bool(entry.signature) and entry.peak_bytes > room
     no_larger = budget.memory.value <= entry.outgrew_bytes * _SAME_BUDGET

@@ -12,7 +12,7 @@ from lce_build.governor import processes
 from lce_build.governor.control import Connection
 from lce_build.governor.governor import KILLED, Governor
 from lce_build.governor.progress import Progress
-from lce_build.governor.shortfall import DoesNotFit, NoRoom, Outgrown
+from lce_build.governor.shortfall import DoesNotFit, NoRoom, OverheadTooLarge
 from lce_build.governor.watchdog import GRACE_SECONDS, ToolOutput
 from lce_build.system.errors import TimeIsUp
 from lce_build.system.process_tree import ProcessTree
@@ -21,7 +21,7 @@ from lce_build.system.units import format_size
 
 @dataclass
 class NeedsFewerJobs(Exception):
-    """Commands that do not ask the governor need the tool to start again, with `offered`."""
+    """Asks for a restart of the build tool with `offered` commands at once."""
 
     offered: int
     reason: str
@@ -44,8 +44,8 @@ class ToolRun:
         output = ToolOutput(self.tool)
         self._selector.register(output, selectors.EVENT_READ)
         self._selector.register(self.listener, selectors.EVENT_READ)
-        if bell := self.governor.observer.bell:
-            self._selector.register(bell, selectors.EVENT_READ)
+        if wakeup_socket := self.governor.observer.wakeup_socket:
+            self._selector.register(wakeup_socket, selectors.EVENT_READ)
         try:
             self._loop(output)
         except BaseException as ending:
@@ -66,7 +66,7 @@ class ToolRun:
         return exit_code
 
     def _was_killed(self, exit_code: int) -> bool:
-        """The kernel takes the largest process: perhaps the tool, its server or a generator."""
+        """Whether the tool, its server or a generator seems to have been killed for memory."""
         if self.governor.failures:
             return False
         return exit_code in KILLED or explain_file(self.log.name).may_be_a_kill_for_memory
@@ -79,47 +79,47 @@ class ToolRun:
         deadline = time.monotonic() + GRACE_SECONDS
         for connection in connections:
             connection.wait_until_gone(deadline)
-            self._hang_up(connection)
+            self._disconnect(connection)
         self._selector.close()
 
     def _loop(self, output: ToolOutput) -> None:
-        looked, observer = -math.inf, self.governor.observer
+        polled, observer = -math.inf, self.governor.observer
         while True:
             ended = output.has_ended()
-            next_look = looked + self.governor.safe_seconds()
-            events = self._selector.select(0 if ended else max(0, next_look - self.governor.now()))
+            next_poll = polled + self.governor.poll_interval()
+            events = self._selector.select(0 if ended else max(0, next_poll - self.governor.now()))
             for key, _ in events:
                 if key.data:
-                    self._hear(key.data)
+                    self._read_from(key.data)
                 elif key.fileobj is self.listener:
                     endpoint, _ = self.listener.accept()
                     self._selector.register(endpoint, selectors.EVENT_READ, Connection(endpoint))
-                elif key.fileobj is observer.bell:
-                    observer.answer_bell()
+                elif key.fileobj is observer.wakeup_socket:
+                    observer.on_wakeup()
                 elif data := output.read():
                     self.log.write(data)
-                    self.progress.tool_said(data)
+                    self.progress.show_output(data)
                 else:
                     return
             if ended and not any(key.fileobj is output for key, _ in events):
                 return
             if observer.has_wound_down(self.governor):
                 raise TimeIsUp
-            if self.governor.now() >= next_look:
-                looked = self.governor.now()
+            if self.governor.now() >= next_poll:
+                polled = self.governor.now()
                 self.governor.watch()
                 self._check_ungoverned()
                 self.progress.update(self.governor)
             self.governor.admit()
 
-    def _hear(self, connection: Connection) -> None:
+    def _read_from(self, connection: Connection) -> None:
         messages = connection.receive()
         if messages is None:
-            self._hang_up(connection)
+            self._disconnect(connection)
         for message in messages or []:
             self.governor.receive(connection, message)
 
-    def _hang_up(self, connection: Connection) -> None:
+    def _disconnect(self, connection: Connection) -> None:
         self._selector.unregister(connection.endpoint)
         self.governor.disconnect(connection)
         connection.endpoint.close()
@@ -128,7 +128,7 @@ class ToolRun:
         governor = self.governor
         ungoverned, room = governor.overhead.busy, governor.room_alone
         if room <= 0 and governor.overhead.growth > governor.overhead.fixed / 2:
-            raise Outgrown(governor.tool.name, governor.overhead, governor.budget)
+            raise OverheadTooLarge(governor.tool.name, governor.overhead, governor.budget)
         if room <= 0:
             name = f"{governor.tool.name} itself, with the governor,"
             raise DoesNotFit(name, "tool", governor.overhead.fixed, room, governor.budget)

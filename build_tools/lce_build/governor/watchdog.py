@@ -36,7 +36,7 @@ kill -KILL "$@"
 def tool_process(
     command: Command, cwd: Path, env: Mapping[str, str], server: int | None = None
 ) -> Iterator[ProcessTree]:
-    """Both of its streams come through `stdout`. It has ended when the block has."""
+    """Runs the tool for as long as the block lasts, with both streams on `stdout`."""
     streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with ExitStack() as stack:
         if sys.platform == "win32":
@@ -72,7 +72,7 @@ class ToolOutput:
         return self._socket.recv(1 << 16) if self._socket else self._read_pipe()
 
     def has_ended(self) -> bool:
-        """The tool's end does not close the pipe if it has started a daemon, such as sccache."""
+        """Whether the tool has exited. A daemon such as sccache may still hold its pipe."""
         ended = self._tool.poll() is not None
         if ended and self._socket:
             self._tool.kill_all()  # Then it does close, after the last of the output.
@@ -96,7 +96,7 @@ def _end(tool: ProcessTree) -> None:
 
 
 def _end_orphans(leader: int) -> None:
-    """A tool that was killed leaves its commands running, each perhaps in a group of its own."""
+    """Ends the commands that a killed tool left running in its session."""
     processes.terminate(processes.in_session(leader))
     deadline = time.monotonic() + _ORPHANS_GRACE_SECONDS
     while (orphans := processes.in_session(leader)) and time.monotonic() < deadline + GRACE_SECONDS:

@@ -105,7 +105,7 @@ class _Launcher:
 
 
 def _stop(job: ProcessTree) -> None:
-    """Spares shared servers. They are in the build tool's job object too, and end with that."""
+    """Kills a job's processes, except shared servers, which end with the build tool."""
     members: dict[int, Member] = {}
     with ExitStack() as stack:
         while True:  # One may start another before it is killed.

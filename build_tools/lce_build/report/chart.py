@@ -21,13 +21,13 @@ def percent(part: float, whole: float) -> str:
 def time_ticks(span: float) -> list[tuple[float, str]]:
     choices = [(*unit, step) for unit, steps in _ROUND_STEPS.items() for step in steps]
     choices.append(("d", 86400, math.ceil(span / 86400 / _MOST_TICKS)))
-    name, seconds, step = next(it for it in choices if span / (it[1] * it[2]) <= _MOST_TICKS)
+    name, seconds, step = next(row for row in choices if span / (row[1] * row[2]) <= _MOST_TICKS)
     amounts = [index * step for index in range(int(span / (seconds * step)) + 1)]
     return [(amount * seconds, f"{amount:g} {name}" if amount else "0") for amount in amounts]
 
 
 def stretched(paths: str, width: int, height: float) -> str:
-    """Fills the chart with `paths`, which are in units of their own."""
+    """Returns an SVG element that scales `paths` to fill the chart."""
     return f'<svg viewBox="0 0 {width} {height:g}" preserveAspectRatio="none">{paths}</svg>'
 
 
@@ -42,7 +42,7 @@ def frame(description: str, span: float, height: float, shapes: str, overlay: st
 
 
 def legend(entries: Sequence[tuple[str, str]]) -> str:
-    """Each entry is shapes, 24 by 14 pixels, and their meaning."""
+    """Draws a legend from pairs of shapes, 24 by 14 pixels, and their meaning."""
     items = "".join(
         f'<li><svg width="24" height="14" aria-hidden="true">{shapes}</svg>{meaning}</li>'
         for shapes, meaning in entries

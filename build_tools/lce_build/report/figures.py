@@ -13,7 +13,7 @@ Sample = tuple[float, int, int]
 @dataclass(frozen=True)
 class JobAttempts:
     attempts: tuple[Attempt, ...]
-    """In the order they ran."""
+    """One job's attempts, in the order they ran."""
 
     @property
     def last(self) -> Attempt:
@@ -33,24 +33,25 @@ class JobAttempts:
 
 
 def jobs_of(attempts: Sequence[Attempt]) -> list[JobAttempts]:
-    """The heaviest comes first."""
+    """Groups attempts by job, the heaviest job first."""
     by_output = defaultdict(list)
-    for attempt in sorted(attempts, key=lambda it: it.start):
+    for attempt in sorted(attempts, key=lambda attempt: attempt.start):
         by_output[attempt.output].append(attempt)
     return sorted(
-        (JobAttempts(tuple(each)) for each in by_output.values()), key=lambda it: -it.peak_bytes
+        (JobAttempts(tuple(each)) for each in by_output.values()), key=lambda job: -job.peak_bytes
     )
 
 
 def span_of(record: BuildRecord) -> float:
-    """The length of the time axis, which is never zero."""
+    """Returns the length of the time axis, which is never zero."""
     ends = [attempt.end for attempt in record.attempts] + [each[0] for each in record.samples]
     return max(record.seconds, *ends, 0.1)
 
 
 def peak_of(record: BuildRecord) -> int:
-    """A job can peak between two samples."""
-    peaks = [each[1] for each in record.samples] + [it.peak_bytes for it in record.attempts]
+    """Returns the highest memory of any sample, or of a job that peaked between samples."""
+    peaks = [total for _, total, _ in record.samples]
+    peaks += [attempt.peak_bytes for attempt in record.attempts]
     return max(peaks, default=0)
 
 
@@ -59,7 +60,7 @@ def assign_lanes(attempts: Sequence[Attempt]) -> list[tuple[int, Attempt]]:
     busy: list[tuple[float, int]] = []
     free: list[int] = []
     placed = []
-    for attempt in sorted(attempts, key=lambda it: (it.start, it.end)):
+    for attempt in sorted(attempts, key=lambda attempt: (attempt.start, attempt.end)):
         while busy and busy[0][0] <= attempt.start:
             heapq.heappush(free, heapq.heappop(busy)[1])
         lane = heapq.heappop(free) if free else len(busy)
@@ -69,13 +70,13 @@ def assign_lanes(attempts: Sequence[Attempt]) -> list[tuple[int, Attempt]]:
 
 
 def thin_samples(samples: Sequence[Sample], span: float, columns: int) -> list[Sample]:
-    """One sample for each slice of time, with its maxima, so that no spike is lost."""
+    """Reduces the samples to one for each column, with its maxima, so that no spike is lost."""
     if len(samples) <= columns:
         return list(samples)
     slices = defaultdict(list)
     for sample in samples:
         slices[min(columns - 1, int(sample[0] / span * columns))].append(sample)
     return [
-        (*max(members, key=lambda it: it[1])[:2], max(it[2] for it in members))
+        (*max(members, key=lambda sample: sample[1])[:2], max(sample[2] for sample in members))
         for members in slices.values()
     ]

@@ -41,7 +41,7 @@ def _result(record: BuildRecord, jobs: Sequence[JobAttempts]) -> str:
     failed = [job.last for job in jobs if job.last.ending in {"failed", "killed"}]
     if not failed:
         return _card("Result", "Unfinished", "it stopped, though no job failed", "bad")
-    name = escaped(split_path(min(failed, key=lambda it: it.end).name)[1])
+    name = escaped(split_path(min(failed, key=lambda attempt: attempt.end).name)[1])
     others = f" and {counted(len(failed) - 1, 'other')}" if failed[1:] else ""
     return _card("Result", "Failed", f"at {name}{others}", "bad")
 
@@ -59,7 +59,7 @@ def _peak(record: BuildRecord) -> str:
 
 def _requeues(record: BuildRecord) -> str:
     requeued, killed = (
-        [it.end - it.start for it in record.attempts if it.ending == ending]
+        [attempt.end - attempt.start for attempt in record.attempts if attempt.ending == ending]
         for ending in ("requeued", "killed")
     )
     notes = [f"cost {format_duration(sum(requeued))} of job time"] if requeued else []

@@ -12,7 +12,7 @@ _MOST_ROWS = 20
 
 
 def render_heaviest(jobs: Sequence[JobAttempts]) -> str:
-    """`jobs` has the heaviest first."""
+    """Draws the table of `jobs`, which must have the heaviest first."""
     headings = ("File", "Peak", "Predicted", "Time", "Waited")
     head = "".join(f'<th scope="col">{heading}</th>' for heading in headings)
     rows = "".join(_row(job, jobs[0].peak_bytes or 1) for job in jobs[:_MOST_ROWS])
@@ -26,7 +26,7 @@ def render_heaviest(jobs: Sequence[JobAttempts]) -> str:
 
 def _row(job: JobAttempts, heaviest: int) -> str:
     folder, name = split_path(job.last.name)
-    endings = Counter(it.ending for it in job.attempts if it.ending != "finished")
+    endings = Counter(attempt.ending for attempt in job.attempts if attempt.ending != "finished")
     tags = [f"{ending} {count} times" if count > 1 else ending for ending, count in endings.items()]
     if job.last.kind == "link":
         tags.insert(0, "link")

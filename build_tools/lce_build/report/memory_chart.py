@@ -36,7 +36,8 @@ def render_memory(record: BuildRecord, span: float) -> str:
         f'{level("grid", size)}<text class="scale" x="-6" y="{y_of(size)}" dy="4">{label}</text>'
         for size, label in _size_ticks(top)
     )
-    areas = area("compile", [it[1] for it in samples]) + area("rest", [it[2] for it in samples])
+    areas = area("compile", [total for _, total, _ in samples])
+    areas += area("rest", [rest for _, _, rest in samples])
     shapes += stretched(areas, _WIDTH, _HEIGHT) + level("budget", record.budget_bytes)
     shapes += f'<circle class="peak" cx="{percent(peak_time, span)}" cy="{y_of(peak)}" r="4"/>'
     budget, highest = format_size(record.budget_bytes), format_size(peak)
@@ -53,4 +54,4 @@ def render_memory(record: BuildRecord, span: float) -> str:
 def _size_ticks(top: float) -> list[tuple[int, str]]:
     step = max(MIB, 2 ** math.ceil(math.log2(top / _MOST_TICKS)))
     unit, name = (GIB, "GiB") if step >= GIB // 2 else (MIB, "MiB")
-    return [(it, f"{it / unit:g} {name}" if it else "0") for it in range(0, int(top), step)]
+    return [(size, f"{size / unit:g} {name}" if size else "0") for size in range(0, int(top), step)]

@@ -16,7 +16,7 @@ def render_page(record: BuildRecord) -> str:
     sections = {"Timeline": render_timeline(record, span), "Memory": render_memory(record, span)}
     if jobs:
         sections["Heaviest files"] = render_heaviest(jobs)
-    body = "\n".join(f"<section><h2>{name}</h2>{it}</section>" for name, it in sections.items())
+    body = "\n".join(f"<section><h2>{name}</h2>{html}</section>" for name, html in sections.items())
     title = f"Build report: {escaped(split_path(record.project)[1])}"
     style = files("lce_build.report").joinpath("page.css").read_text(encoding="utf-8")
     return f"""<!DOCTYPE html>

@@ -1,4 +1,4 @@
-"""Finds and reads a build's record, and trusts nothing in it."""
+"""Finds, reads and validates a build's record."""
 
 import json
 from datetime import datetime
@@ -15,7 +15,7 @@ _HOW_TO_RECORD = "Build with `lce-build run -- COMMAND`, `lce-build cmake` or `l
 
 
 class _Damaged(Exception):
-    """The message says where."""
+    """A field of the record is missing or invalid. The message names it."""
 
 
 def find_record(given: Path | None) -> Path:

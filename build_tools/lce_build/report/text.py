@@ -1,4 +1,4 @@
-"""Words and numbers as the page writes them."""
+"""Formats text, paths and numbers for the page."""
 
 import html
 
@@ -14,7 +14,7 @@ def escaped(text: str) -> str:
 
 
 def split_path(path: str) -> tuple[str, str]:
-    """The folder, with its last separator, and the name. The path may be any system's."""
+    """Splits any system's path into its folder, with the last separator, and its name."""
     cut = max(map(path.rstrip("/\\").rfind, "/\\")) + 1
     return path[:cut], path[cut:]
 

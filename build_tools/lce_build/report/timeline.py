@@ -46,7 +46,7 @@ def render_timeline(record: BuildRecord, span: float) -> str:
     if not record.attempts:
         return '<p class="empty">This build ran no compile or link.</p>'
     share = record.budget_bytes / record.jobs
-    bars = [_Bar(lane, it, _style(it, share)) for lane, it in assign_lanes(record.attempts)]
+    bars = [_Bar(lane, run, _style(run, share)) for lane, run in assign_lanes(record.attempts)]
     lanes = max(bar.lane for bar in bars) + 1
     pitch = min(_TALLEST_LANE, _TALLEST_CHART // lanes) or _TALLEST_CHART / lanes
     bars.sort(key=lambda bar: (bar.style not in _MARKS, bar.attempt.start - bar.attempt.end))
@@ -65,7 +65,9 @@ def render_timeline(record: BuildRecord, span: float) -> str:
         )
     styles = {bar.style for bar in bars}
     meanings = {**_MEANINGS, "heavy": f"Compile over {format_size(share)} (budget ÷ jobs at once)"}
-    key = [(swatch(it) + _mark(it, "12", 7), meanings[it]) for it in meanings if it in styles]
+    key = [
+        (swatch(name) + _mark(name, "12", 7), meanings[name]) for name in meanings if name in styles
+    ]
     chart = frame(description, span, lanes * pitch, shapes, labels)
     return f'{_definitions()}{legend(key)}{chart}<p class="note">{note}</p>'
 
@@ -108,7 +110,7 @@ def _single_bar(bar: _Bar, span: float, pitch: float) -> str:
 
 
 def _label(bar: _Bar, span: float, pitch: float) -> str:
-    """In HTML, since SVG cannot shorten text to fit."""
+    """Draws a bar's name in HTML, since SVG cannot shorten text to fit."""
     seconds = bar.attempt.end - bar.attempt.start
     if pitch < _LOWEST_LABELLED_LANE or seconds < span / 30:
         return ""
@@ -121,9 +123,9 @@ def _label(bar: _Bar, span: float, pitch: float) -> str:
 
 
 def _merged_bars(bars: Sequence[_Bar], span: float, lanes: int, pitch: float) -> str:
-    """One path for each style, in which bars that touch are one stroke."""
+    """Draws one path for each style, in which bars that touch are one stroke."""
     runs: dict[tuple[str, int], list[list[int]]] = defaultdict(list)
-    for bar in sorted(bars, key=lambda it: it.attempt.start):
+    for bar in sorted(bars, key=lambda bar: bar.attempt.start):
         left = min(_COLUMNS - 1, round(bar.attempt.start / span * _COLUMNS))
         right = max(left + 1, round(bar.attempt.end / span * _COLUMNS))
         row = runs[bar.style, int(bar.lane * pitch)]
@@ -136,21 +138,21 @@ def _merged_bars(bars: Sequence[_Bar], span: float, lanes: int, pitch: float) ->
     for (style, top), row in runs.items():
         strokes[style] += (f"M{left} {top + thickness / 2:g}H{right}" for left, right in row)
     paths = "".join(
-        f'<path stroke="var(--{it})" stroke-width="{thickness:g}" d="{"".join(strokes[it])}"/>'
-        for it in _MEANINGS
-        if it in strokes
+        f'<path stroke="var(--{name})" stroke-width="{thickness:g}" d="{"".join(strokes[name])}"/>'
+        for name in _MEANINGS
+        if name in strokes
     )
     return stretched(paths, _COLUMNS, lanes * pitch) if paths else ""
 
 
 def _marks(bars: Sequence[_Bar], span: float, lanes: int, pitch: float) -> str:
-    """A shape at the end of each unfinished attempt, for those too short to show a hatch."""
+    """Draws a shape at the end of each unfinished attempt, which may be too short to hatch."""
     across, down = _MARK_GRID
     marks = []
     for style in _MARKS:
         ends = [(bar.attempt.end, bar.lane) for bar in bars if bar.style == style]
         if len(ends) > across:
-            cells = {(int(it[0] / span * across), it[1] * down // lanes): it for it in ends}
+            cells = {(int(end[0] / span * across), end[1] * down // lanes): end for end in ends}
             ends = list(cells.values())
         middle = (pitch - _gap(pitch)) / 2
         marks += [_mark(style, percent(end, span), lane * pitch + middle) for end, lane in ends]

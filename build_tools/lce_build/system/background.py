@@ -14,7 +14,7 @@ _GRACE_SECONDS = 1
 
 
 class BackgroundCommands:
-    """Leaving the block ends every command that is unfinished, with all that it has started."""
+    """A pool of commands. Leaving its block ends the unfinished ones and their children."""
 
     def __init__(self, at_once: int) -> None:
         self._threads = ThreadPoolExecutor(at_once)
@@ -32,7 +32,9 @@ class BackgroundCommands:
         self._threads.shutdown(wait=False, cancel_futures=True)
         while unfinished := [job for job in self._commands if not job.done()]:
             arguments = [self._commands[job][1:] for job in unfinished]
-            roots = [it for it in psutil.Process().children() if _arguments_of(it) in arguments]
+            roots = [
+                child for child in psutil.Process().children() if _arguments_of(child) in arguments
+            ]
             # By descent, since a command may give its own children other process groups.
             trees = [process for root in roots for process in _tree_of(root)]
             if sys.platform != "win32":

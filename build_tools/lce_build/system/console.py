@@ -1,4 +1,4 @@
-"""Messages and progress go to standard error, and results to standard output."""
+"""Prints messages and progress to standard error, and results to standard output."""
 
 import os
 import re
@@ -31,14 +31,14 @@ _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
-    """`text` without credentials, and with nothing that a terminal would obey."""
+    """Returns `text` with credentials masked and control characters escaped."""
     for pattern, replacement in _SECRETS:
         text = pattern.sub(replacement, text)
     return _CONTROL_CHARACTERS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def discard_closed_streams() -> None:
-    """Python has None for a stream that was closed, and the next file would take its number."""
+    """Opens the null device for each closed standard stream, so that no file takes its number."""
     for name in ("stdin", "stdout", "stderr"):
         if getattr(sys, name) is None:
             null = os.open(os.devnull, os.O_RDWR)

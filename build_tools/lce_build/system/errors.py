@@ -27,7 +27,7 @@ class OutOfTime(BuildError):
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """A sentence that offers the choice closest to a mistyped `word`, or else all of them."""
+    """Returns a sentence that offers the choice closest to a mistyped `word`, or else all."""
     known = sorted(choices)
     if close := difflib.get_close_matches(word, known, n=1):
         return f"Did you mean '{close[0]}'?"
@@ -53,4 +53,4 @@ def exit_code_of(action: Callable[[], int | None]) -> int:
 
 
 class TimeIsUp(KeyboardInterrupt):
-    """Unwinds the work. Everything that tidies up after Ctrl-C then does so for this too."""
+    """A stage's time has run out. As a KeyboardInterrupt, it gets the cleanup of Ctrl-C."""

@@ -25,12 +25,12 @@ def sha256_of(path: Path) -> str:
 
 
 def fingerprint(*parts: object) -> str:
-    """A short name that changes whenever the text of one of `parts` does."""
+    """Returns a short digest of the text of `parts`."""
     return hashlib.sha256(ascii([str(part) for part in parts]).encode()).hexdigest()[:12]
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    """Readers see the old content or the new, and never a part of it."""
+    """Replaces a file in one step, so that readers never see a part of it."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:

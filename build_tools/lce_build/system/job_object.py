@@ -1,4 +1,4 @@
-"""Windows's kernel objects. A job object holds a process with everything that it starts."""
+"""Wraps Windows's job objects, which hold a process tree, and its processes and semaphores."""
 
 import ctypes
 import sys
@@ -71,7 +71,7 @@ def named_semaphore(name: str, count: int) -> Iterator[None]:
 
 
 class OpenProcess:
-    """While it is open, no other process can be given its pid."""
+    """A handle to a process, which keeps its pid from being reused."""
 
     def __init__(self, pid: int) -> None:
         self._handle = wintypes.HANDLE(_checked(_kernel.OpenProcess(_QUERY_AND_TERMINATE, 0, pid)))
@@ -96,7 +96,7 @@ class OpenProcess:
 
 class JobObject:
     def __init__(self, *, kill_on_close: bool) -> None:
-        """Windows closes the object when this process ends, however that happens."""
+        """Creates a job object, which Windows closes when this process ends in any way."""
         self._handle = wintypes.HANDLE(_checked(_kernel.CreateJobObjectW(None, None)))
         # No BREAKAWAY_OK: the children of a venv's Python leave its launcher's job unasked, and
         # then every enclosing job that allows it.
@@ -105,7 +105,7 @@ class JobObject:
         _checked(_kernel.SetInformationJobObject(self._handle, *arguments))
 
     def adopt(self, pid: int) -> None:
-        """Takes a process that was created suspended, so has no children yet, and lets it run."""
+        """Adds a process that was created suspended, so has no children yet, and resumes it."""
         process = wintypes.HANDLE(
             _checked(_kernel.OpenProcess(_QUOTA_TERMINATE_AND_RESUME, 0, pid))
         )
@@ -122,7 +122,7 @@ class JobObject:
         return list(ids.pids[: ids.listed])
 
     def largest_process(self) -> int:
-        """The most memory that any one of its processes has committed."""
+        """Returns the most memory that any one of its processes has committed."""
         limits = _Limits()
         arguments = (_EXTENDED_LIMITS, ctypes.byref(limits), ctypes.sizeof(limits), None)
         _kernel.QueryInformationJobObject(self._handle, *arguments)

@@ -16,7 +16,7 @@ if sys.platform == "win32":
 
     class ProcessTree(subprocess.Popen[Any]):
         def __init__(self, command: Command, *, tied: bool = False, **options: Any) -> None:
-            """A `tied` tree ends when its `with` block does, or when this process is killed."""
+            """Starts `command`. A `tied` tree ends with its `with` block, or with this process."""
             self.job = JobObject(kill_on_close=tied)
             flags = CREATE_SUSPENDED | subprocess.CREATE_NEW_PROCESS_GROUP
             super().__init__(command, creationflags=flags, **options)
@@ -43,7 +43,7 @@ else:
             self._signal_all(signal.SIGKILL)
 
         def terminate_all(self) -> None:
-            """Not SIGINT, which a build started in the background of a script would ignore."""
+            """Sends SIGTERM, since a build in the background of a script would ignore SIGINT."""
             self._signal_all(signal.SIGTERM)
 
         def _signal_all(self, number: int) -> None:

@@ -1,4 +1,4 @@
-"""Quantities as people type them."""
+"""Parses and formats durations and sizes."""
 
 import re
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ _LONGEST_DAYS = 7
 
 
 def parse_duration(text: str) -> float:
-    """Seconds in "90s", "2 min" or "1h30m". A bare number or "5:30" could mean two things."""
+    """Parses "90s", "2 min" or "1h30m" as seconds. A bare number or "5:30" is ambiguous."""
     spelled = text.strip().lower()
     terms = re.findall(_TERM, spelled)
     if not re.fullmatch(f"(?:{_TERM})+", spelled) or any(unit not in _SECONDS for _, unit in terms):

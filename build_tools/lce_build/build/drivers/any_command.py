@@ -1,4 +1,4 @@
-"""Any command, whose compilers the governor finds through PATH and the usual variables."""
+"""The driver for any command, whose compilers are wrapped through PATH and the usual variables."""
 
 import os
 import re
@@ -92,7 +92,7 @@ class AnyCommand:
         if "--crate-name" in values and "--out-dir" in values:
             kind = values.get("--crate-type", "")
             name = f"{values['--crate-name']} ({kind})" if kind else values["--crate-name"]
-            suffix = next((it for it in job.words if it.startswith("extra-filename=")), "")
+            suffix = next((word for word in job.words if word.startswith("extra-filename=")), "")
             return replace(job, key=f"{name} {suffix}", name=name)
         if job.output is None and job.source and {"-c", "/c"} & {*job.words}:
             default = job.source.stem + (".obj" if job.compiler.endswith("cl.exe") else ".o")

@@ -1,4 +1,4 @@
-"""Any Bazel workspace, as the governor drives it."""
+"""The governor's driver for any Bazel workspace."""
 
 import json
 import os
@@ -61,7 +61,7 @@ class Bazel:
 
 
 def _printed_path(text: str) -> Path:
-    """Bazel 7 takes a path's bytes for Latin-1, and prints those characters as UTF-8."""
+    """Decodes a path that Bazel printed. Bazel 7 takes a path's bytes for Latin-1."""
     with suppress(UnicodeEncodeError):
         if not Path(text).exists():
             return Path(os.fsdecode(text.encode("latin-1")))
@@ -69,7 +69,7 @@ def _printed_path(text: str) -> Path:
 
 
 def bazel_project_name(folder: Path) -> str:
-    """The name of the module or workspace that `folder` is in, which may be empty."""
+    """Returns the name of the module or workspace that `folder` is in, which may be empty."""
     for top in (folder, *folder.parents):
         files = [top / name for name in ("MODULE.bazel", "WORKSPACE.bazel", "WORKSPACE")]
         if texts := [file.read_text(errors="replace") for file in files if file.is_file()]:
@@ -85,7 +85,7 @@ def _read_action(arguments: list[str], root: Path) -> JobCommand:
 
 
 def _options_that_reach_repository_rules(version: list[int], settings: str) -> list[str]:
-    """Each overrides those before it."""
+    """Returns the options that set variables for repository rules, weakest first."""
     flag = r"--(no)?incompatible_repo_env_ignores_action_env(?:=(\w+))?"
     ignores = not version or version >= [9]
     for negated, value in re.findall(flag, settings):
@@ -184,7 +184,7 @@ class BazelBuild:
         return "execroot" in Path(folder).parts
 
     def _info(self) -> tuple[dict[str, str], str]:
-        """Starts the server. Also returns the options that the rc files add to this build."""
+        """Starts the server, and returns `bazel info` and the options that the rc files add."""
         configs = re.findall(r"--config[= ](\S+)", " ".join(self._options))
         keys = ["workspace", "output_base", "server_pid", "release"]
         answer = self._bazel.ask(
@@ -199,7 +199,7 @@ class BazelBuild:
         return facts, answer.stderr
 
     def _hook_options(self) -> list[str]:
-        """Has an auto-configured toolchain call the compiler through the launcher."""
+        """Returns the options that put the launcher before an auto-configured compiler."""
         options, needed = [], [*control.launcher_files(), self.folder]
         if compiler := self._host_compiler():
             script = _wrap_compiler(Path(compiler))
@@ -229,7 +229,7 @@ class BazelBuild:
         return str(real if "clang" in real.name else Path(found).absolute())
 
     def _target_patterns(self) -> list[str]:
-        """Only Bazel knows which of its arguments are the values of options."""
+        """Asks Bazel which of its arguments are target patterns, and not values of options."""
         with tempfile.TemporaryDirectory() as scratch:
             events = Path(scratch, "events.json")
             options = [*self._options, "--nobuild", f"--build_event_json_file={events}"]

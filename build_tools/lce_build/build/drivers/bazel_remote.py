@@ -1,4 +1,4 @@
-"""`--remote-cache` and `--remote-executor`, as Bazel takes them."""
+"""Turns `--remote-cache` and `--remote-executor` into Bazel's options and credentials."""
 
 import base64
 import http.client
@@ -15,19 +15,19 @@ from lce_build.system.cache import cache_folder
 from lce_build.system.console import say
 
 _DEFAULT_PORTS = {"http": 80, "https": 443, "grpc": 80, "grpcs": 443}
-_PATIENCE_SECONDS = 5
+_CONNECT_SECONDS = 5
 
 
 @dataclass(frozen=True)
 class Remote:
-    """The servers that answered."""
+    """The options and variables for the remote servers that answered."""
 
     options: tuple[str, ...] = ()
-    """For `bazel build`. They hold no credentials."""
+    """The options for `bazel build`. They hold no credentials."""
     variables: dict[str, str] = field(default_factory=dict, repr=False)
 
     def authorize(self, bazel: Bazel) -> Bazel:
-        """`bazel`, with the credentials that `options` rely on."""
+        """Returns `bazel` with the credentials that `options` rely on."""
         return replace(bazel, environment={**bazel.environment, **self.variables})
 
 
@@ -35,7 +35,7 @@ LOCAL = Remote()
 
 
 def reach(cache: SplitResult | None, executor: SplitResult | None) -> Remote:
-    """Leaves out, with a warning, a server that does not answer."""
+    """Returns the settings for the servers that answer, and warns of the others."""
     options: list[str] = []
     variables = {}
     for role, url in [("cache", cache), ("executor", executor)]:
@@ -43,7 +43,7 @@ def reach(cache: SplitResult | None, executor: SplitResult | None) -> Remote:
             continue
         public = url._replace(netloc=url.netloc.rpartition("@")[2]).geturl()
         try:
-            _knock(url)
+            _check_reachable(url)
         except (OSError, http.client.HTTPException) as error:
             say(
                 f"warning: building without the remote {role} {public}: it is unreachable ({error})"
@@ -66,13 +66,13 @@ def reach(cache: SplitResult | None, executor: SplitResult | None) -> Remote:
     return Remote(tuple(options), variables)
 
 
-def _knock(url: SplitResult) -> None:
-    """Bazel would fail, or wait anew in every action, depending on its version and the protocol."""
+def _check_reachable(url: SplitResult) -> None:
+    """Raises unless the server answers. Bazel would fail, or wait anew in every action."""
     host, port = url.hostname or "", url.port or _DEFAULT_PORTS[url.scheme]
     if url.scheme != "http":
-        socket.create_connection((host, port), _PATIENCE_SECONDS).close()
+        socket.create_connection((host, port), _CONNECT_SECONDS).close()
         return
-    with closing(http.client.HTTPConnection(host, port, _PATIENCE_SECONDS)) as connection:
+    with closing(http.client.HTTPConnection(host, port, _CONNECT_SECONDS)) as connection:
         connection.request("HEAD", "/")
         connection.getresponse()  # Any status will do.
 

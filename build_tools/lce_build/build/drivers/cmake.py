@@ -1,4 +1,4 @@
-"""Any CMake project, as the governor drives it."""
+"""The governor's driver for any CMake project."""
 
 import os
 import re
@@ -75,9 +75,9 @@ class CMakeBuild:
         return None
 
     def command(self, offered: int) -> Command:
-        generator, verbose = self._cached("CMAKE_GENERATOR"), ["-v"] * self.is_verbose
+        generator, verbose = self._cached("CMAKE_GENERATOR"), ["-v"] if self.is_verbose else []
         keep_going = ["-k0"] if "Ninja" in generator else ["-k"] if "Make" in generator else []
-        native = [*keep_going * self.keeps_going, *self.tool_arguments]
+        native = [*(keep_going if self.keeps_going else []), *self.tool_arguments]
         if generator == "Ninja":  # `cmake --build` would only idle beside it.
             ninja = self._cached("CMAKE_MAKE_PROGRAM")
             return [ninja, "-C", self.folder, "-j", str(offered), *verbose, *native, *self.targets]
@@ -118,7 +118,7 @@ class CMakeBuild:
                         yield self.job(words, cwd)
 
     def _generator(self, arguments: Sequence[str]) -> list[str]:
-        """Ninja if nobody has chosen, as it can offer jobs of many targets at once."""
+        """Returns the -G option. The default is Ninja, which offers many targets' jobs at once."""
         if any(argument.startswith(_CHOOSES_GENERATOR) for argument in arguments):
             return []
         earlier = self._cached("CMAKE_GENERATOR") or os.environ.get("CMAKE_GENERATOR")
@@ -132,7 +132,7 @@ class CMakeBuild:
 
 
 def in_english() -> dict[str, str]:
-    """Compilers translate their messages. LC_ALL=C would also break file names with accents."""
+    """Returns the environment with English messages. LC_ALL=C would break accented names."""
     environment = {**os.environ, "LC_MESSAGES": "C", "LANGUAGE": "C"}
     if chosen := environment.pop("LC_ALL", None):
         environment |= dict.fromkeys(["LANG", "LC_CTYPE"], chosen)
@@ -140,7 +140,7 @@ def in_english() -> dict[str, str]:
 
 
 def cmake_project_name(source: Path) -> str:
-    """As it is written in the top CMakeLists.txt, so that it is known before configuring."""
+    """Reads the project's name from the top CMakeLists.txt, without configuring."""
     text = (source / "CMakeLists.txt").read_text(encoding="utf-8-sig", errors="replace")
     named = re.search(r'(?im)^\s*project\s*\(\s*("[^"]*"|[^\s)]+)', re.sub(r"#.*", "", text))
     return named[1].strip('"') if named else "Project"

@@ -51,7 +51,7 @@ class Jobserver:
         self._open = ExitStack()
 
     def serve(self, commands: int, flags: str) -> dict[str, str]:
-        """Starts afresh, since a client that is killed keeps its tokens. Returns the variables."""
+        """Starts a new jobserver, as killed clients keep tokens, and returns its variables."""
         self.close()
         tokens = commands - 1  # The first command needs none.
         own = re.sub(r"(^| )(-j\d*|--jobs=\d+|--jobserver-\S+)(?= |$)", "", flags)

@@ -39,7 +39,7 @@ runpy.run_path(sys.argv[0], run_name="__main__")
 
 
 def wrap_programs(search_path: str) -> Path:
-    """A folder with a wrapper for each compiler and Make that `search_path` leads to."""
+    """Returns a folder with a wrapper for each compiler and Make on `search_path`."""
     names = {
         entry.name
         for folder in map(Path, search_path.split(os.pathsep))

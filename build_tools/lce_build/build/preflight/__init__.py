@@ -16,7 +16,7 @@ from lce_build.system.errors import BuildError
 
 
 def check_before_build(build_folder: Path, budget: Budget) -> None:
-    """Raises BuildError if `build_folder` cannot be written, and warns of lesser trouble."""
+    """Runs the checks. Raises BuildError if `build_folder` is unwritable, and else only warns."""
     folder = check_build_folder(build_folder)
     if folder.status == "failed":
         raise BuildError(f"{folder.detail}. {folder.fix}")

@@ -41,7 +41,7 @@ class FolderFacts:
     write_error: OSError | None = None
     free_bytes: int = 0
     free_files: int | None = None
-    """None where the file system sets no limit."""
+    """The free inodes, or None where the file system sets no limit."""
     is_in_memory: bool = False
 
 
@@ -68,7 +68,7 @@ def check_temporary_folder() -> Result:
 
 
 def inspect_folder(path: Path) -> FolderFacts:
-    """A folder that does not exist yet is judged by the nearest one that does."""
+    """Measures `path`, or its nearest existing parent if it does not exist yet."""
     path = path.absolute()
     existing = next((each for each in (path, *path.parents) if os.path.lexists(each)), path)
     try:
@@ -80,7 +80,7 @@ def inspect_folder(path: Path) -> FolderFacts:
 
 
 def judge_folder(purpose: Purpose, facts: FolderFacts) -> Result:
-    """Only a write that was really refused is a failure."""
+    """Turns a folder's facts into a result. Only a refused write is a failure."""
     name, path, move = purpose.name, facts.path, purpose.how_to_move
     make_room = f"Free some space there, or {move}."
     if error := facts.write_error:
@@ -105,7 +105,7 @@ def judge_folder(purpose: Purpose, facts: FolderFacts) -> Result:
 
 
 def _write_trial_file(folder: Path) -> None:
-    """Permission bits and free-space figures miss quotas, ACLs and read-only mounts."""
+    """Writes and removes a file, since permission bits miss quotas and read-only mounts."""
     trial = folder / f".lce-build-{os.urandom(6).hex()}"
     try:
         trial.write_bytes(bytes(_TRIAL_BYTES))

@@ -22,7 +22,7 @@ class Result:
 
 
 def excused(result: Result, *, needed: bool) -> Result:
-    """A fault in something that the project does not use is only a warning."""
+    """Turns a failure into a warning, unless the project needs what was checked."""
     if needed or result.status != "failed":
         return result
     return replace(result, status="warning", detail=f"not needed here, but {result.detail}")

@@ -44,7 +44,7 @@ RULES = (
     *UNRECOGNISED_RULES,
     *REMARK_RULES,
 )
-"""The first that matches a line wins it, so the specific come before the general."""
+"""All rules, the specific before the general, since the first to match a line wins."""
 
 SOURCE_RULES = (SOURCE_NEEDS_NEWER_TOOL, SOURCE_ERROR)
 """The only rules for a line whose words the source may have supplied."""

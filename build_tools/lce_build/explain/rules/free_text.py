@@ -48,7 +48,7 @@ _FAILED = r"(?:fail(?:ed|ure)|error|denied|refused|rejected|forbidden|unauthori[
 
 
 def _failure_to(verbs: str) -> str:
-    """The verb is a word of its own, and not part of a path or of a test's name."""
+    """Returns a pattern for a failure to do one of `verbs`, outside paths and tests' names."""
     verb = rf"(?<![\w/\\.`'-])(?:{verbs})(?:ing)?(?![\w/\\`'(-]|\.\w)"
     return (
         rf"{_NO_TEST}(?!.{{0,300}}(?i:\bcache\b|coverage|codecov|telemetry)).{{0,200}}"
@@ -61,7 +61,7 @@ def _failure_to(verbs: str) -> str:
 def _marked_or_not(
     kind: Kind, clues: tuple[str, ...], wordings: tuple[str, ...], cause: str, remedy: str
 ) -> tuple[Rule, Rule]:
-    """A script may state its reason with no word such as `error`, and then exit."""
+    """Returns a rule for a line marked as an error, and a lighter one for an unmarked line."""
     either = f"(?:{'|'.join(wordings)})"
     marked = Rule(
         kind, Weight.SUSPECT, _ERROR_CLUES, (_MARKED + either,), cause, remedy, (_ONLY_WORDS,)

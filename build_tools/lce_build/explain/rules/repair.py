@@ -103,4 +103,4 @@ REPAIR_STEP_RULES = (
         context=(_REPAIRING,),
     ),
 )
-"""For an error of no other kind, which only the lines around it tie to the repair."""
+"""The rules for other errors, which only the lines around them tie to the repair."""

@@ -29,7 +29,7 @@ SPLIT_SOURCE_ERROR = replace(
         r"(?m)^error: .{1,400}\n--> \S{1,400}\.rs:\d|^\S{1,400}\.[fF](?:9[05]|0[38])?:\d{1,7}[:.]",
     ),
 )
-"""rustc and gfortran give the place on a line of its own."""
+"""A source error whose place is on a line of its own, as from rustc and gfortran."""
 
 DAMAGED_OBJECT = Rule(
     Kind.TRUNCATED_OBJECT,

@@ -65,7 +65,7 @@ REMEDY = (
 
 
 def _refusal(reason: str, cause: str, remedy: str) -> tuple[Rule, Rule]:
-    """A bare HTTP error needs a sign of an upload, since downloads fail in the same words."""
+    """Returns the rules for a refused upload. A bare HTTP error needs a sign of an upload."""
     named = Rule(Kind.UPLOAD_REFUSED, Weight.ERROR, _CLUES, _REFUSALS, cause, remedy, (), (reason,))
     return named, replace(named, wordings=_HTTP_ERRORS, context=(reason, _UPLOADING))
 
