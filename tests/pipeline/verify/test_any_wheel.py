@@ -41,6 +41,7 @@ def universal(stand_ins, *triples):
     return {"thing/a.dylib": header.ljust(0x4000, b"\0") + body}
 
 
+@pytest.mark.slow
 def test_each_half_of_a_universal_file_is_judged(stand_ins, tmp_path):
     both = universal(stand_ins, "x86_64-macos.13.0", "aarch64-macos.14.0")
     assert verify_artifact(pack(tmp_path, "py3-none-macosx_14_0_universal2", both), None).passed
@@ -51,6 +52,7 @@ def test_each_half_of_a_universal_file_is_judged(stand_ins, tmp_path):
     assert not verdicts(pack(tmp_path, "py3-none-macosx_13_0_universal2", half))["architecture"][0]
 
 
+@pytest.mark.slow
 def test_every_tag_is_a_promise(host_compiler, stand_ins, tmp_path):
     (tmp_path / "a.c").write_text("int getrandom(); int f(void) { return getrandom(0, 0, 0); }")
     run("cc", "-shared", "-fPIC", "a.c", "-o", "a.so", cwd=tmp_path)
@@ -70,6 +72,7 @@ def test_every_tag_is_a_promise(host_compiler, stand_ins, tmp_path):
         ("1_2", "thing-1.data/purelib/a.so", False, "auditwheel cannot judge it"),
     ],
 )
+@pytest.mark.slow
 def test_the_policy_of_any_musl(stand_ins, tmp_path, caplog, version, name, passed, start):
     code = stand_ins.compile("a.so", "x86_64-linux-musl", "-shared").read_bytes()
     wheel = pack(tmp_path, f"py3-none-musllinux_{version}_x86_64", {name: code})
@@ -82,6 +85,7 @@ def test_the_policy_of_any_musl(stand_ins, tmp_path, caplog, version, name, pass
     ("platform", "other", "libc"),
     [("musllinux_1_2", "libc.so.6", "glibc"), ("manylinux_2_17", "libc.musl-x86_64.so.1", "musl")],
 )
+@pytest.mark.slow
 def test_code_for_the_other_c_library_is_not_skipped(stand_ins, tmp_path, platform, other, libc):
     triple, tag = "x86_64-linux-gnu", f"cp312-cp312-{platform}_x86_64"
     stub = stand_ins.compile("stub.so", triple, "-shared", f"-Wl,-soname,{other}")
@@ -118,6 +122,7 @@ def test_an_sdist_may_be_a_zip_file(tmp_path):
     assert found["metadata"][0] is False and "says thing 1" in found["metadata"][1]
 
 
+@pytest.mark.slow
 def test_what_cannot_be_judged_is_named(stand_ins, tmp_path):
     files = {"a.so": stand_ins.compile("a.so", "aarch64-linux-gnu", "-shared").read_bytes()}
     found = verdicts(pack(tmp_path, "py3-none-manylinux_2_17_s390x", files))

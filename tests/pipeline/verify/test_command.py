@@ -10,7 +10,7 @@ from lce_build.verify.records import read_records
 from lce_build.verify.report import Method
 from tests.pipeline.core.support import ROOT
 
-pytestmark = pytest.mark.usefixtures("only_this_cpu")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("only_this_cpu")]
 
 
 @pytest.fixture

@@ -61,10 +61,12 @@ def test_library_that_users_would_lack(stand_ins, kind, target, triple, check):
     ("flag", "message"),
     [("-DEXTRA_EXPORT", "also exports leaked"), ("-Dtwice=thrice", "lacks twice")],
 )
+@pytest.mark.slow
 def test_wrong_exports(stand_ins, target, flag, message):
     assert message in stand_ins.failures(stand_ins.wheel(target, flag))["exports"]
 
 
+@pytest.mark.slow
 def test_exports_that_nothing_lists_do_not_pass(stand_ins):
     edit(stand_ins.root / "check.py", '["exports"]', '["imports"]')
     checks = stand_ins.verify(stand_ins.wheel("macos-arm64")).checks
@@ -72,6 +74,7 @@ def test_exports_that_nothing_lists_do_not_pass(stand_ins):
 
 
 @pytest.mark.parametrize("target", ["macos-arm64", "macos-x86_64"])
+@pytest.mark.slow
 def test_macos_wheel_is_only_inspected(stand_ins, target):
     report = stand_ins.verify(stand_ins.wheel(target))
     assert report.passed, report.as_text()

@@ -52,6 +52,7 @@ def install(project, requirement, target="linux-x86_64", provided=None):
     return {path.stem: path.read_text() for path in folder.glob("*.py")}
 
 
+@pytest.mark.slow
 def test_only_the_pins_that_the_wheel_needs_are_installed(project, pin, pins, mirror):
     needs = ["inner", "optional; extra == 'more'", "unasked; extra == 'most'"]
     pins.write_text(pin("outer", needs=needs) + pin("inner") + pin("optional") + pin("unasked"))
@@ -66,12 +67,14 @@ def test_only_the_pins_that_the_wheel_needs_are_installed(project, pin, pins, mi
     assert install(project, "outer[more]") == {"outer": "2.0"}
 
 
+@pytest.mark.slow
 def test_without_the_key_the_newest_is_installed(project, pin):
     pin("outer")
     pin("outer", "2.0")
     assert install(project, "outer") == {"outer": "2.0"}
 
 
+@pytest.mark.slow
 def test_a_foreign_python_gets_its_own_pins_and_keeps_what_it_has(project, pin, pins):
     needs = ["colour; sys_platform == 'win32'", "native>=1"]
     pins.write_text(
@@ -91,12 +94,14 @@ def test_a_foreign_python_gets_its_own_pins_and_keeps_what_it_has(project, pin, 
         ("outer", r"outer needs inner, but .* pins no inner"),
     ],
 )
+@pytest.mark.slow
 def test_pins_must_satisfy_every_requirement(project, pin, pins, requirement, message):
     pins.write_text(pin("outer", needs=["inner"]))
     with pytest.raises(Rejected, match=message):
         install(project, requirement)
 
 
+@pytest.mark.slow
 def test_other_bytes_than_were_pinned_are_refused(project, pin, pins):
     pins.write_text(pin("outer"))
     pin("outer", needs=["surprise"])

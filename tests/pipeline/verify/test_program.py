@@ -9,7 +9,7 @@ from lce_build.platforms.table import PLATFORMS
 from lce_build.verify.program import verify_program
 from lce_build.verify.report import Method
 
-pytestmark = pytest.mark.usefixtures("only_this_cpu")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("only_this_cpu")]
 
 READER = """\
 #include <stdio.h>

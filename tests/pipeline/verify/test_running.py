@@ -14,7 +14,7 @@ from lce_build.verify.report import Method, report_as_json
 from lce_build.verify.wine import _with_fixed_addresses, wine_session
 from tests.pipeline.core.support import edit
 
-pytestmark = [pytest.mark.slow, pytest.mark.extended]
+pytestmark = pytest.mark.slow
 
 EMULATED = {
     "linux-aarch64": "as cortex-a53",
@@ -28,6 +28,7 @@ AVX2 = '__asm__ volatile("vpaddd %ymm0, %ymm0, %ymm0")'
 
 @pytest.mark.parametrize("kind", ["wheel", "program"])
 @pytest.mark.parametrize("target", EMULATED)
+@pytest.mark.extended
 def test_foreign_code_passes_under_its_emulator(stand_ins, require_emulator, target, kind):
     require_emulator(target)
     # NumPy, since it asks the most of each pinned Python.
@@ -40,6 +41,7 @@ def test_foreign_code_passes_under_its_emulator(stand_ins, require_emulator, tar
     assert all(EMULATED[target] in answer.machine for answer in report.answers)
 
 
+@pytest.mark.extended
 def test_native_wheel_also_runs_on_older_cpus(stand_ins, require_emulator):
     require_emulator("linux-x86_64")
     report = stand_ins.verify(stand_ins.wheel("linux-x86_64"))
@@ -51,6 +53,7 @@ def test_native_wheel_also_runs_on_older_cpus(stand_ins, require_emulator):
 
 
 @pytest.mark.parametrize("kind", ["wheel", "program"])
+@pytest.mark.extended
 def test_avx2_in_the_baseline_path(stand_ins, require, require_emulator, kind):
     require_emulator("linux-x86_64")
     require("avx2" in Path("/proc/cpuinfo").read_text() and shutil.which("gdb"), "AVX2 and gdb")
@@ -65,6 +68,7 @@ def test_avx2_in_the_baseline_path(stand_ins, require, require_emulator, kind):
     ("kind", "target", "path"),
     [("wheel", "linux-armv7", "fast"), ("program", "linux-aarch64", "plain")],
 )
+@pytest.mark.extended
 def test_kernel_with_wrong_values(stand_ins, require_emulator, kind, target, path):
     require_emulator(target)
     file = getattr(stand_ins, kind)(target, fault=f"if (fast == {int(path == 'fast')}) return 45")
@@ -83,6 +87,7 @@ def test_kernel_with_wrong_values(stand_ins, require_emulator, kind, target, pat
         ("program", "linux-aarch64", HANG, "ran out of time"),
     ],
 )
+@pytest.mark.extended
 def test_crash_or_hang_has_a_backtrace(
     stand_ins, require, require_emulator, kind, target, fault, ending
 ):
@@ -96,6 +101,7 @@ def test_crash_or_hang_has_a_backtrace(
     assert "twice (x=21" in detail.partition("Backtrace")[2]
 
 
+@pytest.mark.extended
 def test_crash_under_wine(stand_ins, require_emulator):
     require_emulator("windows-x86_64")
     (detail,) = stand_ins.failures(stand_ins.program("windows-x86_64", fault=SEGFAULT)).values()
@@ -104,6 +110,7 @@ def test_crash_under_wine(stand_ins, require_emulator):
     assert "in windows-x86_64" in detail.partition("backtrace")[2]
 
 
+@pytest.mark.extended
 def test_crash_that_ctypes_catches_under_wine(stand_ins, require_emulator):
     require_emulator("windows-x86_64")
     found = stand_ins.failures(stand_ins.wheel("windows-x86_64", fault=f"if (fast) {SEGFAULT}"))
@@ -139,6 +146,7 @@ def test_older_cpus_without_qemu_are_not_run(stand_ins, monkeypatch):
     assert "`apt install qemu-user`" in report.as_text()
 
 
+@pytest.mark.extended
 def test_a_project_needs_no_pins_of_its_own(stand_ins, require_emulator):
     require_emulator("linux-aarch64")
     shutil.rmtree(stand_ins.root / "toolchains")
@@ -149,6 +157,7 @@ def test_a_project_needs_no_pins_of_its_own(stand_ins, require_emulator):
 
 
 @pytest.mark.parametrize("target", ["musllinux-aarch64", "windows-x86_64"])
+@pytest.mark.extended
 def test_a_foreign_program_runs_with_its_arguments(stand_ins, require_emulator, target):
     code = PLATFORMS[target].code
     require_emulator(code)
@@ -159,6 +168,7 @@ def test_a_foreign_program_runs_with_its_arguments(stand_ins, require_emulator, 
     assert (report.checks[-1].name, report.checks[-1].passed) == ("run", True)
 
 
+@pytest.mark.extended
 def test_wine_leaves_nothing_behind(require_emulator, tmp_path, monkeypatch):
     monkeypatch.setenv("WINEPREFIX", str(tmp_path / "the user's own"))
     with wine_session(require_emulator("windows-x86_64")) as wine:

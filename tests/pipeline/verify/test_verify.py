@@ -24,7 +24,7 @@ from lce_build.wheels.packing import pack_wheel
 from tests.pipeline.core.packages import publish_wheel
 from tests.pipeline.core.support import edit, rewrite
 
-pytestmark = pytest.mark.usefixtures("only_this_cpu")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("only_this_cpu")]
 
 RIGHT = "int twice(int x, int fast) { return 2 * x; }"
 E_MACHINE, EM_AARCH64 = 18, 183
