@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from lce_build import __version__
+from lce_build.system.cache import hold_own_python, release_entries
 from lce_build.system.errors import exit_code_of
 
 
@@ -45,6 +46,7 @@ _COMMANDS = {
         passes_on=True,
     ),
     "doctor": _Command("Check that this machine has what a build needs.", "doctor"),
+    "cache": _Command("Show what the cache holds, or prune it.", "cache"),
     "explain": _Command("Find the cause of a failed build in its log.", "explain"),
     "report": _Command("Show a build's time and memory as an HTML page.", "report"),
     "plan": _Command(
@@ -110,4 +112,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     if chosen in _COMMANDS and _COMMANDS[chosen].passes_on and "--" in words:
         words, passed_on = words[: words.index("--")], words[words.index("--") + 1 :]
     arguments = _parser(chosen).parse_args(words, argparse.Namespace(passed_on=passed_on))
-    return exit_code_of(lambda: arguments.run(arguments))
+    try:
+        hold_own_python()
+        return exit_code_of(lambda: arguments.run(arguments))
+    finally:
+        # Afterwards, so that what the command needed counts as used.
+        if release_entries() and chosen != "cache":
+            from lce_build.cli.cache import prune_in_background
+
+            prune_in_background()

@@ -3,7 +3,6 @@
 import json
 import shutil
 import signal
-import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -31,11 +30,12 @@ from lce_build.rehearsal.stand_ins import (
 )
 from lce_build.rehearsal.storage import Artifacts, Caches
 from lce_build.report.text import format_duration
-from lce_build.system.cache import cache_folder
+from lce_build.system.cache import cache_entry
 from lce_build.system.console import say, show
 from lce_build.system.errors import BuildError, UsageError
 from lce_build.system.files import exclusive
 from lce_build.system.process import on_termination
+from lce_build.system.scratch import scratch_folder
 from lce_build.toolchains.provision import provision
 from lce_build.toolchains.refresh import read_current_lock
 
@@ -52,7 +52,7 @@ def rehearse(plan: Plan, scope: Scope, *, tag: bool, cold: bool) -> None:
     with on_termination(signal.default_int_handler), exclusive(folder), ExitStack() as stack:
         shutil.rmtree(folder, ignore_errors=True)
         (folder / "index").mkdir(parents=True)
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="lce-rehearsal-")))
+        scratch = stack.enter_context(scratch_folder())
         model = stack.enter_context(serving(GitHubServer())).model
         index = stack.enter_context(package_index(folder / "index"))
         release_file = redirect(release_file, model.api_url, index)
@@ -66,7 +66,7 @@ def rehearse(plan: Plan, scope: Scope, *, tag: bool, cold: bool) -> None:
             rehearsed.root,
             Runners(lock, systems, cold=cold),
             Artifacts(folder / "artifacts"),
-            Caches(cache_folder("rehearsal") / "caches"),
+            Caches(cache_entry("rehearsal", "caches")),
         )
         stack.callback(stand_ins.close)
         stack.enter_context(serving(stand_in_server(stand_ins, scratch / "socket")))

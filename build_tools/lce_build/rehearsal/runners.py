@@ -2,7 +2,6 @@
 
 import shlex
 import sys
-import tempfile
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -18,10 +17,11 @@ from lce_build.platforms.table import PLATFORMS, QEMU, WINE
 from lce_build.rehearsal import bridging
 from lce_build.rehearsal.bridging import ARM, WINDOWS
 from lce_build.rehearsal.servers import mirror_of
-from lce_build.system.cache import cache_folder
+from lce_build.system.cache import cache_folder, hold
 from lce_build.system.errors import UsageError
 from lce_build.system.files import exclusive
 from lce_build.system.process import capture
+from lce_build.system.scratch import scratch_folder
 from lce_build.toolchains.conda import MIRROR_VARIABLE
 from lce_build.toolchains.provision import Installed, provision
 from lce_build.toolchains.pythons import runnable_python
@@ -92,9 +92,9 @@ class Runners:
     @contextmanager
     def _home(self) -> Iterator[Path]:
         folder = cache_folder("rehearsal")
-        with tempfile.TemporaryDirectory(prefix="home-", dir=folder) as scratch:
+        with scratch_folder(folder) as scratch:
             if not self._cold:
-                yield Path(scratch)
+                yield scratch
                 return
             # What a cache restores works only at the path where it was saved.
             with exclusive(home := folder / "home"):
@@ -136,7 +136,8 @@ class Runners:
         tools.mkdir(parents=True)
         (tools / name).symlink_to(zig)
         # Wine cannot download conda's packages, so it borrows the Pythons that were built for.
-        for root in cache_folder("tools").glob(f"cp3*-{WINDOWS}-*/"):
+        for root in filter(Path.is_dir, cache_folder("tools").glob(f"cp3*-{WINDOWS}-*")):
+            hold(root)
             (tools / root.name).symlink_to(root)
         wine = stack.enter_context(wine_session(self._emulators[WINDOWS]))
         # A drive gives every job's tools the same path, so zig's runtimes are compiled only once.

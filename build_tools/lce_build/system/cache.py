@@ -1,33 +1,84 @@
-"""The per-user cache, whose folders are either complete or ignored."""
+"""The per-user cache. It has a folder for each kind of thing, and those hold entries.
 
+An entry is a folder that can be made again. The file ENTRY.last-use is its record: its date is the
+last use, and each process that uses the entry holds a shared lock on it. What has no record, such
+as a history, is never pruned.
+"""
+
+import atexit
 import os
 import shutil
 import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from lce_build.system.errors import UsageError
-from lce_build.system.files import exclusive
+from lce_build.system.files import beside, exclusive, wait_for_lock, write_atomically
 
-_VARIABLE = "LCE_BUILD_CACHE"
+CACHE_VARIABLE = "LCE_BUILD_CACHE"
+USE_SUFFIX = ".last-use"
+CHECKOUT_SUFFIX = ".checkout"
 _COMPLETE = ".complete"
+
+_held: dict[Path, BinaryIO] = {}
+"""The locked record of each entry that this process uses."""
 
 
 def cache_folder(name: str) -> Path:
-    """The part of the cache that holds one kind of thing. It exists on return."""
+    """Creates and returns the part of the cache that holds one kind of thing."""
     folder = _cache_root() / name
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise UsageError(
-            f"cannot create {folder}: {error.strerror}. Set {_VARIABLE} to a writable folder."
+            f"cannot create {folder}: {error.strerror}. Set {CACHE_VARIABLE} to a writable folder."
         ) from None
     return folder.resolve()  # Tools that cache by path must see one spelling.
 
 
+def cache_entry(kind: str, name: str, *, checkout: Path | None = None) -> Path:
+    """The path of an entry, which is safe from pruning until this command ends.
+
+    After that it goes, with the files named ENTRY.SUFFIX, once it has long been unused or as soon
+    as its `checkout` is gone. The caller creates the folder.
+    """
+    hold(entry := cache_folder(kind) / name)
+    if checkout:
+        write_atomically(beside(entry, CHECKOUT_SUFFIX), os.fsencode(checkout.resolve()))
+    return entry
+
+
+def hold(entry: Path) -> None:
+    """Records a use of `entry`, and keeps it from being pruned until this command ends."""
+    record = beside(entry, USE_SUFFIX)
+    with suppress(OSError):  # A read-only cache still serves what it has.
+        if record not in _held:
+            _held[record] = wait_for_lock(record, shared=True)
+        os.utime(record)
+
+
+def hold_own_python() -> None:
+    """Holds the running Python and its environment, if they are entries."""
+    for prefix in (Path(sys.prefix), Path(sys.base_prefix)):
+        if prefix.name and beside(prefix, USE_SUFFIX).is_file():
+            hold(prefix)
+
+
+@atexit.register
+def release_entries() -> bool:
+    """Ends this process's use of all entries, as of now. Returns whether it had used any."""
+    has_used_any = bool(_held)
+    while _held:
+        record, lock = _held.popitem()
+        with lock, suppress(OSError):
+            os.utime(record)
+    return has_used_any
+
+
 def _cache_root() -> Path:
-    if chosen := os.environ.get(_VARIABLE):
+    if chosen := os.environ.get(CACHE_VARIABLE):
         return Path(chosen).expanduser().resolve()
     variable, default = {
         "win32": ("LOCALAPPDATA", "AppData/Local"),
@@ -40,13 +91,16 @@ def _cache_root() -> Path:
             if os.access(usual, os.W_OK):
                 return usual.resolve()
     # Containers and package builders often give a user no home to write in.
-    if spare := homeless_folder():
+    if spare := fixed_user_folder():
         return spare / "cache"
-    raise UsageError(f"cannot write in {usual}. Set {_VARIABLE} to a writable folder.")
+    raise UsageError(f"cannot write in {usual}. Set {CACHE_VARIABLE} to a writable folder.")
 
 
-def homeless_folder() -> Path | None:
-    """The same on every machine, unlike the user's home. None unless it is ours alone."""
+def fixed_user_folder() -> Path | None:
+    """A private folder whose path, unlike the user's home, is the same on every machine.
+
+    None if there can be none, or if it is not this user's alone.
+    """
     if sys.platform != "win32":
         folder = Path(f"/var/tmp/lce-build-{os.getuid()}")
         with suppress(OSError):
@@ -58,12 +112,17 @@ def homeless_folder() -> Path | None:
     return None
 
 
-def fill_once(folder: Path, fill: Callable[[Path], None], *, proof: Path | None = None) -> Path:
+def fill_once(
+    folder: Path, fill: Callable[[Path], None], *, proof: Path | None = None, prunable: bool = True
+) -> Path:
     """Calls `fill` on an empty `folder`, unless an earlier call finished and `proof` still exists.
 
     A marker, written last, tells a finished folder from an interrupted one. Renaming a draft would
-    not do, since virtual environments and conda prefixes record their own path.
+    not do, since virtual environments and conda prefixes record their own path. A `prunable`
+    folder is held as an entry of the cache.
     """
+    if prunable:
+        hold(folder)
 
     def is_complete() -> bool:
         return (folder / _COMPLETE).exists() and (proof is None or proof.exists())

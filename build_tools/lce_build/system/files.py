@@ -8,12 +8,15 @@ import sys
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from lce_build.system.console import say
 
+LOCK_SUFFIX = ".lock"
 _LOCK_POLL_SECONDS = 0.1
+_LOCKED_BYTES = 2**30
 
 
 def sha256_of(path: Path) -> str:
@@ -69,32 +72,64 @@ def is_link(status: os.stat_result) -> bool:
     return stat.S_ISLNK(status.st_mode) or bool(getattr(status, "st_reparse_tag", 0))
 
 
+def subfolders(folder: Path) -> list[Path]:
+    """The folders directly in `folder`, without links to folders."""
+    found = []
+    for path in sorted(folder.iterdir()):
+        with suppress(FileNotFoundError):
+            if stat.S_ISDIR((status := path.lstat()).st_mode) and not is_link(status):
+                found.append(path)
+    return found
+
+
+def beside(path: Path, suffix: str) -> Path:
+    """`path` with `suffix` added to its name."""
+    return path.with_name(path.name + suffix)
+
+
 @contextmanager
 def exclusive(folder: Path) -> Iterator[None]:
     """Keeps other lce-build processes out of `folder`. The lock ends with its process."""
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with folder.with_name(f"{folder.name}.lock").open("ab") as file:
-        if not _try_lock(file.fileno()):
-            say(f"Waiting for another lce-build to finish with {folder}")
-            while not _try_lock(file.fileno()):
-                time.sleep(_LOCK_POLL_SECONDS)
+    with wait_for_lock(beside(folder, LOCK_SUFFIX)):
         yield
 
 
+def wait_for_lock(path: Path, *, shared: bool = False) -> BinaryIO:
+    """Locks the file FOLDER.SUFFIX as `try_lock` does, and waits for as long as that takes."""
+    if (file := try_lock(path, shared=shared)) is None:
+        say(f"Waiting for another lce-build to finish with {path.with_suffix('')}")
+        while (file := try_lock(path, shared=shared)) is None:
+            time.sleep(_LOCK_POLL_SECONDS)
+    return file
+
+
+def try_lock(path: Path, *, shared: bool = False) -> BinaryIO | None:
+    """Creates and locks a file until the result is closed. None if another holder prevents it."""
+    with ExitStack() as stack:
+        flags = os.O_CREAT | (os.O_RDONLY if shared else os.O_WRONLY)
+        file = stack.enter_context(os.fdopen(os.open(path, flags, 0o666), "rb" if shared else "wb"))
+        with suppress(BlockingIOError, PermissionError, FileNotFoundError):
+            _lock(file.fileno(), shared)
+            # Pruning may have removed the file between our opening and our locking it.
+            if os.path.samestat(os.fstat(file.fileno()), path.stat()):
+                stack.pop_all()
+                return file
+    return None
+
+
 # Not the filelock package: bootstrap.py needs this before anything is installed.
-def _try_lock(descriptor: int) -> bool:
-    try:
-        if sys.platform == "win32":
-            import msvcrt
+def _lock(descriptor: int, shared: bool) -> None:
+    if sys.platform == "win32":
+        import msvcrt
 
-            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
-        else:
-            import fcntl
+        # It has no shared locks, so each sharer takes one byte, and anyone else takes them all.
+        os.lseek(descriptor, uuid.uuid4().int % _LOCKED_BYTES if shared else 0, os.SEEK_SET)
+        msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1 if shared else _LOCKED_BYTES)
+    else:
+        import fcntl
 
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except (BlockingIOError, PermissionError):
-        return False
-    return True
+        fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
 
 
 def is_in_memory(folder: Path) -> bool:

@@ -16,6 +16,7 @@ from lce_build.system.cache import cache_folder, fill_once
 from lce_build.system.console import Progress, step
 from lce_build.system.errors import BuildError, UsageError, suggest
 from lce_build.system.files import fingerprint
+from lce_build.system.scratch import scratch_folder
 from lce_build.toolchains.downloads import Mirror, download_all
 
 _CHANNEL = "conda-forge"
@@ -50,8 +51,8 @@ def libraries_for(requires: Sequence[str], platform: Platform, oldest: tuple[int
     def install(root: Path) -> None:
         with step(f"Installing {', '.join(requires)} for {platform.name}") as progress:
             packages = resolve_prefix(requires, platform.name, glibc)
-            with tempfile.TemporaryDirectory(dir=cache_folder("downloads")) as downloads:
-                install_prefix(packages, platform.name, Path(downloads), root, progress)
+            with scratch_folder(cache_folder("downloads")) as downloads:
+                install_prefix(packages, platform.name, downloads, root, progress)
 
     name = f"libraries-{fingerprint(platform.name, glibc, *requires)}"
     return fill_once(cache_folder("tools") / name, install)

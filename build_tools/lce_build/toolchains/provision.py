@@ -9,7 +9,7 @@ from pathlib import Path
 
 from lce_build.config.tool_lock import Tool, read_lock
 from lce_build.platforms.host import host_name
-from lce_build.system.cache import cache_folder, fill_once
+from lce_build.system.cache import cache_entry, cache_folder, fill_once
 from lce_build.system.console import step
 from lce_build.system.errors import BuildError
 from lce_build.system.files import fingerprint
@@ -47,7 +47,8 @@ def provision(tool: Tool, host: str | None = None) -> Installed:
 
     def install(folder: Path) -> None:
         # Kept until the tool is complete, so that an interrupted run's downloads are not lost.
-        downloads = cache_folder(f"downloads/{name}")
+        downloads = cache_entry("downloads", name)
+        downloads.mkdir(exist_ok=True)
         with step(f"Installing {tool.name} ({tool.summary})") as progress:
             _INSTALLERS[tool.source](packages, system, downloads, folder, progress)
         if is_checked_zig:

@@ -1,6 +1,5 @@
 """Collects the results of one file's checks as they run."""
 
-import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -11,6 +10,7 @@ from lce_build.platforms.host import host_name
 from lce_build.system.console import Progress, step
 from lce_build.system.errors import BuildError
 from lce_build.system.files import sha256_of
+from lce_build.system.scratch import scratch_folder
 from lce_build.verify.report import WARNING, Answer, Check, Method, NotRun, Rejected, Report, Warned
 
 NO_TARGET = "unknown"
@@ -91,6 +91,6 @@ class Checklist:
 def checking(file: Path, target: str) -> Iterator[Checklist]:
     with (
         step(f"Verifying {file.name}") as progress,
-        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
+        scratch_folder() as scratch,
     ):
-        yield Checklist(file, target, Path(scratch), progress, sha256_of(file))
+        yield Checklist(file, target, scratch, progress, sha256_of(file))

@@ -4,7 +4,6 @@ import os
 import shlex
 import shutil
 import subprocess
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from pathlib import Path
 from lce_build.config.requirements_file import requirements_among
 from lce_build.config.wheel_settings import WheelSettings
 from lce_build.system.errors import UsageError
+from lce_build.system.scratch import scratch_folder
 
 _USUAL_SECONDS = 3600
 
@@ -31,8 +31,8 @@ class Tests:
 
 @contextmanager
 def tests_of(settings: WheelSettings, top: Path, package: Path) -> Iterator[Tests]:
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        folder, command = Path(scratch), settings.test_command or ""
+    with scratch_folder() as folder:
+        command = settings.test_command or ""
         for name in (settings.test_sources or ()) if command else ():
             if not (top / name).exists():
                 raise UsageError(f"the project has no {name}. Correct its test_sources.")

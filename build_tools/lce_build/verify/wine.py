@@ -4,7 +4,6 @@ import os
 import shlex
 import shutil
 import subprocess
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from lce_build.system.console import step
 from lce_build.system.errors import BuildError
 from lce_build.system.files import fingerprint
 from lce_build.system.process import Outcome, background, capture
+from lce_build.system.scratch import scratch_folder
 
 _FORMAT_VERSION = 1
 _SETUP_SECONDS = 300
@@ -50,8 +50,7 @@ def wine_session(program: str) -> Iterator[Wine]:
     it shares the cached prefix's C: drive.
     """
     template = _cached_prefix(program)
-    with tempfile.TemporaryDirectory(prefix="lce-wine-", ignore_cleanup_errors=True) as scratch:
-        prefix = Path(scratch)
+    with scratch_folder() as prefix:
         for file in (*template.glob("*.reg"), template / ".update-timestamp"):
             shutil.copy(file, prefix)
         shutil.copytree(template / "dosdevices", prefix / "dosdevices", symlinks=True)

@@ -140,7 +140,7 @@ def test_action_env_chooses_the_compiler_only_where_bazel_lets_it(version, setti
 
 def test_the_scanner_beside_the_wrapper_is_given_the_real_compiler(tmp_path, monkeypatch):
     monkeypatch.setenv("LCE_BUILD_CACHE", str(tmp_path))
-    monkeypatch.setattr(bazel, "homeless_folder", lambda: None)
+    monkeypatch.setattr(bazel, "fixed_user_folder", lambda: None)
     for name in ("clang", "clang-scan-deps", "ld.lld"):
         (tmp_path / name).symlink_to(shutil.which("echo"))
     wrapper = bazel._wrap_compiler(tmp_path / "clang")

@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 import sys
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -20,6 +19,7 @@ from lce_build.governor.driver import Root
 from lce_build.system.cache import cache_folder
 from lce_build.system.files import fingerprint
 from lce_build.system.process import Command
+from lce_build.system.scratch import scratch_folder
 
 _COMPILER_VARIABLES = ("CC", "CXX", "FC", "CUDACXX", "RUSTC")
 _CMAKE_LANGUAGES = ("C", "CXX", "CUDA", "HIP", "Fortran", "OBJC", "OBJCXX")
@@ -134,7 +134,6 @@ class AnyCommand:
 @contextmanager
 def any_command(words: Sequence[str], project: Path) -> Iterator[AnyCommand]:
     with ExitStack() as stack:
-        scratch = tempfile.TemporaryDirectory(prefix="lce-", ignore_cleanup_errors=True)
-        driver = AnyCommand(words, project, Path(stack.enter_context(scratch)).resolve())
+        driver = AnyCommand(words, project, stack.enter_context(scratch_folder()))
         stack.callback(driver.close)
         yield driver

@@ -15,7 +15,7 @@ from pathlib import Path
 from lce_build.governor import control
 from lce_build.governor.commands import JobCommand, read_command
 from lce_build.governor.driver import Root
-from lce_build.system.cache import cache_folder, homeless_folder
+from lce_build.system.cache import cache_folder, fixed_user_folder
 from lce_build.system.errors import BuildError
 from lce_build.system.files import fingerprint, sha256_of
 from lce_build.system.process import Command, Outcome, capture
@@ -96,7 +96,7 @@ def _options_that_reach_repository_rules(version: list[int], settings: str) -> l
 def _wrap_compiler(compiler: Path) -> Path:
     # Bazel keys actions on this path, so it changes with the compiler and nothing else.
     identity = fingerprint(str(compiler), sha256_of(compiler))
-    wrapper = (homeless_folder() or cache_folder("compilers")) / identity / compiler.name
+    wrapper = (fixed_user_folder() or cache_folder("compilers")) / identity / compiler.name
     paths = {"wrapper": shlex.quote(str(wrapper)), "compiler": shlex.quote(str(compiler))}
     scripts = dict.fromkeys(_BESIDE_COMPILER, '#!/bin/sh\nexec {program} "$@"\n')
     for name, text in {**scripts, "clang-scan-deps": _SCANNER}.items():

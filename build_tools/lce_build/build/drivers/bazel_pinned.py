@@ -15,7 +15,7 @@ from lce_build.build.drivers.bazel_remote import LOCAL, Remote
 from lce_build.build.governed_build import GovernedBuild
 from lce_build.build.options import BuildOptions
 from lce_build.config.tool_lock import Lock
-from lce_build.system.cache import cache_folder
+from lce_build.system.cache import cache_entry
 from lce_build.system.errors import BuildError
 from lce_build.system.files import fingerprint, sha256_of, write_atomically
 from lce_build.toolchains.provision import provision
@@ -45,7 +45,7 @@ def prepare_bazel(workspace: Path, lock: Lock) -> Bazel:
     if not bazel_support.needs_the_registry(workspace):
         modules += bazel_support.offline_modules(bazel.root)
     bazel_support.postdate_installation(bazel.root)
-    output_base = cache_folder("bazel") / f"output-{fingerprint(workspace)}"
+    output_base = cache_entry("bazel", f"output-{fingerprint(workspace)}", checkout=workspace)
     settings = [
         *_SETTINGS,
         ("startup", f"--output_user_root={bazel_support.user_root(bazel.root)}"),

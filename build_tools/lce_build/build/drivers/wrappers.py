@@ -66,7 +66,9 @@ def _folder_of(programs: list[Path]) -> Path:
         for program in programs:
             _write(folder, program)
 
-    return fill_once(cache_folder("wrappers") / fingerprint(*recipe, *programs), fill)
+    # Build folders remember these paths, and use them without lce-build too.
+    folder = cache_folder("wrappers") / fingerprint(*recipe, *programs)
+    return fill_once(folder, fill, prunable=False)
 
 
 def _write(folder: Path, program: Path) -> None:
