@@ -25,7 +25,7 @@ _ARCHITECTURES = {name: row.debian for name, row in PLATFORMS.items() if row.deb
 _MIRROR_VARIABLE = "DEBIAN_MIRROR"
 _APT_DEFAULTS = Path("/usr/share/python-apt/templates/Debian.info")
 _INDEX_SECONDS = 120
-_FIELDS = ("Package", "Version", "Filename", "SHA256")
+_FIELDS = ["Package", "Version", "Filename", "SHA256"]
 
 
 def _chosen_mirror() -> str:

@@ -18,7 +18,7 @@ from typing import Any
 from lce_build.platforms.host import host_name
 from lce_build.platforms.table import Platform, emulators_for
 from lce_build.verify import binaries, elf
-from lce_build.verify.checklist import Checklist, checking
+from lce_build.verify.checklist import Checklist, Checks, checking
 from lce_build.verify.machines import Invocation, Machine, machine_for
 from lce_build.verify.report import Method, NotRun, Rejected, Report
 
@@ -35,7 +35,10 @@ def verify_image(
     """
     with checking(file, "linux") as checklist:
         layout = _Layout(file)
-        checks = {"layout": layout.read, "platforms": partial(layout.check_platforms, targets)}
+        checks: Checks = {
+            "layout": layout.read,
+            "platforms": partial(layout.check_platforms, targets),
+        }
         if checklist.run_in_order(checks):
             methods = [
                 _check_program(layout.image_for(target), target, root, arguments, checklist)
