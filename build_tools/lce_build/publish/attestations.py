@@ -14,7 +14,7 @@ _SIGNING_SECONDS = 600
 
 
 def has_workflow_identity() -> bool:
-    """Without one, Sigstore would wait for someone to log in with a browser."""
+    """Whether CI offers an OIDC identity. Without one, Sigstore would wait for a browser."""
     return bool(os.getenv("GITHUB_ACTIONS") and os.getenv("ACTIONS_ID_TOKEN_REQUEST_URL"))
 
 

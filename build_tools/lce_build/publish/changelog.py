@@ -29,16 +29,18 @@ _VERSION = (
 
 
 def changelog_section(root: Path, project: Project) -> str | None:
-    """As Markdown, without its heading."""
+    """The changelog's section for the project's version, as Markdown without its heading."""
     sections = (_section(path, project) for path in _changelogs(root))
     return next(filter(None, sections), None)
 
 
 def _changelogs(root: Path) -> Iterator[Path]:
     for folder in _FOLDERS:
-        files = sorted(it for it in (root / folder).glob("*") if it.suffix.lower() in _SUFFIXES)
+        files = sorted(
+            path for path in (root / folder).glob("*") if path.suffix.lower() in _SUFFIXES
+        )
         for name in _NAMES:
-            named = (it for it in files if re.sub("[-_]", "", it.stem.lower()) == name)
+            named = (path for path in files if re.sub("[-_]", "", path.stem.lower()) == name)
             yield from filter(Path.is_file, named)
 
 
@@ -60,15 +62,17 @@ def _section(path: Path, project: Project) -> str | None:
     )
     headings = headings_of(text) if is_markdown else restructured_text.headings_of(lines)
     # The first such title shows what the project calls itself here, as in "Wrappers 1.2".
-    titled = (re.match(r"(?:([^\W\d]+) v?|.*?)\d+\.\d", it.title) for it in headings)
+    titled = (re.match(r"(?:([^\W\d]+) v?|.*?)\d+\.\d", heading.title) for heading in headings)
     first = next(filter(None, titled), None)
     names = [project.name, *([first[1]] if first and first[1] else [])]
     version_in = partial(_version_in, names=names, is_dotted="." in project.version)
     wanted = Version(project.version)
     span = _span(headings, len(lines), wanted, version_in)
     if not span:
-        newest = next((it.start for it in headings if version_in(it.title)), len(lines))
-        bare = [it for it in _lone_lines(lines[:newest]) if version_in(it.title)]
+        newest = next(
+            (heading.start for heading in headings if version_in(heading.title)), len(lines)
+        )
+        bare = [line for line in _bare_headings(lines[:newest]) if version_in(line.title)]
         span = _span(sorted([*headings, *bare]), len(lines), wanted, version_in)
     if not span:
         return None
@@ -77,8 +81,8 @@ def _section(path: Path, project: Project) -> str | None:
     return restructured_text.as_markdown(lines[span], text)
 
 
-def _lone_lines(lines: Sequence[str]) -> Iterator[Heading]:
-    """Some changelogs start each version with an ordinary line, such as `**1.2** (2020-01-02)`."""
+def _bare_headings(lines: Sequence[str]) -> Iterator[Heading]:
+    """Yields the ordinary lines that could start a version, such as `**1.2** (2020-01-02)`."""
     is_code = False
     for number, line in enumerate(lines):
         is_code ^= line.startswith("```")
@@ -101,15 +105,16 @@ def _span(
     spans = []
     for number, heading in enumerate(headings):
         if (version := version_in(heading.title)) and version == wanted:
-            end = next((it.start for it in headings[number + 1 :] if ends(heading, it)), length)
+            starts = (later.start for later in headings[number + 1 :] if ends(heading, later))
+            end = next(starts, length)
             spans.append((len(version.release), slice(heading.end, end)))
     # "1.2" may head a series, in which "1.2.0" is the release.
     return max(spans, key=lambda span: span[0])[1] if spans else None
 
 
 def _version_in(title: str, names: Sequence[str], is_dotted: bool) -> Version | None:
-    name = "|".join("[-_. ]".join(map(re.escape, re.split(r"[-_.]+", it))) for it in names)
-    lead = rf"(?:[\W_]|{_DATE}|{name}|{_LEAD}|:[a-z]+:)*"
+    any_name = "|".join("[-_. ]".join(map(re.escape, re.split(r"[-_.]+", name))) for name in names)
+    lead = rf"(?:[\W_]|{_DATE}|{any_name}|{_LEAD}|:[a-z]+:)*"
     pattern = rf"(?i){lead}(?<![\d.])(?!{_DATE})({_VERSION})"
     found = re.match(pattern, re.sub(_LINK_TARGET, "", title))
     # A lone number is a version only where the project's are so.

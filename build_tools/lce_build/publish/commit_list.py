@@ -29,12 +29,14 @@ def list_commits(commits: Sequence[Commit]) -> str:
         if rest := len(items) - len(shown):
             shown.append(f"- and {rest:,} more" if shown else f"- {rest:,} not listed")
         if shown:
-            parts += [f"### {title}"] * has_titles + ["\n".join(shown)]
+            if has_titles:
+                parts.append(f"### {title}")
+            parts.append("\n".join(shown))
     return "\n\n".join(parts) or "None."
 
 
 def _classify(commit: Commit) -> tuple[str, str]:
-    """Its group, and its subject less what the group's title says."""
+    """Returns the title of a commit's group, and its subject without what that title says."""
     found = _SUBJECT.fullmatch(commit.subject)
     title = _GROUPS.get(found["type"].lower(), _OTHER) if found else _OTHER
     if (found and found["breaks"]) or _BREAKING_FOOTER.search(commit.body):

@@ -9,7 +9,10 @@ _SYSTEM_VERSION = re.compile(r"^([a-z]+)(?:\d+|(?:_\d+)+)(?=_[a-z])")
 
 
 def covers(wheel: str, identifier: str) -> bool:
-    """A pure wheel covers only `any`, or a project's fallback would hide every missing wheel."""
+    """Whether `wheel` serves the Python and platform of `identifier`.
+
+    A pure wheel covers only `any`, or a project's fallback would hide every missing wheel.
+    """
     tags = parse_wheel_filename(wheel)[3]
     if identifier == "any":
         return any(tag.platform == "any" for tag in tags)
@@ -32,7 +35,7 @@ def _tags_accepted_by(python: str) -> list[Tag]:
 
 
 def _families(platform_tag: str) -> set[str]:
-    """Both manylinux2014_x86_64 and manylinux_2_28_x86_64 are of the family manylinux_x86_64."""
+    """The platforms that a tag serves, without a version, such as manylinux_x86_64."""
     family = _SYSTEM_VERSION.sub(r"\1", platform_tag)
     halves = {"macosx_arm64", "macosx_x86_64"} if family == "macosx_universal2" else set()
     return {family, *halves}

@@ -24,7 +24,7 @@ _SECONDS_BETWEEN_WRITES = 1  # As GitHub asks, to stay clear of its secondary ra
 
 
 class GitHubClient:
-    """Each method tries once, and raises TransientError or BuildError."""
+    """A client for GitHub's releases. It tries once, and raises TransientError or BuildError."""
 
     def __init__(self, repository: str, api_url: str | None, token: str) -> None:
         self.name = repository
@@ -47,7 +47,7 @@ class GitHubClient:
             return str(target.sha)
 
     def releases(self, tag: str) -> list[Release]:
-        """Oldest first. Asking by tag would miss drafts, of which a tag can have many."""
+        """Lists a tag's releases, oldest first. GitHub's own lookup by tag misses drafts."""
         url = f"{self._repository.url}/releases"
         with self._asking_to("list the releases"):
             # Not Repository.releases(), which fails if any old release has no author.
@@ -90,7 +90,7 @@ class GitHubClient:
             item.delete()
 
     def publish(self, draft: Release, notes: str, is_prerelease: bool) -> str:
-        """Returns the release's page."""
+        """Publishes a draft, and returns the URL of its page."""
         changes = {
             "tag_name": draft.tag_name,
             "body": notes,

@@ -19,7 +19,10 @@ _SECONDARY_LIMIT_WAIT = 60
 
 @contextmanager
 def asking_to(action: str, token: str, *, may_vanish: bool = False) -> Iterator[None]:
-    """With `may_vanish`, a 404 is about something that was there a moment ago."""
+    """Turns the failure of a request into a TransientError or a BuildError that names `action`.
+
+    With `may_vanish`, a 404 is about something that was there a moment ago.
+    """
     try:
         yield
     except GitHubError as error:
@@ -35,8 +38,12 @@ def _classify(error: GitHubError, action: str, token: str, may_vanish: bool) -> 
             f"cannot {action}: the reply is not what GitHub's API gives. Check --api-url, which "
             "ends in /api/v3 for GitHub Enterprise Server."
         )
-    details = [it.get("message") or it.get("code") for it in error.errors if isinstance(it, dict)]
-    said = "; ".join(it for it in [error.msg, *details] if isinstance(it, str)).replace(
+    details = [
+        cause.get("message") or cause.get("code")
+        for cause in error.errors
+        if isinstance(cause, dict)
+    ]
+    said = "; ".join(text for text in [error.msg, *details] if isinstance(text, str)).replace(
         token, "***"
     )
     answer = f"GitHub answered {status}{f' ({said[:300]})' if said else ''} when asked to {action}"
@@ -54,7 +61,7 @@ def _classify(error: GitHubError, action: str, token: str, may_vanish: bool) -> 
 
 
 def _rate_limit(response: requests.Response, said: str) -> TransientError | None:
-    """In the order of GitHub's advice."""
+    """The error for a reply that reports a rate limit, with the wait that GitHub advises."""
     headers, message = response.headers, "GitHub's rate limit is reached"
     with suppress(KeyError, ValueError):
         return TransientError(message, wait=int(headers["retry-after"]))

@@ -40,7 +40,7 @@ class GitHubRelease:
         persist(self._fill, lambda: self._sound_files)
 
     def publish(self) -> str:
-        """Returns the release's page."""
+        """Completes and publishes the release, and returns the URL of its page."""
         return persist(self._publish, lambda: self._sound_files)
 
     def _publish(self) -> str:

@@ -31,7 +31,7 @@ def previous_tag(plan: Plan) -> str | None:
 
 
 def commits_since(root: Path, tag: str | None) -> list[Commit]:
-    """All but merges, newest first."""
+    """Lists the commits other than merges, newest first."""
     span = f"refs/tags/{tag}..HEAD" if tag else "HEAD"
     options = ["--no-merges", "--no-show-signature", "--encoding=UTF-8", "--format=%H %s%n%b%x00"]
     log = _git(root, "log", *options, span, "--")

@@ -33,7 +33,7 @@ def headings_of(text: str) -> list[Heading]:
 def with_definitions(part: str, document: str) -> str:
     """`part` of `document`, with just those link definitions that it uses."""
     definitions, own = _definitions(document), _definitions(part)
-    hidden = {number for it in own.values() for number in range(*it["map"])}
+    hidden = {number for definition in own.values() for number in range(*definition["map"])}
     text = "\n".join(line for number, line in enumerate(part.split("\n")) if number not in hidden)
     if not re.sub(r"(?s)<!--.*?-->|<a [^>]*></a>|^#.*?$|-{3,}", "", text, flags=re.M).strip():
         return ""  # An unfilled template.
@@ -55,7 +55,7 @@ def _definitions(text: str) -> dict[str, Any]:
 def whole_blocks(text: str, length: int) -> str:
     """The start of `text`, cut where no code block or comment is left open."""
     start = text[:length]
-    blocks = [it.map for it in MarkdownIt().parse(start) if it.map and it.level <= 1]
+    blocks = [token.map for token in MarkdownIt().parse(start) if token.map and token.level <= 1]
     return "\n".join(start.split("\n")[: blocks[-1][0] if blocks else 0]).rstrip()
 
 

@@ -29,6 +29,6 @@ def _changes(plan: Plan) -> list[str]:
 
 
 def with_notes(body: str | None, notes: str) -> str:
-    """Keeps whatever a maintainer has written in the draft."""
+    """Puts our notes in a draft's text, and keeps whatever a maintainer has written there."""
     own_words = (body or "").partition(MARK)[0].strip()
     return f"{own_words}\n\n{notes}" if own_words else notes

@@ -34,13 +34,16 @@ _NO_PUBLISHER = re.compile(r"invalid-(pending-)?publisher|identities cannot crea
 
 
 def packages_of(ready: ReadyRelease) -> list[Entry]:
-    """The sdist is last, so that pip never compiles it for want of a wheel that is on its way."""
+    """The project's wheels and sdist, in the order in which to upload them.
+
+    The sdist is last, so that pip never compiles it for want of a wheel that is on its way.
+    """
     project = canonicalize_name(ready.project)
     wheels = [file for file in ready.files if file.name.endswith(".whl")]
     sdists = [file for file in ready.files if file.kind is Kind.SDIST]
     return [
-        *(it for it in wheels if canonicalize_name(it.name.partition("-")[0]) == project),
-        *(it for it in sdists if canonicalize_name(it.name.rpartition("-")[0]) == project),
+        *(file for file in wheels if canonicalize_name(file.name.partition("-")[0]) == project),
+        *(file for file in sdists if canonicalize_name(file.name.rpartition("-")[0]) == project),
     ]
 
 
@@ -89,7 +92,7 @@ class PackageIndex:
     def _missing(self) -> list[Entry]:
         hashes = self._listing.hashes({package.name for package in self._packages})
         if taken := [
-            it.name for it in self._packages if hashes.get(it.name) not in (None, it.sha256)
+            file.name for file in self._packages if hashes.get(file.name) not in (None, file.sha256)
         ]:
             raise BuildError(
                 f"{self.url} has other bytes under the name {', '.join(taken)}. A published "
@@ -106,15 +109,20 @@ class PackageIndex:
         twine += ["--non-interactive", "--disable-progress-bar", "--verbose"]
         with tempfile.TemporaryDirectory() as scratch:
             # Copies, so that a build cannot replace a file between its check and its turn.
-            copies = [Path(shutil.copy(self._ready.folder / it.name, scratch)) for it in missing]
+            copies = [
+                Path(shutil.copy(self._ready.folder / file.name, scratch)) for file in missing
+            ]
             for package, copy in zip(missing, copies, strict=True):
                 self._ready.check_bytes(package, copy)
             if self._attests:
-                twine += ["--attestations", *(f"./{it.name}" for it in attestations.sign(copies))]
+                twine += [
+                    "--attestations",
+                    *(f"./{file.name}" for file in attestations.sign(copies)),
+                ]
             self._ready.check_records()
-            with step(f"Uploading to {self.url}: {', '.join(it.name for it in missing)}"):
+            with step(f"Uploading to {self.url}: {', '.join(file.name for file in missing)}"):
                 outcome = capture(
-                    [*twine, *(f"./{it.name}" for it in missing)],
+                    [*twine, *(f"./{file.name}" for file in missing)],
                     cwd=Path(scratch),
                     env={**os.environ, **_UNSPLIT_LINES},
                     timeout=_UPLOAD_SECONDS,
@@ -124,18 +132,20 @@ class PackageIndex:
 
 
 def check_tags_for_pypi(names: Sequence[str]) -> None:
-    """PyPI would take the files before such a wheel, and keep them."""
+    """Refuses the tags that PyPI would, since it would keep the files uploaded before them."""
     for name in names:
         if found := _REFUSED_BY_PYPI.search(name):
             raise UsageError(f"PyPI refuses the tag {found[1]} of {name}. Use a manylinux tag.")
 
 
 def _warn_of_dead_links(first: Path) -> None:
-    """PyPI makes a release's page from its first file."""
+    """Warns of the links in a wheel's description that would be broken on PyPI."""
     if first.suffix != ".whl":
         return
     with zipfile.ZipFile(first) as wheel:
-        names = [it for it in wheel.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", it)]
+        names = [
+            name for name in wheel.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", name)
+        ]
         if any(has_relative_links(wheel.read(name)) for name in names):
             say(
                 f"warning: the description in {first.name} has relative links, which lead nowhere "

@@ -28,7 +28,7 @@ _ISSUE_ROLES = ("issue", "pr", "pull", "gh", "ghissue", "ghpull", "bug")
 
 
 def headings_of(lines: Sequence[str]) -> list[Heading]:
-    """A style of underline gets its level from where it first appears."""
+    """Finds the headings. A style of underline gets its level from where it first appears."""
     headings: list[Heading] = []
     styles: list[tuple[str, bool]] = []
     for number, (title, below) in enumerate(pairwise(lines)):
@@ -45,7 +45,7 @@ def headings_of(lines: Sequence[str]) -> list[Heading]:
 
 
 def as_markdown(lines: Sequence[str], document: str) -> str:
-    """`lines` are a part of `document`, which may hold their links' addresses."""
+    """Converts `lines`, a part of `document`, which may hold the addresses of their links."""
     targets = {name.lower(): address for name, address in _TARGET.findall(document)}
     text = textwrap.dedent("\n".join(lines).expandtabs()).split("\n")
     for heading in reversed(headings_of(text)):

@@ -81,7 +81,7 @@ def _find_pip(scratch: Path) -> Path:
 
 
 def _distribution_pip_wheel(scratch: Path) -> Path | None:
-    """Debian and Ubuntu ship pip's wheel in a package that can be unpacked without root."""
+    """Finds pip's wheel on Debian or Ubuntu, or unpacks it from their package without root."""
     pattern = "usr/share/python-wheels/pip-*.whl"
     if installed := next(Path("/").glob(pattern), None):
         return installed

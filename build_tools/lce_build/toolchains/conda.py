@@ -28,7 +28,7 @@ _SYSTEMS = {
     "macos": {"__unix": "0", "__osx": "13.0"},
     "windows": {"__win": "10"},
 }
-_HOSTS = {name: (it.conda, _SYSTEMS[it.system]) for name, it in PLATFORMS.items() if it.conda}
+_HOSTS = {name: (row.conda, _SYSTEMS[row.system]) for name, row in PLATFORMS.items() if row.conda}
 _HOSTS[ANY_HOST] = _HOSTS["linux-x86_64"]  # Headers are the same in every system's package.
 
 
@@ -86,7 +86,7 @@ def resolve_prefix(requires: Sequence[str], host: str, glibc: str | None = None)
 
 
 def resolve_headers(requires: Sequence[str], host: str) -> list[Package]:
-    """Only the packages that `requires` names, since headers need no libraries."""
+    """Pins only the packages that `requires` names, since headers need no libraries."""
     packages = resolve_prefix(requires, host)
     names = {rattler.MatchSpec(spec).name.normalized for spec in requires}
     return [package for package in packages if package.name in names]

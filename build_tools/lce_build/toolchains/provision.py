@@ -34,7 +34,7 @@ class Installed:
 
 
 def provision(tool: Tool, host: str | None = None) -> Installed:
-    """Give a `host` to get another system's build of the tool, for an emulator to run."""
+    """Installs a tool unless the cache has it. With `host`, it is that system's build."""
     system = host or tool.target or host_name()
     packages = tool.packages_for(system)
     is_checked_zig = _CHECKED_ZIG in {(each.name, each.version) for each in packages}

@@ -16,7 +16,7 @@ from lce_build.system.environments import PIP_OPTIONS
 from lce_build.system.errors import BuildError, UsageError, suggest
 from lce_build.system.process import Outcome, capture
 
-_WHEEL_PLATFORMS = {name: it.tool_tag for name, it in PLATFORMS.items() if it.tool_tag}
+_WHEEL_PLATFORMS = {name: row.tool_tag for name, row in PLATFORMS.items() if row.tool_tag}
 
 
 def pip(command: str, *arguments: str | Path) -> Outcome:
@@ -77,7 +77,7 @@ def _download(package: Package, host: str, downloads: Path) -> Path:
 
 
 def _unpack(wheel: Path, root: Path, progress: Progress) -> None:
-    """Unzips rather than installs, so the tool depends on no Python environment."""
+    """Unzips a wheel without installing it, so that the tool needs no Python environment."""
     with zipfile.ZipFile(wheel) as archive:
         members = archive.infolist()
         for count, member in enumerate(members):

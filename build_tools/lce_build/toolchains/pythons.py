@@ -25,7 +25,7 @@ def runnable_python(lock: Lock, python: Python, platform: Platform) -> Tool | No
 
 
 def copy_headers(lock: Lock, python: Python, platform: Platform, folder: Path) -> None:
-    """Into `folder`/include. Windows also gets its import libraries, in `folder`/libs."""
+    """Copies a Python's headers to `folder`/include, and Windows's libraries to `folder`/libs."""
     if platform.system == "windows":
         root = provision(lock.tool(f"{python.abi}-{platform.name}")).root
         for name in ("include", "libs"):
