@@ -4,7 +4,7 @@ It is not objcopy, which is pinned for no host, and cannot rename COFF's section
 """
 
 import struct
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -15,6 +15,7 @@ _MACHO_CPUS = {0x01000007: "x86_64", 0x0100000C: "arm64"}
 _COFF_CPUS = {0x8664: "x86_64", 0xAA64: "arm64", 0x14C: "i686"}
 _SHT_SYMTAB = _LC_SYMTAB = 2
 _COFF_EXTERNAL, _COFF_WEAK_EXTERNAL = 2, 105
+_COFF_ABSOLUTE = 0xFFFF
 _COFF_LONGEST_OFFSET = 9_999_999
 
 
@@ -76,6 +77,22 @@ def read_object(content: bytes) -> ObjectFile:
     except (struct.error, IndexError, StopIteration):
         raise ValueError("it is truncated or damaged") from None
     raise ValueError("it is no usual object file. Turn off link-time optimization, if that is on")
+
+
+def with_strong_definitions(content: bytes, names: Set[bytes]) -> bytes:
+    """Makes the named weak definitions of a COFF file strong.
+
+    GNU ld does not let one object use another's weak definition, such as libc++'s operator new.
+    """
+    result, (first,) = bytearray(content), struct.unpack_from("<8xI", content)
+    for symbol in read_object(content).symbols:
+        at = symbol.position
+        if symbol.name in names and content[at + 16] == _COFF_WEAK_EXTERNAL:
+            (default,) = struct.unpack_from("<I", content, at + 18)
+            value, section = struct.unpack_from("<8xIH", content, first + 18 * default)
+            if section not in (0, _COFF_ABSOLUTE):  # Or it is a weak reference.
+                struct.pack_into("<IH2xBB18x", result, at + 8, value, section, _COFF_EXTERNAL, 1)
+    return bytes(result)
 
 
 class _Strings:

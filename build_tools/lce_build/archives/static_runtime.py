@@ -9,12 +9,18 @@ import hashlib
 import os
 import re
 import tempfile
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from lce_build.archives.objects import ObjectFile, read_members, read_object
+from lce_build.archives.objects import (
+    ObjectFile,
+    read_members,
+    read_object,
+    with_strong_definitions,
+)
 from lce_build.platforms.table import Platform
 from lce_build.system.console import say
 from lce_build.system.errors import BuildError
@@ -55,10 +61,11 @@ def self_contained(
             'safely, since zig brings its own C++ runtime. Give the library an extern "C" API.'
         )
     wanted = _union(member.undefined for member in members) - defined
-    runtime = _runtime(target, zig) if any(map(_NEEDS_CXX_RUNTIME.match, wanted)) else []
-    if runtime:
+    needs_cxx = any(map(_NEEDS_CXX_RUNTIME.match, wanted))
+    runtime = _runtime(target, zig, needs_cxx) if libraries else []
+    if needs_cxx:
         say(f"{', '.join(libraries)}: the C++ runtime is included, and only the C API is offered")
-    private |= _union(member.defined for member in runtime)
+    private |= _union(member.defined for member in runtime) - defined
     digest = hashlib.sha256(b"".join(libraries[name] for name in sorted(libraries))).hexdigest()
     suffix = f".lce{digest[:8]}".encode()
     return {
@@ -73,19 +80,36 @@ def _union(sets: Iterable[set[bytes]]) -> set[bytes]:
     return set[bytes]().union(*sets)
 
 
-def _members(library: str, content: bytes) -> list[_Member]:
+def _members(library: str, content: bytes, pattern: str = "") -> list[_Member]:
+    """Returns the members whose names begin with `pattern`."""
     try:
-        return [_Member(name, read_object(data)) for name, data in read_members(content)]
+        chosen = (each for each in read_members(content) if re.match(pattern, each[0]))
+        return [_Member(name, read_object(data)) for name, data in chosen]
     except ValueError as error:
         raise BuildError(f"cannot read {library} or one of its members: {error}.") from None
 
 
-def _runtime(target: Platform, zig: Installed) -> list[_Member]:
-    """Returns the members of libc++abi and libc++, which only a link makes zig compile and name."""
+def _runtime(target: Platform, zig: Installed, needs_cxx: bool) -> list[_Member]:
+    """Returns the members that users lack, which only a link makes zig compile and name."""
+    wanted = {"c++": "", "c++abi": ""} if needs_cxx else {}
+    if target.system == "windows":  # Up to MinGW-w64 12, these exist only inline, in headers.
+        wanted["mingw32"] = r"ucrt_\w*(printf|scanf)"
+    if not wanted:
+        return []
+    runtime, driver = runtime_of(target.name), "c++" if needs_cxx else "cc"
     with tempfile.TemporaryDirectory() as scratch:
-        Path(scratch, "empty.cc").write_text("int main() {}\n")
+        Path(scratch, "empty.c").write_text("int main(void) { return 0; }\n")
         outcome = capture(
-            [*runtime_of(target.name).driver(zig), "empty.cc", "-o", "empty"],
+            [
+                zig.entry,
+                driver,
+                "-target",
+                runtime.triple,
+                *runtime.flags,
+                "empty.c",
+                "-o",
+                "empty",
+            ],
             cwd=Path(scratch),
             env={
                 **os.environ,
@@ -94,12 +118,12 @@ def _runtime(target: Platform, zig: Installed) -> list[_Member]:
                 "ZIG_VERBOSE_LINK": "1",
             },
         )
-    pattern = r"\bo[/\\]\w+[/\\](?:lib)?c\+\+(?:abi)?\.(?:a|lib)\b"
-    names = dict.fromkeys(re.findall(pattern, outcome.stderr + outcome.stdout))
-    if not outcome.succeeded or len(names) != 2:
-        raise BuildError(f"zig does not link its C++ runtime for {target.name}:{outcome.tail}")
-    files = [zig_cache(zig) / name for name in names]
-    members = [member for file in files for member in _members(file.name, file.read_bytes())]
+    members = []
+    for library, pattern in wanted.items():
+        path = rf"\bo[/\\]\w+[/\\](lib)?{re.escape(library)}\.(a|lib)\b"
+        if not outcome.succeeded or not (found := re.search(path, outcome.stderr + outcome.stdout)):
+            raise BuildError(f"zig does not link lib{library} for {target.name}:{outcome.tail}")
+        members += _members(library, (zig_cache(zig) / found[0]).read_bytes(), pattern)
     return sorted(members, key=lambda member: (member.name, sorted(member.defined)))
 
 
@@ -142,6 +166,7 @@ def _archive(
     target: Platform,
     zig: Installed,
 ) -> bytes:
+    definers = Counter(name for member in members for name in member.defined)
     with tempfile.TemporaryDirectory() as scratch:
         folder, listing = Path(scratch), []
         for number, member in enumerate(members):
@@ -149,9 +174,13 @@ def _archive(
             names = _new_names(member, private, suffix, f".lce{own}".encode())
             listing.append(re.sub(r"[^\w.-]", "_", f"{number}-{member.name}", flags=re.ASCII))
             try:
-                (folder / listing[-1]).write_bytes(member.file.renamed(names))
+                content = member.file.renamed(names)
             except ValueError as error:
                 raise BuildError(f"cannot rewrite {member.name} of {library}: {error}.") from None
+            if target.system == "windows":
+                sole = {names[name] for name in member.defined & private if definers[name] == 1}
+                content = with_strong_definitions(content, sole)
+            (folder / listing[-1]).write_bytes(content)
         (folder / "listing").write_text("\n".join(listing))
         kind = "darwin" if target.system == "macos" else "gnu"
         command = ["ar", f"--format={kind}", "qcsD", "library", "@listing"]

@@ -21,6 +21,7 @@ from lce_build.system.errors import BuildError, UsageError
 from lce_build.toolchains.provision import provision
 from lce_build.verify.elf import read as read_elf
 from lce_build.verify.library import verify_library
+from lce_build.verify.machines import Invocation, machine_for
 from lce_build.verify.report import Method
 
 pytestmark = pytest.mark.slow
@@ -117,6 +118,14 @@ def test_program_is_static_and_alike_at_any_path_with_or_without_the_cache(tmp_p
     assert output(program("hidden", '#define WORD "first"'), "8") == "2 first source/root.c\n"
 
 
+def test_defines_reach_the_project(tmp_path):
+    source = copy_of(C, tmp_path, more='if(NOT QUIET)\nmessage(FATAL_ERROR "loud")\nendif()\n')
+    options, defines = BuildOptions(history=tmp_path / "history.json"), {"QUIET": "ON"}
+    assert build_program(source, tmp_path / "a", "example", LINUX, LOCK, options, defines).is_file()
+    prefix = install_project(source, tmp_path / "b", LINUX, LOCK, options, defines)
+    assert (prefix / "lib/libroot.a").is_file()
+
+
 def test_targets_are_listed(tmp_path):
     assert installed_targets(C, tmp_path / "a", LOCK) == (["example"], ["root"])
     more = "add_executable(tool example.c)\ninstall(TARGETS tool)\nadd_library(inner root.c)\n"
@@ -209,11 +218,21 @@ def test_cxx_library_lives_beside_libstdcxx_on_a_raspberry_pi(tmp_path, require)
 
 
 @pytest.mark.extended
-def test_cxx_library_for_windows(tmp_path, require):
-    require(shutil.which("wine"), "Wine")
-    target = PLATFORMS["windows-x86_64"]
-    found = details(verify(archive_of(CXX, tmp_path, target), target, CXX))
+def test_cxx_library_for_windows_links_with_mingw(tmp_path, require):
+    compiler, target = "x86_64-w64-mingw32-gcc", PLATFORMS["windows-x86_64"]
+    require(shutil.which(compiler) and shutil.which("wine"), f"{compiler} and Wine")
+    file = archive_of(CXX, tmp_path, target)
+    found = details(verify(file, target, CXX))
     assert found["run shared"] == found["run static"] == "12 -1 -2"
+
+    # Debian's links the old C library, unless it is told otherwise.
+    (tmp_path / "specs").write_text(output(compiler, "-dumpspecs").replace("-lmsvcrt", "-lucrt"))
+    shutil.unpack_archive(file, tmp_path)
+    inputs = [CXX / "example.c", tmp_path / file.stem / "lib/libparse.a"]
+    output(compiler, "-specs=specs", "-D_UCRT", *inputs, "-o", "user.exe", cwd=tmp_path)
+    with machine_for(target.name) as wine:
+        outcome = wine.run(Invocation((str(tmp_path / "user.exe"),), tmp_path, 300))
+    assert outcome.stdout == "12 -1 -2\n"
 
 
 @pytest.mark.extended

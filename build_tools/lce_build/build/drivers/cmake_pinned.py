@@ -35,6 +35,7 @@ _RELEASE = {
 }
 
 Variables = Mapping[str, str | Path]
+_NONE: Variables = {}
 
 
 def build_targets(
@@ -50,27 +51,42 @@ def build_targets(
 
 
 def build_program(
-    source: Path, build: Path, name: str, target: Platform, lock: Lock, options: BuildOptions
+    source: Path,
+    build: Path,
+    name: str,
+    target: Platform,
+    lock: Lock,
+    options: BuildOptions,
+    defines: Variables = _NONE,
 ) -> Path:
-    """Builds one stripped executable, which is fully static on Linux."""
+    """Builds one stripped executable, which is fully static on Linux.
+
+    `defines` are the project's own cache variables, such as one that turns its tests off.
+    """
     kind = {"LCE_RELEASE": "program", "BUILD_SHARED_LIBS": "OFF", "CMAKE_SKIP_RPATH": "ON"}
-    (program,) = _build_release(source, build, [name], target, kind, lock, options)
+    (program,) = _build_release(source, build, [name], target, {**defines, **kind}, lock, options)
     if _targets(build)[name]["type"] != "EXECUTABLE":
         raise UsageError(f"CMake's target '{name}' is a library. Name an executable.")
     return program
 
 
 def install_project(
-    source: Path, build: Path, target: Platform, lock: Lock, options: BuildOptions
+    source: Path,
+    build: Path,
+    target: Platform,
+    lock: Lock,
+    options: BuildOptions,
+    defines: Variables = _NONE,
 ) -> Path:
     """Builds and installs a project, and returns its prefix.
 
     A project that makes only one kind of library at a time is built again for the static kind.
     """
-    prefix = _install(source, build / "shared", target, "ON", lock, options)
+    shared, static = ({**defines, "BUILD_SHARED_LIBS": value} for value in ("ON", "OFF"))
+    prefix = _install(source, build / "shared", target, shared, lock, options)
     if _static_libraries(prefix):
         return prefix
-    second = _install(source, build / "static", target, "OFF", lock, options)
+    second = _install(source, build / "static", target, static, lock, options)
     if _headers(second) != _headers(prefix):
         say(
             "warning: the static libraries are left out, since their headers differ from those of "
@@ -99,14 +115,15 @@ def installed_targets(source: Path, build: Path, lock: Lock) -> tuple[list[str],
 
 
 def _install(
-    source: Path, build: Path, target: Platform, shared: str, lock: Lock, options: BuildOptions
+    source: Path,
+    build: Path,
+    target: Platform,
+    defines: Variables,
+    lock: Lock,
+    options: BuildOptions,
 ) -> Path:
     origin = "@loader_path" if target.system == "macos" else "$ORIGIN"
-    kind = {
-        "LCE_RELEASE": "library",
-        "BUILD_SHARED_LIBS": shared,
-        "CMAKE_INSTALL_RPATH": f"{origin}/../lib",
-    }
+    kind = {"CMAKE_INSTALL_RPATH": f"{origin}/../lib", **defines, "LCE_RELEASE": "library"}
     _build_release(source, build, [], target, kind, lock, options)
     staged = build / control.FOLDER_NAME / "installed"
     outcome = capture(
