@@ -67,6 +67,7 @@ def test_a_zip_names_the_failed_job(explain):
     assert explain(zipped(logs)).member == "1_b.txt"
 
 
+@pytest.mark.slow
 def test_chunk_boundaries_never_change_the_verdict():
     rng = random.Random(1)
     rows = [b"ok", b"", b"\xff\x1b[1m", b"Killed", b"a.c:1:1: error: x", b"  ^", LINE.encode()]
