@@ -5,12 +5,15 @@ import threading
 
 import pytest
 
+from lce_build.system.cache import release_entries
+
 from .support import PROJECT_FILES, ROOT
 
 
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
     """An empty cache for each test, in a path that needs quoting."""
+    release_entries()  # Or a command would take an earlier test's for its own, and prune.
     folder = tmp_path / "caché folder"
     monkeypatch.setenv("LCE_BUILD_CACHE", str(folder))
     return folder
