@@ -1,6 +1,8 @@
 """The CMake project, as `nox -s build_cmake` and outside projects use it."""
 
 import os
+import shlex
+import shutil
 import time
 
 import pytest
@@ -53,6 +55,22 @@ def test_c_project_uses_the_installation(library, prefix, host_build, build_tool
     expected = run(host_build / "run_model", MODEL).stdout
     assert expected.strip()
     assert run(tmp_path / "build" / "consumer", MODEL).stdout == expected
+
+
+def test_installation_has_a_versioned_soname_and_the_program(prefix):
+    (library,) = prefix.glob("lib*/liblce.so")
+    assert "[liblce.so.0]" in run("readelf", "-d", library).stdout
+    assert (prefix / "bin/lce_benchmark_model").is_file()
+
+
+def test_pkg_config_finds_the_moved_static_library(prefix, host_build, require, tmp_path):
+    require(shutil.which("pkgconf"), "pkgconf")
+    moved = shutil.copytree(prefix, tmp_path / "moved", ignore=shutil.ignore_patterns("*.so*"))
+    (folder,) = moved.glob("lib*/pkgconfig")
+    flags = run("pkgconf", "--static", "--cflags", "--libs", "lce", PKG_CONFIG_PATH=str(folder))
+    program = tmp_path / "program"
+    run("cc", ROOT / "examples/c/run_model.c", *shlex.split(flags.stdout), "-o", program)
+    assert run(program, MODEL).stdout == run(host_build / "run_model", MODEL).stdout
 
 
 def test_plain_cmake_provisions_the_pinned_headers(build_tools, tmp_path):

@@ -14,6 +14,7 @@ from lce_build.archives.objects import read_members, read_object
 from lce_build.archives.tar import Member, compress, pack_tar
 from lce_build.build.drivers.cmake_pinned import build_program, install_project, installed_targets
 from lce_build.build.options import BuildOptions
+from lce_build.checkpoint.stage import staged
 from lce_build.config.tool_lock import SHIPPED, read_lock
 from lce_build.platforms.host import host_name
 from lce_build.platforms.table import PLATFORMS
@@ -116,6 +117,18 @@ def test_program_is_static_and_alike_at_any_path_with_or_without_the_cache(tmp_p
     assert program("staged", checkpoint=tmp_path / "saved").read_bytes() == first.read_bytes()
     assert not (tmp_path / "log").read_text()
     assert output(program("hidden", '#define WORD "first"'), "8") == "2 first source/root.c\n"
+
+
+def test_a_stage_restores_the_program_at_another_path(tmp_path, capfd):
+    options = BuildOptions(history=tmp_path / "history.json", checkpoint=tmp_path / "saved")
+    made = []
+    for folder in (tmp_path / "one", tmp_path / "other"):
+        source = copy_of(C, folder)
+        capfd.readouterr()
+        with staged(options.checkpoint, None, "root"):
+            made.append(build_program(source, folder / "b", "example", LINUX, LOCK, options))
+    assert "took 3 finished jobs from the checkpoint" in capfd.readouterr().err
+    assert made[0].read_bytes() == made[1].read_bytes()
 
 
 def test_defines_reach_the_project(tmp_path):
