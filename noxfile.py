@@ -46,34 +46,34 @@ def run(
         sys.exit(exit_code)  # nox itself would turn every code into 1.
 
 
-def run_pipeline(session: nox.Session, requirements: str = "build") -> None:
-    command = ["python", "-m", "lce_build.cli.sessions", session.name, *session.posargs]
-    run(session, requirements, *command, LCE_BUILD_STARTED=STARTED)
+def run_lce_build(session: nox.Session, *command: str) -> None:
+    """Runs a command of this checkout's lce-build, with the session's own arguments."""
+    words = ["-m", "lce_build", *command, *session.posargs]
+    run(session, "build", "python", *words, LCE_BUILD_STARTED=STARTED)
 
 
 @nox.session
 def build_wheel(session: nox.Session) -> None:
     """Build a wheel with Bazel, verify it, and put it in dist/. [-- --target T]"""
-    command = ["python", "-m", "lce_build", "wheel", *session.posargs]
-    run(session, "build", *command, LCE_BUILD_STARTED=STARTED)
+    run_lce_build(session, "wheel")
 
 
 @nox.session
 def build_cmake(session: nox.Session) -> None:
     """Build the libraries and programs with this machine's compiler, in build/cmake/host/."""
-    run_pipeline(session)
+    run_lce_build(session, "compile")
 
 
 @nox.session
 def release(session: nox.Session) -> None:
     """Build and verify every target's artifacts, and put them in dist/. [-- --target T]"""
-    run_pipeline(session)
+    run_lce_build(session, "release")
 
 
 @nox.session
 def manifest(session: nox.Session) -> None:
     """Add sdists, a manifest and checksums to dist/, after merging several builds there."""
-    run(session, "build", "python", "-m", "lce_build", "manifest", *session.posargs)
+    run_lce_build(session, "manifest")
 
 
 @nox.session
@@ -85,19 +85,19 @@ def publish(session: nox.Session) -> None:
 @nox.session
 def rehearse(session: nox.Session) -> None:
     """Run the release workflow on this machine, without publishing. [-- --target T]"""
-    run(session, "dev", "python", "-m", "lce_build", "rehearse", *session.posargs)
+    run_lce_build(session, "rehearse")
 
 
 @nox.session(name="lce-build")
 def lce_build(session: nox.Session) -> None:
     """Run any other lce-build command without installing it. [-- COMMAND...]"""
-    run(session, "build", "python", "-m", "lce_build", *session.posargs)
+    run_lce_build(session)
 
 
 @nox.session
 def provision(session: nox.Session) -> None:
     """Install pinned tools ahead of a build, and print their paths. [-- TOOL...]"""
-    run_pipeline(session)
+    run_lce_build(session, "provision")
 
 
 def lock_sources(group: str, scratch: Path) -> list[str]:
@@ -135,7 +135,8 @@ def lock(session: nox.Session) -> None:
         with tempfile.TemporaryDirectory() as scratch:
             sources = lock_sources(file.stem, Path(scratch))
             run(session, "dev", "uv", "pip", "compile", *sources, *options, *output, header)
-    run_pipeline(session)  # Last, as it may need a dependency that was only just pinned.
+    for folder in (".", str(SHIPPED)):  # Last, as it may need a package that was only just pinned.
+        run_lce_build(session, "lock", folder)
 
 
 @nox.session
@@ -165,11 +166,29 @@ def lint(session: nox.Session) -> None:
     )
 
 
+def run_tests(session: nox.Session, markers: str, *folders: str) -> None:
+    options = ["--numprocesses=2", "--dist=loadgroup", "-m", markers]
+    has_paths = any(Path(word.partition("::")[0]).exists() for word in session.posargs)
+    paths = () if has_paths else folders
+    run(session, "dev", "python", "-m", "pytest", *options, *paths, *session.posargs)
+
+
+@nox.session
+def quick(session: nox.Session) -> None:
+    """Run the tests of lce-build that take no real build. [-- PYTEST ARGUMENTS]"""
+    run_tests(session, "not slow", "tests/pipeline")
+
+
 @nox.session
 def tests(session: nox.Session) -> None:
-    """Run the tests. [-- PYTEST ARGUMENTS, such as -m "not slow"]"""
-    workers = ["--numprocesses=2", "--dist=loadgroup"]
-    run(session, "dev", "python", "-m", "pytest", *workers, *session.posargs)
+    """Run the tests of both products. [-- PYTEST ARGUMENTS, such as tests/engine]"""
+    run_tests(session, "not extended")
+
+
+@nox.session
+def extended(session: nox.Session) -> None:
+    """Run the tests that need emulators or sanitizers, or many minutes. [-- PYTEST ARGUMENTS]"""
+    run_tests(session, "extended")
 
 
 @nox.session

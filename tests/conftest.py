@@ -10,7 +10,7 @@ import pytest
 from lce_build.build.options import BuildOptions
 from lce_build.config.release_file import read_plan
 from lce_build.config.tool_lock import read_lock
-from lce_build.release.builds import build_cmake
+from lce_build.release.in_place import build_cmake
 from lce_build.toolchains.provision import provision
 
 ROOT = Path(__file__).resolve().parent.parent

@@ -1,18 +1,19 @@
 # `lce-build init` writes this file, and `lce-build init --check` finds any change to it.
-# A tag publishes a release. A run by hand, on any branch, builds the same files and publishes
-# nothing. The targets and runners are in release.yaml.
+# A tag publishes a release. A pull request, or a run by hand, builds and verifies the same files
+# with read-only rights, and publishes nothing. The targets are in release.yaml.
 name: Release
 
 on:
   push:
     tags: ["v[0-9]*"]
+  pull_request:
   workflow_dispatch:
 
 permissions: {}
 
 concurrency:
   group: release-${{ github.event_name }}-${{ github.ref }}
-  cancel-in-progress: false
+  cancel-in-progress: ${{ github.event_name == 'pull_request' }}
 
 defaults:
   run:
@@ -22,7 +23,7 @@ jobs:
   plan:
     name: Plan
     runs-on: ubuntu-24.04
-    timeout-minutes: 10
+    timeout-minutes: 60 # Some backends build a wheel to tell its version.
     permissions:
       contents: read
     outputs:
@@ -31,7 +32,10 @@ jobs:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: ./.github/actions/prepare
+          fetch-depth: 0 # The version may come from a tag, and the notes list commits.
+          submodules: recursive
+      - id: prepare
+        uses: ./.github/actions/prepare
       - name: Check the tag before anything is built
         if: github.event_name == 'push'
         run: python build_tools/lce_build/pinned.py version --expect-tag "$GITHUB_REF_NAME"
@@ -47,20 +51,22 @@ jobs:
       matrix:
         include: ${{ fromJSON(needs.plan.outputs.plan).matrix.build }}
     runs-on: ${{ matrix.runner }}
-    timeout-minutes: 60
+    timeout-minutes: 360
     permissions:
       contents: read
     steps:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
+          fetch-depth: 0 # The version may come from a tag, and the notes list commits.
+          submodules: recursive
       - id: prepare
         uses: ./.github/actions/prepare
       - uses: ./.github/actions/cache
         with:
           machine: ${{ matrix.runner }}-python-${{ steps.prepare.outputs.python }}
           target: ${{ matrix.target }}
-          job: ${{ matrix.only }}
+          job: build
       - name: Install the emulators
         run: |
           sudo apt-get update
@@ -69,7 +75,7 @@ jobs:
         env:
           TARGET: ${{ matrix.target }}
           ONLY: ${{ matrix.only }}
-        run: python bootstrap.py -s release -- --target "$TARGET" --only "$ONLY"
+        run: python build_tools/lce_build/pinned.py release --target "$TARGET" --only "$ONLY"
       - uses: actions/upload-artifact@v7
         with:
           name: built-${{ matrix.target }}-${{ matrix.only }}
@@ -89,7 +95,7 @@ jobs:
       contents: read
     with:
       plan: ${{ needs.plan.outputs.plan }}
-      leg: staged
+      chain: staged
       number: 1
       of: 3
 
@@ -102,7 +108,7 @@ jobs:
       contents: read
     with:
       plan: ${{ needs.plan.outputs.plan }}
-      leg: staged
+      chain: staged
       number: 2
       of: 3
       resume: checkpoint-staged-1
@@ -116,39 +122,45 @@ jobs:
       contents: read
     with:
       plan: ${{ needs.plan.outputs.plan }}
-      leg: staged
+      chain: staged
       number: 3
       of: 3
       resume: checkpoint-staged-2
 
   verify:
-    name: Verify ${{ matrix.only }} on ${{ matrix.runner }}
-    needs: [plan, build]
-    if: fromJSON(needs.plan.outputs.plan).matrix.verify[0]
+    name: Verify ${{ matrix.target }} on ${{ matrix.runner }}
+    needs: [plan, build, stage-1, stage-2, stage-3]
+    if: >-
+      !cancelled() && needs.plan.result == 'success' && !contains(needs.*.result, 'failure')
+      && fromJSON(needs.plan.outputs.plan).matrix.verify[0]
     strategy:
       fail-fast: false
       matrix:
         include: ${{ fromJSON(needs.plan.outputs.plan).matrix.verify }}
     runs-on: ${{ matrix.runner }}
-    timeout-minutes: 30
+    timeout-minutes: 360
     permissions:
       contents: read
     steps:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: ./.github/actions/prepare
+          fetch-depth: 0 # The version may come from a tag, and the notes list commits.
+          submodules: recursive
+      - id: prepare
+        uses: ./.github/actions/prepare
       - uses: actions/download-artifact@v8
         with:
-          name: built-${{ matrix.target }}-${{ matrix.only }}
+          pattern: built-${{ matrix.target }}-*
+          merge-multiple: true
           path: dist
       - name: Verify on the real thing
         env:
-          FILE: ${{ matrix.file }}
-        run: python build_tools/lce_build/pinned.py verify --record "dist/$FILE"
+          TARGET: ${{ matrix.target }}
+        run: python build_tools/lce_build/pinned.py verify --record --target "$TARGET"
       - uses: actions/upload-artifact@v7
         with:
-          name: verified-${{ matrix.target }}-${{ matrix.only }}
+          name: verified-${{ matrix.target }}
           path: |
             dist/records
             !dist/records/*.built.json
@@ -170,7 +182,10 @@ jobs:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: ./.github/actions/prepare
+          fetch-depth: 0 # The version may come from a tag, and the notes list commits.
+          submodules: recursive
+      - id: prepare
+        uses: ./.github/actions/prepare
       - uses: actions/download-artifact@v8
         with:
           pattern: built-*
@@ -206,8 +221,10 @@ jobs:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
-          fetch-depth: 0 # The notes list the commits since the last tag.
-      - uses: ./.github/actions/prepare
+          fetch-depth: 0 # The version may come from a tag, and the notes list commits.
+          submodules: recursive
+      - id: prepare
+        uses: ./.github/actions/prepare
       - uses: actions/download-artifact@v8
         with:
           name: release

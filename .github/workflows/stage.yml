@@ -9,7 +9,7 @@ on:
         description: The output of `lce-build plan --json`.
         type: string
         required: true
-      leg:
+      chain:
         description: The key in the plan's matrix of what this chain builds.
         type: string
         required: true
@@ -39,7 +39,7 @@ defaults:
 jobs:
   stage:
     name: Build
-    runs-on: ${{ fromJSON(inputs.plan).matrix[inputs.leg].runner }}
+    runs-on: ${{ fromJSON(inputs.plan).matrix[inputs.chain].runner }}
     timeout-minutes: 360
     permissions:
       contents: read
@@ -49,14 +49,21 @@ jobs:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
+          fetch-depth: 0 # The version may come from a tag, and the notes list commits.
+          submodules: recursive
       - id: prepare
         uses: ./.github/actions/prepare
       - uses: ./.github/actions/cache
         with:
-          machine: ${{ fromJSON(inputs.plan).matrix[inputs.leg].runner }}-python-${{ steps.prepare.outputs.python }}
-          target: ${{ fromJSON(inputs.plan).matrix[inputs.leg].target }}
+          machine: ${{ fromJSON(inputs.plan).matrix[inputs.chain].runner }}-python-${{ steps.prepare.outputs.python }}
+          target: ${{ fromJSON(inputs.plan).matrix[inputs.chain].target }}
           job: stage-${{ inputs.number }} # A later stage has compiled more of zig's runtimes.
-          folder: ${{ startsWith(fromJSON(inputs.plan).matrix[inputs.leg].runner, 'windows') && '~/AppData/Local' || '~/.cache' }}/lce-build
+          folder: ${{ startsWith(fromJSON(inputs.plan).matrix[inputs.chain].runner, 'windows') && '~/AppData/Local' || '~/.cache' }}/lce-build
+      - name: Install the emulators
+        if: startsWith(fromJSON(inputs.plan).matrix[inputs.chain].runner, 'ubuntu')
+        run: |
+          sudo apt-get update
+          sudo apt-get install --yes --no-install-recommends qemu-user wine wine64
       - if: inputs.resume != ''
         uses: actions/download-artifact@v8
         with:
@@ -67,18 +74,18 @@ jobs:
         env:
           NUMBER: ${{ inputs.number }}
           OF: ${{ inputs.of }}
-          TARGET: ${{ fromJSON(inputs.plan).matrix[inputs.leg].target }}
-          TIME_LIMIT: ${{ fromJSON(inputs.plan).matrix[inputs.leg].time_limit }}
+          TARGET: ${{ fromJSON(inputs.plan).matrix[inputs.chain].target }}
+          ONLY: ${{ fromJSON(inputs.plan).matrix[inputs.chain].only }}
+          TIME_LIMIT: ${{ fromJSON(inputs.plan).matrix[inputs.chain].time_limit }}
         run: >-
           python build_tools/lce_build/pinned.py
           stage --number "$NUMBER" --of "$OF" --checkpoint build/checkpoint --
-          python bootstrap.py -s release --
-          --target "$TARGET" --only programs
+          python build_tools/lce_build/pinned.py release --target "$TARGET" --only "$ONLY"
           --time-limit "$TIME_LIMIT" --checkpoint build/checkpoint
       - if: steps.build.outputs.finished == 'false'
         uses: actions/upload-artifact@v7
         with:
-          name: checkpoint-${{ inputs.leg }}-${{ inputs.number }}
+          name: checkpoint-${{ inputs.chain }}-${{ inputs.number }}
           path: build/checkpoint
           if-no-files-found: error
           overwrite: true
@@ -86,7 +93,7 @@ jobs:
       - if: steps.build.outputs.finished != 'false'
         uses: actions/upload-artifact@v7
         with:
-          name: built-${{ fromJSON(inputs.plan).matrix[inputs.leg].target }}-programs # As a build job names it.
+          name: built-${{ fromJSON(inputs.plan).matrix[inputs.chain].target }}-${{ fromJSON(inputs.plan).matrix[inputs.chain].only }}
           path: dist
           if-no-files-found: error
           overwrite: true

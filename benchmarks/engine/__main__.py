@@ -20,7 +20,7 @@ from benchmarks.engine.results import LIMIT, LITERT, Results, read_results, to_j
 from benchmarks.engine.tables import render_text
 from lce_build.build.options import BuildOptions
 from lce_build.config.release_file import read_plan
-from lce_build.release.builds import build_cmake, make_program
+from lce_build.release.in_place import build_cmake
 from lce_build.system.console import say, show
 from lce_build.system.errors import BuildError, exit_code_of
 from lce_build.system.files import write_atomically
@@ -47,7 +47,7 @@ def run(options: argparse.Namespace, scratch: Path) -> None:
         time_on_board(options, models, ours, plan, build_options)
         return
     if qemu:
-        program = make_program(plan, plan.target(instructions.TARGET), build_options)
+        program = build_cmake(plan, build_options, instructions.TARGET) / engines.PROGRAM
         instructions.report_instructions(models, ours, qemu, program)
         return
 

@@ -10,7 +10,7 @@ from benchmarks.engine.engines import PROGRAM, Engine
 from benchmarks.engine.models import Model
 from lce_build.build.options import BuildOptions
 from lce_build.config.plan import Plan
-from lce_build.release.builds import build_cmake
+from lce_build.release.in_place import build_cmake
 from lce_build.system.errors import BuildError
 from lce_build.system.process import call
 
@@ -31,8 +31,9 @@ def time_on_board(
         name = board.program_name()
     except (RuntimeError, ValueError) as error:
         raise BuildError(str(error)) from None
-    (target,) = (target for target in plan.targets if target.program == name)
-    program = build_cmake(plan, build_options, target.name) / PROGRAM
+    assert plan.program
+    (target,) = (target for target, file in plan.program.files.items() if file == name)
+    program = build_cmake(plan, build_options, target) / PROGRAM
 
     given = {"--ssh": options.ssh, "--adb": options.adb, "--ssh-config": options.ssh_config}
     command = [sys.executable, "-m", "larq_compute_engine", "benchmark", f"--program={program}"]

@@ -12,7 +12,7 @@ from typing import Any
 from benchmarks.zoo import ARCHITECTURES
 from lce_build.build.options import BuildOptions
 from lce_build.config.release_file import read_plan
-from lce_build.release.builds import build_cmake
+from lce_build.release.in_place import build_cmake
 from lce_build.system.environments import pinned_python
 from lce_build.system.errors import BuildError, UsageError, exit_code_of
 from lce_build.system.process import capture

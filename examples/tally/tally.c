@@ -1,4 +1,4 @@
-/* Counts the lines of standard input. docs/adopting.md builds and releases it. */
+/* Counts the lines of standard input. docs/releasing.md builds and releases it. */
 
 #include <stdio.h>
 #include <string.h>

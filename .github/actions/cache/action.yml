@@ -1,10 +1,10 @@
 # `lce-build init` writes this file, and `lce-build init --check` finds any change to it.
-# Only a test release uses caches. A tag's run would also read the default branch's, and nothing
-# proves who wrote those: any workflow that ever ran a pull request's code there could have.
+# Only a run that publishes nothing uses caches. A tag's run would also read the default branch's,
+# and nothing proves who wrote those: any workflow that ran a pull request's code there could have.
 #
 # An entry is never rewritten, so each key names all that its content depends on.
 name: Cache
-description: Keeps the tools, zig's runtimes and Bazel's objects from one test release to the next.
+description: Keeps the tools, zig's runtimes and the compiled objects from one run to the next.
 
 inputs:
   machine:
@@ -24,28 +24,32 @@ runs:
   using: composite
   steps:
     - name: The tools that all targets share
-      if: github.event_name == 'workflow_dispatch'
+      if: github.event_name != 'push'
       uses: actions/cache@v6
       with:
         path: |
           ${{ inputs.folder }}/environments
           ${{ inputs.folder }}/tools/*
-          !${{ inputs.folder }}/tools/python-*
+          !${{ inputs.folder }}/tools/cp3*
+          !${{ inputs.folder }}/tools/glibc-*
           !${{ inputs.folder }}/tools/zig-*
-        key: tools-${{ inputs.machine }}-${{ inputs.job }}-${{ hashFiles('toolchains/lock.json', 'requirements/*.txt') }}
+        key: tools-${{ inputs.machine }}-${{ inputs.job }}-${{ hashFiles('build_tools/lce_build/requirements/**', 'build_tools/lce_build/toolchains/**', 'toolchains/lock.json', 'requirements/sdist.txt', 'requirements/verify.txt', '!**/*.pyc') }}
     - name: Zig with the target's runtimes, and what verifies the target
-      if: github.event_name == 'workflow_dispatch'
+      if: github.event_name != 'push'
       uses: actions/cache@v6
       with:
         path: |
           ${{ inputs.folder }}/dependencies
-          ${{ inputs.folder }}/tools/python-*
+          ${{ inputs.folder }}/tools/cp3*
+          ${{ inputs.folder }}/tools/glibc-*
           ${{ inputs.folder }}/tools/zig-*
-        key: target-${{ inputs.machine }}-${{ inputs.target }}-${{ inputs.job }}-${{ hashFiles('toolchains/*', 'build_tools/lce_build/toolchains/*.py', 'build_tools/lce_build/toolchains/bazel/*', 'cmake/*', 'requirements/*.txt') }}
-    - name: Bazel's objects
-      if: github.event_name == 'workflow_dispatch' && inputs.job == 'wheels'
+        key: target-${{ inputs.machine }}-${{ inputs.target }}-${{ inputs.job }}-${{ hashFiles('build_tools/lce_build/requirements/**', 'build_tools/lce_build/toolchains/**', 'toolchains/lock.json', 'requirements/sdist.txt', 'requirements/verify.txt', '!**/*.pyc') }}
+    - name: The objects that Bazel and CMake compiled
+      if: github.event_name != 'push' && inputs.job == 'build'
       uses: actions/cache@v6
       with:
-        path: ${{ inputs.folder }}/objects
-        key: objects-${{ inputs.target }}-${{ hashFiles('toolchains/*', 'build_tools/lce_build/toolchains/bazel/*') }}-${{ github.sha }}
-        restore-keys: objects-${{ inputs.target }}-${{ hashFiles('toolchains/*', 'build_tools/lce_build/toolchains/bazel/*') }}-
+        path: |
+          ${{ inputs.folder }}/ccache
+          ${{ inputs.folder }}/objects
+        key: objects-${{ inputs.target }}-${{ hashFiles('build_tools/lce_build/requirements/**', 'build_tools/lce_build/toolchains/**', 'toolchains/lock.json', 'requirements/sdist.txt', 'requirements/verify.txt', '!**/*.pyc') }}-${{ github.sha }}
+        restore-keys: objects-${{ inputs.target }}-${{ hashFiles('build_tools/lce_build/requirements/**', 'build_tools/lce_build/toolchains/**', 'toolchains/lock.json', 'requirements/sdist.txt', 'requirements/verify.txt', '!**/*.pyc') }}-

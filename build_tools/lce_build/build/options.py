@@ -1,10 +1,10 @@
-"""The options that `lce-build cmake`, `lce-build bazel` and the nox builds share."""
+"""The options that every build takes."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
-from lce_build.governor.budget import Figure
-from lce_build.system.units import Size
+from lce_build.governor.budget import Figure, inspect_machine, resolve_budget
+from lce_build.system.units import GIB, Size
 
 
 @dataclass(frozen=True)
@@ -18,3 +18,9 @@ class BuildOptions:
     remeasure: bool = False
     time_limit: float | None = None
     checkpoint: Path | None = None
+
+    def spare_cpus(self) -> int:
+        """Returns how many processes that are not governed fit beside a build: 0, or its jobs."""
+        machine = inspect_machine()
+        budget = resolve_budget(machine, self.memory, self.jobs)
+        return budget.jobs.value if budget.memory.value >= (3 + machine.cpus.value) * GIB else 0

@@ -12,7 +12,7 @@ from lce_build.system.errors import exit_code_of
 
 
 class _Command(NamedTuple):
-    """Only the chosen one's module is imported, as the governor counts against its own budget."""
+    """A subcommand. Only the chosen one is imported, as our own memory counts in the budget."""
 
     summary: str
     module: str
@@ -23,6 +23,7 @@ class _Command(NamedTuple):
 
 
 _COMMANDS = {
+    "release": _Command("Build and verify everything that release.yaml describes.", "release"),
     "wheel": _Command("Build and verify a Python project's wheels, for any platform.", "wheel"),
     "run": _Command(
         "Run any build command within a memory budget.",
@@ -45,6 +46,14 @@ _COMMANDS = {
         "run_bazel",
         passes_on=True,
     ),
+    "compile": _Command("Build release.yaml's CMake targets in build/cmake/.", "compile"),
+    "lock": _Command("Pin the project's tools.", "tools", "add_lock_arguments", "run_lock"),
+    "provision": _Command(
+        "Install pinned tools ahead of a build, and print their paths.",
+        "tools",
+        "add_provision_arguments",
+        "run_provision",
+    ),
     "doctor": _Command("Check that this machine has what a build needs.", "doctor"),
     "cache": _Command("Show what the cache holds, or prune it.", "cache"),
     "explain": _Command("Find the cause of a failed build in its log.", "explain"),
@@ -55,15 +64,15 @@ _COMMANDS = {
         "add_plan_arguments",
         "run_plan",
     ),
-    "verify": _Command("Check that wheels, sdists and programs will work.", "verify"),
+    "verify": _Command("Check that built files will work.", "verify"),
     "init": _Command("Generate release.yaml and a GitHub Actions workflow.", "init"),
     "rehearse": _Command(
         "Run the release workflow on this machine, without publishing.", "rehearse"
     ),
     "manifest": _Command(
         "Add sdists, a manifest and checksums to dist/.",
-        "dist",
-        "add_manifest_arguments",
+        "release",
+        "add_config_argument",
         "run_manifest",
     ),
     "publish": _Command("Publish dist/ to GitHub and a package index. Safe to repeat.", "publish"),
@@ -75,9 +84,7 @@ _COMMANDS = {
     ),
     "summary": _Command(
         "Print the release's files and a build's memory use as Markdown.",
-        "dist",
-        "add_summary_arguments",
-        "run_summary",
+        "summary",
     ),
 }
 

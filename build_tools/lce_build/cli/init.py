@@ -4,10 +4,9 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from lce_build.cli.options import option
-from lce_build.cli.wheel import add_python_argument
+from lce_build.cli.options import add_python_argument, option
 from lce_build.config.release_file import read_plan, release_file_in
-from lce_build.config.wheel_settings import WheelSettings, parse_targets
+from lce_build.config.wheel_settings import parse_targets
 from lce_build.config.yaml_file import encoding_of
 from lce_build.system.console import say, show
 from lce_build.system.errors import BuildError, UsageError
@@ -22,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--target",
         type=option(parse_targets),
         action="extend",
-        help="platform to list in a new release.yaml; repeatable; default: all but linux-armv7",
+        help="platform to list in a new release.yaml; repeatable; default: the usual ones",
     )
     add_python_argument(parser, "for a new release.yaml")
     mode = parser.add_mutually_exclusive_group()
@@ -41,9 +40,8 @@ def run(arguments: argparse.Namespace) -> None:
             raise UsageError(f"{release_file.name} exists already. Change it instead.")
         recorded, content = read_plan(release_file).lce_build, release_file.read_bytes()
     else:
-        flags = WheelSettings(targets=arguments.target, python=arguments.python)
         release_file, recorded = root / "release.yaml", None
-        content = draft_release_file(root, flags).encode()
+        content = draft_release_file(root, arguments.target or (), arguments.python or ()).encode()
     source, files = choose_source(root, recorded, refresh=arguments.force)
     if source != recorded:
         encoding = encoding_of(content)

@@ -1,4 +1,4 @@
-"""The flags that `lce-build cmake`, `lce-build bazel` and the nox builds share."""
+"""The flags that several commands share."""
 
 import argparse
 from collections.abc import Callable
@@ -7,7 +7,9 @@ from urllib.parse import SplitResult, urlsplit
 
 from lce_build.build.drivers.bazel_remote import Remote, reach
 from lce_build.build.options import BuildOptions
+from lce_build.config.artifact import KINDS
 from lce_build.governor.budget import Figure
+from lce_build.system.errors import suggest
 from lce_build.system.units import MOST_JOBS, Size, parse_duration, parse_size
 
 
@@ -52,6 +54,46 @@ def add_governor_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_selection_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--target",
+        type=_words,
+        action="extend",
+        default=[],
+        help="platform, such as linux-aarch64; repeatable; default: all",
+    )
+    parser.add_argument(
+        "--only",
+        type=_kinds,
+        action="extend",
+        default=[],
+        metavar="KIND",
+        help=f"kind of file: {', '.join(KINDS)}; repeatable; default: all",
+    )
+
+
+def _words(text: str) -> list[str]:
+    return text.lower().replace(",", " ").split()
+
+
+def _kinds(text: str) -> list[str]:
+    if unknown := next((word for word in _words(text) if word not in KINDS), None):
+        raise argparse.ArgumentTypeError(f"'{unknown}' is no kind. {suggest(unknown, KINDS)}")
+    return _words(text)
+
+
+def add_python_argument(parser: argparse.ArgumentParser, purpose: str) -> None:
+    from lce_build.config.wheel_settings import parse_pythons  # A governor needs no YAML.
+
+    parser.add_argument(
+        "--python",
+        type=option(parse_pythons),
+        action="extend",
+        metavar="VERSIONS",
+        help=f"{purpose}, such as 3.11,3.14t; default: 3.10 to 3.14, and 3.14t",
+    )
+
+
 def add_test_arguments(parser: argparse.ArgumentParser) -> None:
     from lce_build.config.wheel_settings import parse_requirement  # A governor needs no YAML.
 
@@ -74,7 +116,7 @@ def options_of(
     planned_memory: Size | None = None,
     planned_jobs: int | None = None,
 ) -> BuildOptions:
-    """Flags win over what release.yaml plans."""
+    """Returns a build's options. Flags win over what release.yaml plans."""
     memory = (planned_memory, "release.yaml's") if planned_memory else None
     jobs = Figure(planned_jobs, "from release.yaml") if planned_jobs else None
     return BuildOptions(
@@ -88,7 +130,7 @@ def options_of(
 
 
 def option(parse: Callable[[str], object]) -> Callable[[str], object]:
-    """argparse would replace a ValueError's message, which has the remedy, with its own."""
+    """Makes a parser an argparse type that keeps its message, which has the remedy."""
 
     def read(text: str) -> object:
         try:

@@ -8,7 +8,6 @@ from pathlib import Path
 from lce_build.config.plan import Plan
 from lce_build.config.release_file import find_release_file, read_plan
 from lce_build.config.tool_lock import LOCK_FILE, Lock, read_lock
-from lce_build.release.describe import plan_as_json, plan_as_text
 from lce_build.system.console import show
 from lce_build.toolchains.refresh import read_current_lock
 
@@ -34,10 +33,11 @@ def add_plan_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run_plan(arguments: argparse.Namespace) -> None:
+    from lce_build.workflow.describe import plan_as_json, plan_as_text  # It loads every builder.
+
     plan = plan_of(arguments)
-    lock = read_current_lock(plan.root) if plan.wheel or plan.cmake_targets else Lock(())
-    if (plan.root / LOCK_FILE).exists() and lock.tools:
-        lock = read_lock(plan.root)  # Only its own are worth listing.
+    read_current_lock(plan.root)  # It fails if the lock is stale.
+    lock = read_lock(plan.root) if (plan.root / LOCK_FILE).exists() else Lock(())
     document = plan_as_json(plan, lock)
     if arguments.github_output and (outputs := os.environ.get("GITHUB_OUTPUT")):
         with Path(outputs).open("ab") as file:

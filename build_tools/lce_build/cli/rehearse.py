@@ -3,27 +3,26 @@
 import argparse
 from pathlib import Path
 
+from lce_build.cli.options import add_selection_arguments
 from lce_build.config.release_file import find_release_file, read_plan
 from lce_build.rehearsal.origin import Scope
 from lce_build.rehearsal.rehearse import rehearse
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--test-release",
-        action="store_true",
-        help="rehearse a run that is started by hand, instead of by a tag",
-    )
-    parser.add_argument(
-        "--target",
-        type=str.lower,
-        action="append",
-        default=[],
-        help="platform to build, such as linux-x86_64; repeatable; default: all",
-    )
-    parser.add_argument(
-        "--only", type=str.lower, choices=["wheels"], help="leave out standalone programs"
-    )
+    event = parser.add_mutually_exclusive_group()
+    for flag, name, cause in [
+        ("--test-release", "workflow_dispatch", "by hand"),
+        ("--pull-request", "pull_request", "by a pull request"),
+    ]:
+        event.add_argument(
+            flag,
+            dest="event",
+            action="store_const",
+            const=name,
+            help=f"rehearse a run that is started {cause}, instead of by a tag",
+        )
+    add_selection_arguments(parser)
     parser.add_argument(
         "--stage-limit",
         metavar="DURATION",
@@ -37,6 +36,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    scope = Scope(tuple(arguments.target), bool(arguments.only), arguments.stage_limit)
+    scope = Scope(tuple(arguments.target), tuple(arguments.only), arguments.stage_limit)
     plan = read_plan(find_release_file(Path.cwd()))
-    rehearse(plan, scope, tag=not arguments.test_release, cold=arguments.cold)
+    rehearse(plan, scope, event=arguments.event or "push", cold=arguments.cold)

@@ -4,14 +4,16 @@ import argparse
 import json
 from pathlib import Path
 
+from lce_build.builders import artifacts_of
 from lce_build.cli.options import add_test_arguments
-from lce_build.config.plan import Plan
+from lce_build.config.artifact import Artifact, Kind
 from lce_build.config.release_file import nearest_release_file, read_plan
 from lce_build.config.wheel_settings import WheelSettings
 from lce_build.platforms.pythons import RUNNABLE_PYTHONS
+from lce_build.platforms.table import PLATFORMS
 from lce_build.system.console import show
-from lce_build.system.errors import BuildError, UsageError
-from lce_build.verify.artifact import verify_artifact
+from lce_build.system.errors import BuildError, UsageError, suggest
+from lce_build.verify.artifact import verify_artifact, verify_built
 from lce_build.verify.inspection import Inspection
 from lce_build.verify.records import FOLDER_NAME, write_record
 from lce_build.verify.report import reports_as_json
@@ -23,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="*",
         type=Path,
         metavar="PATH",
-        help="a wheel, an sdist, a program, or a folder of a release's files (default: dist)",
+        help="a wheel, an sdist, a file of the release, or a folder of them (default: dist)",
     )
     parser.add_argument(
         "--target",
@@ -63,10 +65,16 @@ def run(arguments: argparse.Namespace) -> None:
         test_command=arguments.test_command,
         test_requires=arguments.test_requires and tuple(arguments.test_requires),
     )
-    files = [file for path in paths for file in _files_at(path, arguments.target, plan)]
+    named = [artifact for artifact in (artifacts_of(plan) if plan else ()) if artifact.file]
+    # A wheel says in its own name what it is for, and so may come from any build.
+    by_name = {each.file.lower(): each for each in named if each.kind is not Kind.WHEEL}
+    files = [file for path in paths for file in _files_at(path, arguments.target, named)]
     reports = []
     for file in dict.fromkeys(files):
-        reports.append(report := verify_artifact(file, plan, flags))
+        if plan and (artifact := by_name.get(file.name.lower())):
+            reports.append(report := verify_built(file, artifact, plan, plan.root))
+        else:
+            reports.append(report := verify_artifact(file, plan, flags))
         # A failure must outweigh an earlier pass, even if nobody asked to record it.
         if arguments.record or (not report.passed and (file.parent / FOLDER_NAME).is_dir()):
             write_record(file.parent, report)
@@ -78,9 +86,9 @@ def run(arguments: argparse.Namespace) -> None:
         raise BuildError(f"{failures} of {len(reports)} files failed verification.")
 
 
-def _files_at(path: Path, targets: list[str], plan: Plan | None) -> list[Path]:
+def _files_at(path: Path, targets: list[str], named: list[Artifact]) -> list[Path]:
     if path.is_dir():
-        return _files_in(path, targets, plan)
+        return _files_in(path, targets, named)
     if targets:
         raise UsageError(f"--target picks files from a folder, and {path} is not one.")
     # Windows shells leave patterns to the program.
@@ -90,23 +98,24 @@ def _files_at(path: Path, targets: list[str], plan: Plan | None) -> list[Path]:
     raise UsageError(f"there is no {path}. Give a wheel, a program or a folder, such as dist.")
 
 
-def _files_in(folder: Path, targets: list[str], plan: Plan | None) -> list[Path]:
-    if not plan or not plan.targets:
-        return _wheels_in(folder, targets)
-    chosen = [plan.target(name) for name in targets] or plan.targets
-    expected = [folder / name for target in chosen for name in plan.artifacts(target)]
-    missing = [file.name for file in expected if not file.is_file()]
-    if targets and missing:
-        raise BuildError(f"{folder} lacks {' and '.join(missing)}. Build or download it first.")
-    if len(missing) == len(expected):
-        raise UsageError(f"{folder} holds no file of this release. `lce-build plan` names them.")
-    return [file for file in expected if file.is_file()]
-
-
-def _wheels_in(folder: Path, targets: list[str]) -> list[Path]:
-    wheels = {it: Inspection.target_of(it) for it in sorted(folder.glob("*.[wW][hH][lL]"))}
-    if not wheels:
-        raise UsageError(f"{folder} holds no wheel, and the project has no `targets`. Name a file.")
-    if missing := [name for name in targets if name not in wheels.values()]:
-        raise BuildError(f"{folder} has no wheel for {missing[0]}. Build or download it first.")
-    return [wheel for wheel, target in wheels.items() if target in targets or not targets]
+def _files_in(folder: Path, targets: list[str], named: list[Artifact]) -> list[Path]:
+    """Lists the release's files, with every wheel unless release.yaml gives the wheels' names."""
+    files = {folder / each.file: each.target.name for each in named}
+    files |= {
+        folder / each.file: "" for each in named if each.kind is Kind.IMAGE
+    }  # No one target's.
+    if all(artifact.kind is not Kind.WHEEL for artifact in named):
+        wheels = sorted(folder.glob("*.[wW][hH][lL]"))
+        files |= {wheel: Inspection.target_of(wheel) for wheel in wheels}
+    for target in targets:
+        if target not in PLATFORMS:
+            raise UsageError(f"there is no target '{target}'. {suggest(target, PLATFORMS)}")
+        own = [file for file in files if files[file] == target]
+        if missing := [file.name for file in own if not file.is_file()]:
+            raise BuildError(f"{folder} lacks {' and '.join(missing)}. Build or download it first.")
+        if not own:
+            raise BuildError(f"{folder} has no wheel for {target}. Build or download it first.")
+    found = [file for file in files if file.is_file() and files[file] in (targets or [files[file]])]
+    if not found:
+        raise UsageError(f"{folder} holds no wheel, and no file that `lce-build plan` names.")
+    return found

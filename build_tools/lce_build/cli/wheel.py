@@ -1,31 +1,33 @@
 """`lce-build wheel`."""
 
 import argparse
+import json
+import sys
+from contextlib import nullcontext, redirect_stdout
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from lce_build.build.drivers.bazel_remote import LOCAL
-from lce_build.checkpoint.stage import staged
+from lce_build.builders import artifacts_of
 from lce_build.cli.options import (
     add_governor_arguments,
+    add_python_argument,
     add_remote_arguments,
     add_test_arguments,
     option,
     options_of,
     remote_of,
 )
-from lce_build.config.plan import BuildPlan, Plan
-from lce_build.config.release_file import read_plan, release_file_in
-from lce_build.config.wheel_settings import (
-    WheelSettings,
-    parse_glibc,
-    parse_pythons,
-    parse_targets,
-)
+from lce_build.config.artifact import Kind
+from lce_build.config.plan import Plan
+from lce_build.config.wheel_builds import planned_builds
+from lce_build.config.wheel_settings import WheelSettings, parse_glibc, parse_targets
 from lce_build.platforms.host import host_name
-from lce_build.system.errors import UsageError
-
-_HOST = "linux-x86_64"
-_FOR_BACKENDS = ("python", "glibc", "test_command", "test_requires", "json")
+from lce_build.release.delivery import Result
+from lce_build.release.loop import Results, produce
+from lce_build.release.workspace import open_workspace
+from lce_build.system.console import say, show
+from lce_build.system.errors import BuildError, UsageError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,7 +35,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "source",
         nargs="?",
         type=Path,
-        default=Path(),
         metavar="SOURCE",
         help="a project's folder or an sdist; default: this folder",
     )
@@ -69,74 +70,92 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_remote_arguments(parser)
 
 
-def add_python_argument(parser: argparse.ArgumentParser, purpose: str) -> None:
-    parser.add_argument(
-        "--python",
-        type=option(parse_pythons),
-        action="extend",
-        metavar="VERSIONS",
-        help=f"{purpose}, such as 3.11,3.14t; default: 3.10 to 3.14, and 3.14t",
-    )
-
-
 def run(arguments: argparse.Namespace) -> None:
-    path = arguments.source.expanduser().resolve()
-    output = arguments.output or (path if path.is_dir() else Path()) / "dist"
+    is_project = any(map(Path.exists, [Path("pyproject.toml"), Path("setup.py")]))
+    usual = arguments.config.parent if arguments.config and not is_project else Path()
+    source = (arguments.source or usual).expanduser().resolve()
+    output = arguments.output or (source if source.is_dir() else Path()) / "dist"
     output = output.expanduser().resolve()
     if output.exists() and not output.is_dir():
         raise UsageError(f"{output} is a file. Give --output a folder.")
-    plan = _plan(arguments, path)
-    if plan and plan.wheel:
-        _with_bazel(arguments, plan, output)
-    else:
-        _with_its_backend(arguments, path, output)
+    remote, checkpoint, stdout = remote_of(arguments), options_of(arguments).checkpoint, sys.stdout
 
+    def report(results: Results) -> None:
+        with redirect_stdout(stdout):
+            (_print_json if arguments.json else _print_table)(results)
 
-def _plan(arguments: argparse.Namespace, folder: Path) -> Plan | None:
-    file = arguments.config or release_file_in(folder)
-    return read_plan(file) if file else None
-
-
-def _with_bazel(arguments: argparse.Namespace, plan: Plan, output: Path) -> None:
-    from lce_build.release.builds import build_wheels
-
-    if given := [it for it in _FOR_BACKENDS if getattr(arguments, it)]:
-        raise UsageError(
-            f"--{given[0].replace('_', '-')} is for projects that their own backend builds, and "
-            "release.yaml has Bazel build this one. Leave it out."
+    with open_workspace(source, output, arguments.config, checkpoint) as workspace:
+        plan = _with_flags(workspace.read_plan(), arguments)
+        if remote != LOCAL and not plan.bazel:
+            raise UsageError("only Bazel can use a remote cache or executor. Leave those out.")
+        wheels = [artifact for artifact in artifacts_of(plan) if artifact.kind is Kind.WHEEL]
+        skipped = ", ".join(
+            each.identifier for each in planned_builds(plan) if not each.is_selected
         )
-    names = arguments.target or [host_name()]
-    targets = plan.targets if "all" in names else [*dict.fromkeys(map(plan.target, names))]
-    options = options_of(arguments, plan.build.memory, plan.build.jobs)
-    with staged(options.checkpoint, options.time_limit, f"the release of '{plan.project.name}'"):
-        build_wheels(plan, targets, options, remote_of(arguments), output)
+        if not wheels:
+            raise UsageError(
+                f"the project's `build` and `skip` settings leave none of {skipped}. Choose "
+                "another --target or --python, or change them."
+            )
+        if skipped:
+            say(f"The project's `build` and `skip` settings leave out {skipped}.")
+        options = options_of(arguments, plan.build.memory, plan.build.jobs)
+        with redirect_stdout(sys.stderr) if arguments.json else nullcontext():
+            results = produce(wheels, plan, workspace, options, remote, report)
+    if not any(result and result.file for result in results.values()):
+        raise BuildError("the project supports none of these Pythons. Choose with --python.")
 
 
-def _with_its_backend(arguments: argparse.Namespace, path: Path, output: Path) -> None:
-    from lce_build.wheels.governed import build_wheels, scratch_folder
-    from lce_build.wheels.sources import open_source
-
-    if host_name() != _HOST:
-        raise UsageError(f"`wheel` builds for every target from {_HOST}. This is {host_name()}.")
-    if remote_of(arguments) != LOCAL:
-        raise UsageError("only Bazel can use a remote cache or executor. Leave those options out.")
-    try:
-        targets = arguments.target and parse_targets(",".join(arguments.target))
-    except ValueError as error:
-        raise UsageError(str(error)) from None
+def _with_flags(plan: Plan, arguments: argparse.Namespace) -> Plan:
+    """Returns the plan with the targets and settings that the command line asks for."""
+    if plan.bazel and (arguments.python or arguments.glibc):
+        raise UsageError(
+            "--python and --glibc are for projects that their own backend builds, and "
+            "release.yaml has Bazel build this one. Leave them out."
+        )
+    names = arguments.target or ([host_name()] if plan.bazel or not plan.targets else [])
+    if plan.bazel:  # Its BUILD files may not know other targets.
+        targets = plan.targets if "all" in names else tuple(map(plan.target, names))
+    else:
+        try:
+            targets = parse_targets(",".join(names)) if names else plan.targets
+        except ValueError as error:
+            raise UsageError(str(error)) from None
     flags = WheelSettings(
-        targets=targets,
         python=arguments.python and tuple(arguments.python),
         glibc=arguments.glibc,
         test_command=arguments.test_command,
         test_requires=arguments.test_requires and tuple(arguments.test_requires),
     )
-    with scratch_folder() as scratch:
-        checkpoint = options_of(arguments).checkpoint
-        source = open_source(path, scratch, (output, checkpoint) if checkpoint else (output,))
-        plan = _plan(arguments, source.package)
-        planned = plan.build if plan else BuildPlan()
-        options = options_of(arguments, planned.memory, planned.jobs)
-        settings = flags.over(plan.wheels) if plan else flags
-        with staged(options.checkpoint, options.time_limit, "a project's wheels"):
-            build_wheels(source, path, settings, options, scratch, output, arguments.json)
+    wheels = flags.over(plan.wheels or WheelSettings())
+    return replace(plan, targets=tuple(dict.fromkeys(targets)), wheels=wheels)
+
+
+def _print_json(results: Results) -> None:
+    wheels = [
+        {
+            "identifier": artifact.identifier,
+            "target": artifact.target.name,
+            "python": artifact.python and artifact.python.name,
+            **{"wheel" if key == "file" else key: value for key, value in asdict(result).items()},
+        }
+        for artifact, result in results.items()
+        if result
+    ]
+    print(json.dumps({"version": 1, "wheels": wheels}, indent=2))
+
+
+def _print_table(results: Results) -> None:
+    width = max(len(artifact.identifier) for artifact in results)
+    for artifact, result in results.items():
+        show(f"{artifact.identifier:{width}}  {_outcome(result)}".rstrip())
+        for note in result.notes if result else ():
+            show(f"{'':{width}}  - {note}")
+
+
+def _outcome(result: Result | None) -> str:
+    if result is None:
+        return "not finished"
+    if result.failure:
+        return f"FAILED     {result.failure.splitlines()[0]}"
+    return result.file and f"{result.method or 'served by':9}  {result.file}"

@@ -1,32 +1,30 @@
-"""`wheel.components` of release.yaml: what is linked into the wheels, for their SBOMs."""
+"""`wheels.bazel.components` of release.yaml: what is linked into the wheels, for their SBOMs."""
 
 import re
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from packaging.licenses import InvalidLicenseExpression, canonicalize_license_expression
 
-from lce_build.config.plan import Component, Target, VersionFile
+from lce_build.config.plan import Component, VersionFile
 from lce_build.config.tool_lock import Tool, lock_with_defaults
-from lce_build.config.values import existing_file, inner_path, matching
+from lce_build.config.values import existing_file, inner_path, matching, targets_matching
 from lce_build.config.yaml_file import Value
+from lce_build.platforms.table import PLATFORMS
 from lce_build.system.errors import UsageError, suggest
 
 
-def read_components(
-    items: Sequence[Value], root: Path, targets: Sequence[Target]
-) -> tuple[Component, ...]:
+def read_components(items: Sequence[Value], root: Path) -> tuple[Component, ...]:
     components: list[Component] = []
     for item in items:
-        new = _component(item, root, [target.name for target in targets])
-        if any(it.name == new.name and set(it.targets) & set(new.targets) for it in components):
+        new = _component(item, root)
+        if any(old.name == new.name and {*old.targets} & {*new.targets} for old in components):
             raise item.error(f"{new.name} is listed twice for one target. Remove one.")
         components.append(new)
     return tuple(components)
 
 
-def _component(value: Value, root: Path, targets: Sequence[str]) -> Component:
+def _component(value: Value, root: Path) -> Component:
     fields = value.fields(["name", "license", "purl"], ["version", "description", "targets"])
     purl = matching(
         fields["purl"],
@@ -35,22 +33,14 @@ def _component(value: Value, root: Path, targets: Sequence[str]) -> Component:
     )
     if "{version}" in purl and "version" not in fields:
         raise fields["purl"].error("there is no `version` to put in it. Add one.")
-    named = {name for item in fields.items_of("targets") for name in _targets(item, targets)}
     return Component(
         name=fields["name"].text(),
         license=_license(fields["license"]),
         purl=purl,
         version=_version(fields["version"], root) if "version" in fields else None,
         description=fields["description"].text() if "description" in fields else None,
-        targets=tuple(name for name in targets if name in named or not named),
+        targets=targets_matching(fields.items_of("targets")) or tuple(PLATFORMS),
     )
-
-
-def _targets(value: Value, targets: Sequence[str]) -> list[str]:
-    pattern = value.text().lower()
-    if found := [name for name in targets if fnmatchcase(name, pattern)]:
-        return found
-    raise value.error(f"no target matches '{pattern}'. {suggest(pattern, targets)}")
 
 
 def _license(value: Value) -> str:

@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 from lce_build.system.errors import UsageError
 
 _HASH = re.compile(r"\s--hash[= ](sha(?:256|384|512):[0-9a-f]+)(?!\S)")
-_REMEDY = "Pin it again, with `nox -s lock` or `uv pip compile --universal --generate-hashes`."
+_REMEDY = "Pin it again, with `uv pip compile --universal --generate-hashes`."
 
 
 @dataclass(frozen=True)

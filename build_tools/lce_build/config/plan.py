@@ -1,4 +1,4 @@
-"""What to build and how to check it. A plan is resolved once, and never changes."""
+"""What release.yaml says, resolved once. A plan never changes."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -7,18 +7,9 @@ from pathlib import Path
 from lce_build.config.lce_build_source import LceBuildSource
 from lce_build.config.version_source import VersionSource
 from lce_build.config.wheel_settings import WheelSettings
+from lce_build.platforms.table import PLATFORMS, Platform
 from lce_build.system.errors import UsageError, suggest
 from lce_build.system.units import Size
-
-
-@dataclass(frozen=True)
-class Target:
-    name: str
-    bazel_platform: str
-    wheel_platform: str
-    """One or more platform tags, joined by dots as in a wheel's name."""
-    program: str | None = None
-    """The file name under which the plan's `cmake_program` is released for this target."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +21,8 @@ class Project:
 
 @dataclass(frozen=True)
 class Distribution(Project):
+    """A project with the metadata that pyproject.toml gives its wheels."""
+
     metadata: bytes
     """The wheel's METADATA file."""
     entry_points: str
@@ -45,12 +38,16 @@ class Distribution(Project):
 
 @dataclass(frozen=True)
 class Library:
+    """A Bazel label, and the folder of the wheel that its file goes in."""
+
     label: str
     folder: str
 
 
 @dataclass(frozen=True)
 class VersionFile:
+    """The place where a component's version is stated."""
+
     tool: str | None
     """The pinned tool that has the file, unless the project does."""
     file: str
@@ -71,19 +68,60 @@ class Component:
 
 
 @dataclass(frozen=True)
-class WheelPlan:
+class BazelPlatform:
+    """What Bazel builds a target with, and the platform tags that the result may have."""
+
+    label: str
+    tags: str
+    """Joined by dots, as in a wheel's name."""
+
+    @classmethod
+    def of(cls, target: Platform) -> "BazelPlatform":
+        return cls(target.bazel_platform, ".".join(target.tags_from(target.oldest)))
+
+
+@dataclass(frozen=True)
+class BazelPlan:
+    """The contents of wheels that Bazel builds, in place of the project's backend."""
+
     distribution: Distribution
     sources: tuple[str, ...]
     libraries: tuple[Library, ...]
     scripts: tuple[str, ...]
     components: tuple[Component, ...] = ()
+    platforms: Mapping[str, BazelPlatform] = field(default_factory=dict)
+    """For the targets that the project has a toolchain of its own for."""
 
     @property
     def labels(self) -> tuple[str, ...]:
         return (*(library.label for library in self.libraries), *self.scripts)
 
-    def file_name(self, target: Target) -> str:
-        return f"{self.distribution.stem}-py3-none-{target.wheel_platform}.whl"
+    def platform(self, target: Platform) -> BazelPlatform:
+        return self.platforms.get(target.name) or BazelPlatform.of(target)
+
+    def file_name(self, target: Platform) -> str:
+        return f"{self.distribution.stem}-py3-none-{self.platform(target).tags}.whl"
+
+
+@dataclass(frozen=True)
+class ProgramPlan:
+    """A CMake executable that is released as a file of its own."""
+
+    cmake_target: str
+    files: Mapping[str, str]
+    """Its file's name, for each target that has one."""
+    test_arguments: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True)
+class LibraryPlan:
+    """The archives of what CMake installs."""
+
+    name: str
+    skip: tuple[str, ...] = ()
+    """The targets that have none."""
+    example: str | None = None
+    test_arguments: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -122,39 +160,45 @@ class PublishPlan:
 
 
 @dataclass(frozen=True)
-class StagedLeg:
-    """The target whose program is built on its own system, by a chain of jobs."""
+class Chain:
+    """Jobs that build one target's files of one kind, each resuming from the one before."""
 
     target: str
+    only: str
     runner: str
     time_limit: str
 
 
 @dataclass(frozen=True)
 class WorkflowPlan:
-    builder: str
-    verifiers: Mapping[str, str]
-    """The runner that is the real thing, for each target that has one."""
-    legs: tuple[StagedLeg, ...]
-    """Those that are built in stages."""
+    builder: str = PLATFORMS["linux-x86_64"].runner
+    verifiers: Mapping[str, str] = field(default_factory=dict)
+    """The runner that verifies each target's files again on real hardware."""
+    chains: tuple[Chain, ...] = ()
+    dev_versions: bool = False
+    """Whether a test release gets a version of its own."""
 
 
 @dataclass(frozen=True)
 class Plan:
-    """Paths within a plan are relative to `root`, with forward slashes."""
+    """A project's release. Its paths are relative to `root`, with forward slashes."""
 
     root: Path
-    targets: tuple[Target, ...]
-    wheel: WheelPlan | None
-    cmake_targets: tuple[str, ...]
-    verify_section: VerifyPlan | None
-    build: BuildPlan = BuildPlan()
-    cmake_program: str | None = None
-    """The CMake target that is released as a file of its own."""
+    dist: Path
+    """It stays in the project when `root` is a snapshot."""
     project_section: Project | None = None
+    targets: tuple[Platform, ...] = ()
+    wheels: WheelSettings | None = None
+    bazel: BazelPlan | None = None
+    program: ProgramPlan | None = None
+    library: LibraryPlan | None = None
+    image: str | None = None
+    """The name of the program's container image."""
+    cmake_targets: tuple[str, ...] = ()
+    verify_section: VerifyPlan | None = None
+    build: BuildPlan = BuildPlan()
     publish: PublishPlan = PublishPlan()
-    workflow: WorkflowPlan | None = None
-    wheels: WheelSettings = field(default_factory=WheelSettings)
+    workflow: WorkflowPlan = field(default_factory=WorkflowPlan)
     lce_build: LceBuildSource | None = None
 
     @property
@@ -174,15 +218,15 @@ class Plan:
         return self.publish.tag.format(version=self.project.version)
 
     @property
-    def dist(self) -> Path:
-        return self.root / "dist"
+    def license_files(self) -> list[Path]:
+        """The project's licences: those of its wheels, or else the usual files at its top."""
+        if self.bazel:
+            return [self.root / name for name in self.bazel.distribution.license_files]
+        usual = ("licen", "copying", "notice")
+        files = (path for path in self.root.iterdir() if path.name.lower().startswith(usual))
+        return sorted(filter(Path.is_file, files))
 
-    def artifacts(self, target: Target) -> tuple[str, ...]:
-        """The names of the files that a release holds for `target`."""
-        names = (self.wheel and self.wheel.file_name(target), target.program)
-        return tuple(name for name in names if name)
-
-    def target(self, name: str) -> Target:
+    def target(self, name: str) -> Platform:
         by_name = {target.name: target for target in self.targets}
         if name not in by_name:
             raise UsageError(f"release.yaml has no target '{name}'. {suggest(name, by_name)}")

@@ -2,14 +2,14 @@
 
 import os
 from pathlib import Path
-from typing import Any
 
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 from pyproject_metadata import ConfigurationError, StandardMetadata
 
-from lce_build.config.plan import Distribution
-from lce_build.config.toml_file import read_toml
-from lce_build.config.version_source import PROJECT_VERSION, VersionSource
+from lce_build.config.plan import Distribution, Project
+from lce_build.config.toml_file import read_pyproject, read_toml
+from lce_build.config.version_source import find_version, stated_in
 from lce_build.system.errors import UsageError
 
 
@@ -20,10 +20,12 @@ def read_distribution(root: Path) -> Distribution:
         project = StandardMetadata.from_pyproject(document, root, metadata_version="2.4")
     except ConfigurationError as error:
         raise UsageError(f"{path}: {error}") from None
-    source = VersionSource(path, PROJECT_VERSION)
-    if "version" in project.dynamic:
-        source = _dynamic_source(path, document)
-        project.version = Version(source.read())
+    if not (source := stated_in(root)):
+        raise UsageError(
+            f"{path}: the version is dynamic, but no [[tool.dynamic-metadata]] entry gives its "
+            "`input` and `regex`. Add one."
+        )
+    project.version = Version(source.read())
     readme = project.readme and project.readme.file
     return Distribution(
         name=project.canonical_name,
@@ -36,16 +38,12 @@ def read_distribution(root: Path) -> Distribution:
     )
 
 
-def _dynamic_source(pyproject: Path, document: dict[str, Any]) -> VersionSource:
-    """Follows the settings of scikit-build-core's regex provider."""
-    for provider in document.get("tool", {}).get("dynamic-metadata", []):
-        match provider:
-            case {"field": "version", "input": str(file), "regex": str(regex)}:
-                return VersionSource(pyproject.parent / file, regex)
-    raise UsageError(
-        f"{pyproject}: the version is dynamic, but no [[tool.dynamic-metadata]] entry gives its "
-        "`input` and `regex`. Add one, or give release.yaml a `project.name`."
-    )
+def named_project(root: Path, dist: Path, tag_pattern: str) -> Project | None:
+    """Returns the project that pyproject.toml names, for a release.yaml that names none."""
+    if not isinstance(name := read_pyproject(root).get("project", {}).get("name"), str):
+        return None
+    version, source = find_version(root, dist, name, tag_pattern)
+    return Project(canonicalize_name(name), str(Version(version)), source)
 
 
 def _entry_points(project: StandardMetadata) -> str:

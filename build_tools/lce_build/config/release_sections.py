@@ -7,7 +7,7 @@ from pathlib import Path
 import bracex
 
 from lce_build.config.addresses import parse_index, parse_repository, parse_url
-from lce_build.config.plan import Project, PublishPlan, StagedLeg, Target, WorkflowPlan
+from lce_build.config.plan import Chain, Project, PublishPlan, WorkflowPlan
 from lce_build.config.values import (
     existing_file,
     inner_path,
@@ -17,7 +17,8 @@ from lce_build.config.values import (
     plain_name,
 )
 from lce_build.config.version_source import VersionSource, find_version
-from lce_build.config.yaml_file import Value
+from lce_build.config.yaml_file import Fields, Value
+from lce_build.platforms.table import Platform
 from lce_build.system.errors import suggest
 from lce_build.system.units import parse_duration
 
@@ -30,20 +31,20 @@ _IDENTIFIER = re.compile(
 )
 
 
-def read_project(value: Value, root: Path, publish: Value | None) -> Project:
+def read_project(value: Value, root: Path, dist: Path, tag_pattern: str) -> Project:
     fields = value.fields(["name"], ["version_file", "version_regex"])
     name = plain_name(fields["name"])
     if "version_file" not in fields:
         if "version_regex" in fields:
             raise fields["version_regex"].error("there is no `version_file` to search. Add one.")
-        return Project(name, *find_version(root, name, _tag_pattern_in(publish)))
+        return Project(name, *find_version(root, dist, name, tag_pattern))
     regex = fields["version_regex"].text() if "version_regex" in fields else _FIRST_WORD
     source = VersionSource(root / existing_file(fields["version_file"], root), regex)
     return Project(name, source.read(), source)
 
 
-def _tag_pattern_in(publish: Value | None) -> str:
-    """The version may come from the tag, and the rest of `publish` needs the version."""
+def tag_pattern_in(publish: Value | None) -> str:
+    """Reads `publish.tag` ahead of its section, since the version may come from a tag."""
     tag = publish.entries().get("tag") if publish else None
     if tag is None:
         return PublishPlan.tag
@@ -54,7 +55,7 @@ def read_publish(value: Value, root: Path, project: Project) -> PublishPlan:
     keys = ["repository", "api_url", "tag", "assets", "index", "index_listing"]
     fields = value.fields([], [*keys, "sdists", "sdist_requirements", "wheels_for"])
     assets = [_asset(item, project) for item in fields.items_of("assets")]
-    identifiers = (it for item in fields.items_of("wheels_for") for it in _identifiers(item))
+    identifiers = (name for item in fields.items_of("wheels_for") for name in _identifiers(item))
     pins = fields.get("sdist_requirements")
 
     def address(key: str, parse: Callable[[str], str]) -> str | None:
@@ -63,7 +64,7 @@ def read_publish(value: Value, root: Path, project: Project) -> PublishPlan:
     return PublishPlan(
         repository=address("repository", parse_repository),
         api_url=address("api_url", parse_url),
-        tag=_tag_pattern_in(value),
+        tag=tag_pattern_in(value),
         sdists=tuple(_sdist_folder(item, root) for item in fields.items_of("sdists")),
         assets=tuple(name for name in assets if not _WILDCARD.search(name)),
         index=address("index", parse_index),
@@ -84,7 +85,7 @@ def _sdist_folder(value: Value, root: Path) -> str:
 
 
 def is_asset_name(name: str) -> bool:
-    """Whether GitHub would keep it."""
+    """Tells whether GitHub would keep this name for an uploaded file."""
     return bool(re.fullmatch(r"\w([\w.+-]*\w)?", name, re.ASCII))
 
 
@@ -119,35 +120,36 @@ def _identifiers(value: Value) -> list[str]:
     return identifiers
 
 
-def read_workflow(
-    value: Value, targets: Sequence[Target], of_wheels: Sequence[str]
-) -> WorkflowPlan:
-    """`of_wheels` are the targets of a project that its own backend builds."""
-    fields = value.fields(["builder"], ["verifiers", "staged"])
-    verifiers = fields["verifiers"].entries() if "verifiers" in fields else {}
-    names = [target.name for target in targets] or of_wheels
-    staged = fields.get("staged")
-    legs = [] if staged is None else staged.items() if staged.is_list else [staged]
-    plan = WorkflowPlan(
-        builder=plain_name(fields["builder"]),
-        verifiers={_target(name, it, names): plain_name(it) for name, it in verifiers.items()},
-        legs=tuple(_leg(leg, targets, names) for leg in legs),
-    )
-    if staged and len({leg.target for leg in plan.legs}) < len(legs):
-        raise staged.error("a target is listed twice. Remove one.")
-    return plan
+def read_workflow(value: Value | None, targets: Sequence[Platform]) -> WorkflowPlan:
+    keys = ["builder", "verifiers", "staged", "dev_versions"]
+    fields = value.fields([], keys) if value else Fields()
+    builder = plain_name(fields["builder"]) if "builder" in fields else WorkflowPlan.builder
+    # Linux on x86-64 has been verified natively where it was built.
+    usual = (target for target in targets if target.runner not in ("", WorkflowPlan.builder))
+    verifiers = {target.name: target.runner for target in usual}
+    if "verifiers" in fields:
+        rows = fields["verifiers"].entries().items()
+        verifiers = {_listed(name, runner, targets): plain_name(runner) for name, runner in rows}
+    chains = [_chain(item, targets) for item in fields.items_of("staged")]
+    if len({(chain.target, chain.only) for chain in chains}) < len(chains):
+        raise fields["staged"].error("a target is listed twice. Remove one.")
+    dev = fields.get("dev_versions")
+    is_dev = bool(dev and matching(dev, "(?i)true|false", "true or false").lower() == "true")
+    return WorkflowPlan(builder, verifiers, tuple(chains), is_dev)
 
 
-def _leg(value: Value, targets: Sequence[Target], names: Sequence[str]) -> StagedLeg:
-    fields = value.fields(["target", "runner", "time_limit"])
-    name = _target(fields["target"].text().lower(), fields["target"], names)
-    if any(target.name == name and not target.program for target in targets):
-        raise fields["target"].error(f"{name} has no `program` to build in stages.")
+def _chain(value: Value, targets: Sequence[Platform]) -> Chain:
+    fields = value.fields(["target", "only", "runner", "time_limit"])
     parsed(fields["time_limit"], parse_duration)
-    return StagedLeg(name, plain_name(fields["runner"]), fields["time_limit"].text())
+    return Chain(
+        target=_listed(fields["target"].text().lower(), fields["target"], targets),
+        only=matching(fields["only"], "wheels|programs|libraries", "wheels, programs or libraries"),
+        runner=plain_name(fields["runner"]),
+        time_limit=fields["time_limit"].text(),
+    )
 
 
-def _target(name: str, where: Value, names: Sequence[str]) -> str:
-    if name not in names:
-        raise where.error(f"there is no target '{name}'. {suggest(name, names)}")
+def _listed(name: str, where: Value, targets: Sequence[Platform]) -> str:
+    if name not in (names := [target.name for target in targets]):
+        raise where.error(f"`targets` has no '{name}'. {suggest(name, names)}")
     return name

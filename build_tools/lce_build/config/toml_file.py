@@ -21,3 +21,9 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise UsageError(f"{path} is not UTF-8. Save it in that encoding.") from None
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{path} is not valid TOML: {error}.") from None
+
+
+def read_pyproject(folder: Path) -> dict[str, Any]:
+    """Reads a project's pyproject.toml, which is empty if there is none."""
+    file = folder / "pyproject.toml"
+    return read_toml(file) if file.exists() else {}

@@ -67,7 +67,7 @@ class Tool:
             return packages
         raise UsageError(
             f"{self.name} is pinned for {', '.join(self.hosts)}, and this machine is {host}. Build "
-            "on one of those, or add this one to toolchains/tools.toml and run `nox -s lock`."
+            "on one of those, or add this one to toolchains/tools.toml and run `lce-build lock`."
         )
 
 
@@ -84,7 +84,7 @@ class Lock:
 
 def read_lock(project: Path) -> Lock:
     path = project / LOCK_FILE
-    remedy = "Restore it from version control, or run `nox -s lock`."
+    remedy = "Restore it from version control, or run `lce-build lock`."
     try:
         document = json.loads(path.read_bytes())
         if document["version"] != _FORMAT_VERSION:

@@ -1,5 +1,6 @@
 """The kinds of value that release.yaml's sections share."""
 
+import fnmatch
 import re
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
@@ -7,6 +8,7 @@ from typing import TypeVar
 
 from lce_build.config.pins import read_pins
 from lce_build.config.yaml_file import Value
+from lce_build.platforms.table import PLATFORMS, Platform
 from lce_build.system.errors import UsageError, suggest
 
 _Parsed = TypeVar("_Parsed")
@@ -27,6 +29,23 @@ def matching(value: Value, pattern: str, description: str) -> str:
 
 def plain_name(value: Value) -> str:
     return matching(value, r"\w[\w.+-]*", "a plain name, without spaces or slashes")
+
+
+def target_named(name: str, where: Value) -> Platform:
+    if name not in PLATFORMS:
+        raise where.error(f"there is no target '{name}'. {suggest(name, PLATFORMS)}")
+    return PLATFORMS[name]
+
+
+def targets_matching(items: list[Value]) -> tuple[str, ...]:
+    """Returns the names of the targets that match any of the patterns."""
+    found = []
+    for item in items:
+        pattern = item.text().lower()
+        if not (matches := fnmatch.filter(PLATFORMS, pattern)):
+            raise item.error(f"no target matches '{pattern}'. {suggest(pattern, PLATFORMS)}")
+        found += matches
+    return tuple(name for name in PLATFORMS if name in found)
 
 
 def inner_path(value: Value) -> str:

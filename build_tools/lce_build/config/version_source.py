@@ -10,7 +10,7 @@ from pathlib import Path
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 from packaging.version import InvalidVersion, Version
 
-from lce_build.config.toml_file import read_toml
+from lce_build.config.toml_file import read_pyproject
 from lce_build.system.errors import UsageError
 from lce_build.system.files import write_atomically
 from lce_build.system.process import capture
@@ -23,6 +23,8 @@ PROJECT_VERSION = r"""^\s*\[project\][\s\S]*?^\s*version\s*=\s*["'](?P<value>[^"
 
 @dataclass(frozen=True)
 class VersionSource:
+    """The place in a file that states the version."""
+
     file: Path
     regex: str
     """Its group named `value` is the version."""
@@ -31,7 +33,7 @@ class VersionSource:
         return self._find()["value"]
 
     def write(self, version: str) -> None:
-        """Leaves every other byte as it is."""
+        """Replaces the version, and leaves every other byte as it is."""
         found = self._find()
         original = self._text()
         # The search saw neither the byte-order mark nor carriage returns.
@@ -55,8 +57,8 @@ class VersionSource:
         raise UsageError(f"cannot read the version from {self.file} with {self.regex}: {problem}.")
 
 
-class _Unstated(VersionSource):
-    """No file states the version. Its `file` is the project's folder."""
+class Unstated(VersionSource):
+    """The source of a version that no file states. Its `file` is the project's folder."""
 
     def _find(self) -> re.Match[str]:
         raise UsageError(
@@ -65,27 +67,32 @@ class _Unstated(VersionSource):
         )
 
 
-def find_version(root: Path, name: str, tag_pattern: str) -> tuple[str, VersionSource]:
-    """Asks pyproject.toml, then the tags of this commit, then the wheels in dist/."""
-    if source := _stated_in(root / "pyproject.toml"):
+def find_version(root: Path, dist: Path, name: str, tag_pattern: str) -> tuple[str, VersionSource]:
+    """Asks pyproject.toml, then the tags of this commit, then the wheels in `dist`."""
+    if source := stated_in(root):
         return source.read(), source
-    built, tagged = set(_built_versions(root / "dist", name)), _tagged_versions(root, tag_pattern)
+    built, tagged = set(_built_versions(dist, name)), _tagged_versions(root, tag_pattern)
     if tagged:  # A release candidate and its release may share a commit.
         version = tagged[max(tagged.keys() & built or tagged)]
     else:
         version = str(*built) if len(built) == 1 else UNKNOWN_VERSION
-    return version, _Unstated(root, "")
+    return version, Unstated(root, "")
 
 
-def _stated_in(pyproject: Path) -> VersionSource | None:
-    match read_toml(pyproject) if pyproject.is_file() else {}:
-        case {"project": {"version": str()}}:
-            return VersionSource(pyproject, PROJECT_VERSION)
+def stated_in(root: Path) -> VersionSource | None:
+    """Finds the version in pyproject.toml, or where scikit-build-core's regex provider looks."""
+    document = read_pyproject(root)
+    if isinstance(document.get("project", {}).get("version"), str):
+        return VersionSource(root / "pyproject.toml", PROJECT_VERSION)
+    for provider in document.get("tool", {}).get("dynamic-metadata", []):
+        match provider:
+            case {"field": "version", "input": str(file), "regex": str(regex)}:
+                return VersionSource(root / file, regex)
     return None
 
 
 def _tagged_versions(root: Path, tag_pattern: str) -> dict[Version, str]:
-    """Each with its spelling in the tag."""
+    """Returns the versions that this commit is tagged with, and how each tag spells it."""
     if not shutil.which("git"):
         return {}
     command = ["git", "tag", "--points-at=HEAD", "--list", tag_pattern.format(version="[0-9]*")]

@@ -1,4 +1,4 @@
-"""What `lce-build wheel` builds and how, from its flags or from release.yaml's `wheels`."""
+"""How wheels are built and tested, from flags or from release.yaml's `wheels`."""
 
 import re
 import shlex
@@ -21,9 +21,8 @@ _GLIBC_MINORS = (17, 24, 26, 27, 28, 31, 34, 35, 36, 37, 38, 39)
 
 @dataclass(frozen=True)
 class WheelSettings:
-    """None leaves a setting to a weaker source."""
+    """One source's settings. None leaves a setting to a weaker source."""
 
-    targets: tuple[Platform, ...] | None = None
     python: tuple[Python, ...] | None = None
     glibc: tuple[int, int] | None = None
     build: tuple[str, ...] | None = None
@@ -42,13 +41,9 @@ class WheelSettings:
     test_skip: tuple[str, ...] | None = None
     test_timeout: float | None = None
 
-    @property
-    def target_names(self) -> list[str]:
-        return list(dict.fromkeys(target.name for target in self.targets or ()))
-
     def over(self, weaker: "WheelSettings") -> "WheelSettings":
         values = {field.name: getattr(self, field.name) for field in fields(self)}
-        return replace(weaker, **{name: it for name, it in values.items() if it is not None})
+        return replace(weaker, **{key: value for key, value in values.items() if value is not None})
 
 
 def parse_targets(text: str) -> tuple[Platform, ...]:
@@ -63,10 +58,8 @@ def _choose(text: str, choices: Mapping[str, Any], kind: str) -> tuple[Any, ...]
     names = [name.strip() for name in text.lower().split(",")]
     for name in names:
         if name not in (*choices, "all"):
-            raise ValueError(
-                f"there is no {kind} '{name}'. Choose from: {', '.join(choices)}, all."
-            )
-    return tuple(it for name, it in choices.items() if {name, "all"} & {*names})
+            raise ValueError(f"there is no {kind} '{name}'. {suggest(name, [*choices, 'all'])}")
+    return tuple(choice for name, choice in choices.items() if {name, "all"} & {*names})
 
 
 def parse_glibc(text: str) -> tuple[int, int]:
@@ -83,30 +76,16 @@ def parse_requirement(text: str) -> str:
         raise ValueError(f"'{text}' is not a requirement such as pytest>=8.") from None
 
 
-def read_wheel_settings(value: Value) -> WheelSettings:
-    def each(read: Callable[[Value], str]) -> Callable[[Value], tuple[str, ...]]:
-        return lambda value: tuple(map(read, value.items()))
+def read_wheel_settings(values: Mapping[str, Value]) -> WheelSettings:
+    return WheelSettings(**{key: _READERS[key](value) for key, value in values.items()})
 
-    def joined(parse: Callable[[str], tuple[Any, ...]]) -> Callable[[Value], tuple[Any, ...]]:
-        return lambda value: tuple(it for item in value.items() for it in parsed(item, parse))
 
-    readers: dict[str, Callable[[Value], Any]] = {
-        "targets": joined(parse_targets),
-        "python": joined(parse_pythons),
-        "glibc": lambda value: parsed(value, parse_glibc),
-        "skip": each(Value.text),
-        "environment": _environment,
-        "config_settings": _config_settings,
-        "before_build": Value.text,
-        "libraries": each(lambda it: matching(it, r"\w[\w .*<>=!,+-]*", "a conda package")),
-        "test_command": Value.text,
-        "test_requires": each(lambda it: parsed(it, parse_requirement)),
-        "test_extras": each(plain_name),
-        "test_sources": each(inner_path),
-        "test_skip": each(Value.text),
-        "test_timeout": lambda value: parsed(value, parse_duration),
-    }
-    return WheelSettings(**{key: readers[key](it) for key, it in value.fields([], readers).items()})
+def _each(read: Callable[[Value], str]) -> Callable[[Value], tuple[str, ...]]:
+    return lambda value: tuple(map(read, value.items()))
+
+
+def _pythons(value: Value) -> tuple[Python, ...]:
+    return tuple(python for item in value.items() for python in parsed(item, parse_pythons))
 
 
 def _environment(value: Value) -> str:
@@ -120,6 +99,24 @@ def _environment(value: Value) -> str:
 
 def _config_settings(value: Value) -> dict[str, tuple[str, ...]]:
     return {
-        key: tuple(item.text() for item in (it.items() if it.is_list else [it]))
-        for key, it in value.entries(keep_case=True).items()
+        key: tuple(item.text() for item in (setting.items() if setting.is_list else [setting]))
+        for key, setting in value.entries(keep_case=True).items()
     }
+
+
+_READERS: dict[str, Callable[[Value], Any]] = {
+    "python": _pythons,
+    "glibc": lambda value: parsed(value, parse_glibc),
+    "skip": _each(Value.text),
+    "environment": _environment,
+    "config_settings": _config_settings,
+    "before_build": Value.text,
+    "libraries": _each(lambda item: matching(item, r"\w[\w .*<>=!,+-]*", "a conda package")),
+    "test_command": Value.text,
+    "test_requires": _each(lambda item: parsed(item, parse_requirement)),
+    "test_extras": _each(plain_name),
+    "test_sources": _each(inner_path),
+    "test_skip": _each(Value.text),
+    "test_timeout": lambda value: parsed(value, parse_duration),
+}
+WHEEL_KEYS = tuple(_READERS)

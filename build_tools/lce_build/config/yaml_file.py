@@ -47,16 +47,16 @@ class Value:
             raise self.error(f"expected a whole number from {lowest} to {highest}, not '{text}'.")
         return int(text)
 
-    def items(self) -> list["Value"]:
+    def items(self, *, may_be_empty: bool = False) -> list["Value"]:
         self._expect(yaml.SequenceNode, "a list, such as [a, b]")
-        if not self.node.value:
+        if not self.node.value and not may_be_empty:
             raise self.error("the list is empty. Fill it in, or remove it.")
         return [Value(self.path, self.name, child) for child in self.node.value]
 
     def entries(
         self, allowed: Collection[str] | None = None, *, keep_case: bool = False
     ) -> dict[str, "Value"]:
-        """A mapping's values by lower-case key. `allowed` limits the keys."""
+        """Returns a mapping's values by lower-case key. `allowed` limits the keys."""
         self._expect(yaml.MappingNode, "`key: value` lines")
         values: dict[str, Value] = {}
         lines: dict[str, int] = {}
@@ -74,12 +74,25 @@ class Value:
         return values
 
     def fields(self, required: Collection[str], optional: Collection[str] = ()) -> "Fields":
-        """A mapping with fixed keys."""
+        """Returns the values of a mapping with fixed keys."""
         values = self.entries([*required, *optional])
         for key in required:
             if key not in values:
                 raise self.error(f"the key '{key}' is missing. Add it.")
         return Fields(values)
+
+    def holding(self, content: object) -> "Value":
+        """Makes a value on this one's line from text, lists, dicts and other values."""
+        if isinstance(content, Value):
+            return content
+        mark, tag = self.node.start_mark, "tag:yaml.org,2002:"
+        node: yaml.Node = yaml.ScalarNode(f"{tag}str", content, mark, style="'")
+        if isinstance(content, list):
+            node = yaml.SequenceNode(f"{tag}seq", [self.holding(v).node for v in content], mark)
+        elif isinstance(content, dict):
+            pairs = [(self.holding(k).node, self.holding(v).node) for k, v in content.items()]
+            node = yaml.MappingNode(f"{tag}map", pairs, mark)
+        return Value(self.path, self.name, node)
 
     def _expect(self, kind: type[yaml.Node], description: str) -> None:
         if self.node.tag not in _DEFAULT_TAGS:
@@ -92,7 +105,7 @@ class Value:
 
 class Fields(dict[str, Value]):
     def items_of(self, key: str) -> list[Value]:
-        """The items of an optional list."""
+        """Returns the items of an optional list."""
         return self[key].items() if key in self else []
 
 
@@ -113,7 +126,7 @@ def read_yaml(path: Path) -> Value:
     except RecursionError:
         raise UsageError(f"{path} is nested too deeply to be a configuration.") from None
     if not documents:
-        raise UsageError(f"{path} is empty. Start it with `version: 1`.")
+        raise UsageError(f"{path} is empty. Start it with `version: 2`.")
     if len(documents) > 1:
         raise documents[1].error("a second document starts here. Remove the `---` above it.")
     return documents[0]

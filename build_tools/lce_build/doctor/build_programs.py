@@ -78,7 +78,7 @@ def _check(name: str, program: _Program, project: Project, *, needed: bool) -> R
         oldest = ".".join(map(str, program.oldest))
         detail = f"{label} is version {version[0]}, and `lce-build {name}` needs {oldest} or newer"
         if project.lock is not None:
-            fix = "Raise its version in toolchains/tools.toml, and run `nox -s lock`."
+            fix = "Raise its version in toolchains/tools.toml, and run `lce-build lock`."
     else:
         return Result(name, "ok", f"{label} starts, and is version {version[0]}")
     return excused(Result(name, "failed", detail, fix), needed=needed)

@@ -48,9 +48,9 @@ def _holds_release_file(folder: Path) -> bool:
 
 
 def _from_plan(plan: Plan, path: Path) -> Project:
-    cmake, bazel = bool(plan.cmake_targets), plan.wheel is not None
+    cmake, bazel = bool(plan.cmake_targets or plan.program or plan.library), bool(plan.bazel)
     builds = [name for name, used in [("Bazel", bazel), ("CMake", cmake)] if used]
-    targets = tuple(target.name for target in plan.targets)
+    targets = tuple(target.name for target in plan.targets) if builds else ()
     pins_tools = builds or (plan.root / LOCK_FILE).exists()
     if not pins_tools and (found := _from_build_files(plan.root)).finding.status == "ok":
         return replace(found, targets=targets)  # The file only says what to publish.
@@ -65,7 +65,7 @@ def _from_plan(plan: Plan, path: Path) -> Project:
             finding = Result("project", "failed", str(error), fix)
             # The tools on PATH are not the ones that it builds with.
             return Project(plan.root, finding, cmake, needs_cmake=False, needs_bazel=False)
-    return Project(plan.root, finding, cmake, cmake, bazel, targets, lock)
+    return Project(plan.root, finding, bool(plan.cmake_targets), cmake, bazel, targets, lock)
 
 
 def _from_build_files(here: Path) -> Project:

@@ -20,7 +20,7 @@ _MISSING_LOADER = r"Could not open '[^']*/ld-|/ld-\S+: No such file"
 
 def check_zig(name: str, *, project: Project, target: str) -> Result:
     if project.lock is None or all(tool.name != "zig" for tool in project.lock.tools):
-        fix = "Add it to toolchains/tools.toml, and run `nox -s lock`."
+        fix = "Add it to toolchains/tools.toml, and run `lce-build lock`."
         return absent(name, f"{LOCK_FILE} pins no zig", fix, needed=project.needs_bazel)
     try:
         runtime = runtime_of(target)

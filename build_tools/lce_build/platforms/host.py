@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 def host_name() -> str:
-    """Such as "linux-x86_64" or "macos-arm64"."""
+    """Returns this machine's name as a target, such as "linux-x86_64"."""
     system = {"darwin": "macos", "win32": "windows"}.get(sys.platform, sys.platform)
     machine = platform.machine().lower()
     cpu = {"amd64": "x86_64", "armv7l": "armv7"}.get(machine, machine)
@@ -19,7 +19,7 @@ def host_name() -> str:
 
 @functools.cache
 def cpu_features() -> str:
-    """What `-march=native` goes by."""
+    """Returns the facts about this CPU that `-march=native` goes by."""
     facts = Path("/proc/cpuinfo")
     first = facts.read_text().partition("\n\n")[0] if facts.is_file() else ""
     lines = re.findall(r"(?m)^(?:model|cpu family|flags|Features|CPU part)\s*:.*", first)

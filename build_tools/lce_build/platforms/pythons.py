@@ -18,8 +18,8 @@ class Python:
 
     @property
     def name(self) -> str:
-        """Such as 3.14t."""
-        return self.version + "t" * self.is_free_threaded
+        """Its version as users type it, such as 3.14t."""
+        return f"{self.version}t" if self.is_free_threaded else self.version
 
     @property
     def tag(self) -> str:
@@ -27,10 +27,10 @@ class Python:
 
     @property
     def abi(self) -> str:
-        return self.tag + "t" * self.is_free_threaded
+        return f"{self.tag}t" if self.is_free_threaded else self.tag
 
     def meets(self, requires_python: str) -> bool:
-        """Some release of it must do, as for `>=3.10.4`."""
+        """Tells whether some release of it satisfies a specifier, such as `>=3.10.4`."""
         try:
             specifier = SpecifierSet(requires_python)
         except InvalidSpecifier:
@@ -48,11 +48,11 @@ class Python:
 
 _ALL = [*(Python(False, minor) for minor in range(10, 15)), Python(True, 13), Python(True, 14)]
 PYTHONS = {python.name: python for python in _ALL}
-DEFAULT_PYTHONS = tuple(it for it in _ALL if it.name != "3.13t")  # That one was an experiment.
-RUNNABLE_PYTHONS = {**{it.name: it for it in (Python(False, 8), Python(False, 9))}, **PYTHONS}
+DEFAULT_PYTHONS = tuple(one for one in _ALL if one.name != "3.13t")  # That was an experiment.
+RUNNABLE_PYTHONS = {"3.8": Python(False, 8), "3.9": Python(False, 9), **PYTHONS}
 
 
 def python_within(requires_python: str) -> Python | None:
-    """For a package that has no preference. Most others have wheels for the first choice."""
+    """Chooses a Python for a package with no preference: first the one with the most wheels."""
     choices = (PYTHONS["3.12"], *PYTHONS.values(), *reversed(RUNNABLE_PYTHONS.values()))
     return next((python for python in choices if python.meets(requires_python)), None)

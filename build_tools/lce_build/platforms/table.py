@@ -45,6 +45,8 @@ class Platform:
     """What Python puts in the names of its extension modules."""
     oci: str = ""
     """The platform of a container image for it: system, architecture and perhaps a variant."""
+    runner: str = ""
+    """The GitHub runner that is such a machine."""
 
     @property
     def system(self) -> str:
@@ -57,6 +59,19 @@ class Platform:
     @property
     def is_musl(self) -> bool:
         return self.name.startswith("musl")
+
+    @property
+    def oldest(self) -> tuple[int, int]:
+        """The oldest version of the C library, or of macOS, that its files need by default."""
+        return (13, 0) if self.system == "macos" else (1, 2) if self.is_musl else (2, 17)
+
+    @property
+    def bazel_platform(self) -> str:
+        return f"@lce_toolchains//:{self.name}"
+
+    @property
+    def program_suffix(self) -> str:
+        return ".exe" if self.system == "windows" else ""
 
     @property
     def code(self) -> str:
@@ -105,13 +120,17 @@ def _musl(cpu: str, oci: str) -> Platform:
     return Platform(f"musllinux-{cpu}", cpu, tags, triple=triple, multiarch=triple, oci=oci)
 
 
-def _macos(machine: str, cpu: str, conda: str) -> Platform:
-    name, tags, tool_tag = (
+def _macos(machine: str, cpu: str, conda: str, runner: str) -> Platform:
+    return Platform(
         f"macos-{machine}",
+        machine,
         rf"macosx_\d+_\d+_{machine}",
-        f"macosx_13_0_{machine}",
+        tool_tag=f"macosx_13_0_{machine}",
+        conda=conda,
+        triple=f"{cpu}-macos",
+        multiarch="darwin",
+        runner=runner,
     )
-    return Platform(name, machine, tags, tool_tag, conda, triple=f"{cpu}-macos", multiarch="darwin")
 
 
 WINE = Emulator("wine", "wine64", "wine wine64")
@@ -128,6 +147,7 @@ _ALL = (
         emulated_cpus=("Nehalem", "Haswell"),  # Without AVX, and the oldest with AVX2.
         triple="x86_64-linux-gnu",
         multiarch="x86_64-linux-gnu",
+        runner="ubuntu-24.04",
         oci="linux/amd64",
     ),
     Platform(
@@ -141,6 +161,7 @@ _ALL = (
         emulated_cpus=("cortex-a53",),  # The Raspberry Pi 3's.
         triple="aarch64-linux-gnu",
         multiarch="aarch64-linux-gnu",
+        runner="ubuntu-24.04-arm",
         oci="linux/arm64",
     ),
     Platform(
@@ -157,8 +178,8 @@ _ALL = (
     Platform("linux-i686", "i686", f"{_LINUX}i686", multiarch="i386-linux-gnu", oci="linux/386"),
     _musl("x86_64", "linux/amd64"),
     _musl("aarch64", "linux/arm64"),
-    _macos("arm64", "aarch64", conda="osx-arm64"),
-    _macos("x86_64", "x86_64", conda="osx-64"),
+    _macos("arm64", "aarch64", conda="osx-arm64", runner="macos-15"),
+    _macos("x86_64", "x86_64", conda="osx-64", runner="macos-15-intel"),
     Platform(
         "windows-x86_64",
         "AMD64",
@@ -167,13 +188,14 @@ _ALL = (
         conda="win-64",
         emulator=WINE,
         triple="x86_64-windows-gnu",
+        runner="windows-2022",
     ),
     Platform("windows-i686", "x86", "win32"),
     Platform("windows-arm64", "ARM64", "win_arm64"),
 )
 PLATFORMS = {platform.name: platform for platform in _ALL}
 BUILDABLE = {name: platform for name, platform in PLATFORMS.items() if platform.triple}
-QEMU = {it.name: it.emulator for it in _ALL if it.emulator and it.emulator is not WINE}
+QEMU = {row.name: row.emulator for row in _ALL if row.emulator and row.emulator is not WINE}
 
 
 def emulators_for(host: str) -> dict[str, Emulator]:

@@ -1,7 +1,8 @@
-"""Which files of dist/ make up the release, and whether that set is whole. It opens none."""
+"""Which files of dist/ make up the release, and whether that set is whole."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -14,19 +15,28 @@ from packaging.utils import (
 )
 from packaging.version import Version
 
+from lce_build.builders import artifacts_of
+from lce_build.config.artifact import Kind
 from lce_build.config.plan import Plan
 from lce_build.config.version_source import UNKNOWN_VERSION
+from lce_build.platforms.table import Platform
 from lce_build.publish.coverage import covers
-from lce_build.publish.manifest_file import CHECKSUMS, MANIFEST, Kind
+from lce_build.publish.manifest_file import CHECKSUMS, MANIFEST
 from lce_build.system.errors import BuildError, UsageError
+from lce_build.verify.archive import ZIP_ERRORS, read_metadata
+from lce_build.verify.report import Rejected
 
 LICENSES = "LICENSES.txt"
 
 
 class Wanted(NamedTuple):
+    """A file that the release must have."""
+
     name: str
     kind: Kind
     target: str | None = None
+    is_built: bool = False
+    """Whether lce-build makes it, so that it must have a record and a commit."""
 
 
 class Package(NamedTuple):
@@ -35,7 +45,7 @@ class Package(NamedTuple):
 
 
 def package_of(name: str) -> Package | None:
-    """What the name of a wheel or an sdist says. None for any other name."""
+    """Reads the name of a wheel or an sdist. Any other name gives None."""
     try:
         parse = parse_wheel_filename if _is_wheel(name) else parse_sdist_filename
         return Package(*parse(name)[:2])
@@ -53,21 +63,20 @@ def require_version(plan: Plan) -> None:
         )
 
 
-def licenses_for_programs(plan: Plan) -> tuple[str, ...]:
-    """A wheel carries its licences, but a bare program needs them beside it."""
-    has_programs = any(target.program for target in plan.targets)
-    return plan.wheel.distribution.license_files if plan.wheel and has_programs else ()
+def program_targets(plan: Plan) -> list[Platform]:
+    """Lists the targets with a bare program, which needs its licences beside it."""
+    return [artifact.target for artifact in artifacts_of(plan) if artifact.kind is Kind.PROGRAM]
 
 
 def of_other_versions(plan: Plan) -> list[str]:
-    """The wheels and sdists that earlier builds left in dist/. No wildcard matches them."""
-    packages = _own_packages(plan, [it for it in _names_in(plan) if it not in plan.publish.assets])
-    return [name for name, it in packages.items() if it.version != Version(plan.project.version)]
+    """Lists the wheels and sdists that earlier builds left in dist/. No wildcard matches them."""
+    named = {*plan.publish.assets, *(artifact.file for artifact in artifacts_of(plan))}
+    packages = _own_packages(plan, [name for name in _names_in(plan) if name not in named])
+    return [name for name in packages if packages[name].version != Version(plan.project.version)]
 
 
 def contents_of(plan: Plan, sdists: Mapping[str, str]) -> tuple[list[Wanted], list[str]]:
-    """The files to release, and what is wrong with them as a set."""
-    named = list(_named(plan, sdists))
+    """Returns the files to release, and what is wrong with them as a set."""
     others = {MANIFEST, CHECKSUMS, *of_other_versions(plan)}
     present = [name for name in _names_in(plan) if name not in others]
     problems, matched = [], set[str]()
@@ -77,46 +86,72 @@ def contents_of(plan: Plan, sdists: Mapping[str, str]) -> tuple[list[Wanted], li
         # Until the sdists are built, a pattern may be waiting for one of them.
         if not matches and (_is_wheel(pattern) or len(sdists) == len(set(plan.publish.sdists))):
             problems.append(f"{pattern} matches no file of this version. Build it.")
-    found = [_wanted(name, Kind.ASSET) for name in sorted(matched - {it.name for it in named})]
-    wanted = [*named, *found]
-    counts = Counter(name.lower() for name in [MANIFEST, CHECKSUMS, *(it.name for it in wanted)])
+    named = list(_named(plan, sdists))
+    listed = {*matched, *(file.name for file in named)}
+    own_wheels = list(filter(_is_wheel, _own_packages(plan, present)))
+    planned = _planned_wheels(plan, own_wheels)
+    from_backend = [
+        Wanted(name, Kind.WHEEL, is_built=True)
+        for name in own_wheels
+        if name not in listed and any(covers(name, identifier) for identifier in planned)
+    ]
+    found = [_wanted(name, Kind.ASSET) for name in sorted(matched - {file.name for file in named})]
+    wanted = [*from_backend, *named, *found]
+    names = [file.name for file in wanted]
+    counts = Counter(name.lower() for name in [MANIFEST, CHECKSUMS, *names])
     if repeated := [name for name, count in counts.items() if count > 1]:
         raise UsageError(f"the release would have two files named {repeated[0]}. Rename one.")
-    if not plan.publish.wheels_for and any(file.kind is Kind.WHEEL for file in found):
+    required = plan.publish.wheels_for or planned
+    if not required and any(file.kind is Kind.WHEEL for file in found):
         problems.append(
             "a wildcard cannot tell that a wheel is missing. List what the wheels must cover in "
             "`publish.wheels_for`, such as [cp312-manylinux_x86_64, cp312-win_amd64]."
         )
-    names = [file.name for file in wanted]
-    problems += _uncovered(plan, names)
+    problems += _uncovered(plan, required, names)
     problems += _unlisted(plan, [name for name in present if name not in names])
     problems += _sdists_of_other_versions(plan, list(sdists.values()))
     return wanted, problems
 
 
+def _planned_wheels(plan: Plan, wheels: Sequence[str]) -> list[str]:
+    """Lists the identifiers that the backend's wheels must cover. Only they may know some facts."""
+    planned = {artifact.identifier: artifact.python for artifact in artifacts_of(plan)}
+    pythons = {identifier: python for identifier, python in planned.items() if python}
+    if not pythons or not wheels:
+        return [*pythons]
+    # The builder refuses a pure wheel of a project that has native code.
+    if not plan.publish.asset_patterns and all(covers(wheel, "any") for wheel in wheels):
+        return ["any"]
+    required = ""
+    with suppress(Rejected, *ZIP_ERRORS):  # A damaged wheel will lack a record.
+        required = str(read_metadata(plan.dist / wheels[0]).requires_python or "")
+    return [identifier for identifier, python in pythons.items() if python.meets(required)]
+
+
 def _named(plan: Plan, sdists: Mapping[str, str]) -> Iterator[Wanted]:
-    for target in plan.targets:
-        for name in plan.artifacts(target):
-            yield Wanted(name, Kind.PROGRAM if name == target.program else Kind.WHEEL, target.name)
+    for artifact in artifacts_of(plan):
+        if artifact.file:
+            target = None if artifact.kind is Kind.IMAGE else artifact.target.name
+            yield Wanted(artifact.file, artifact.kind, target, is_built=True)
     yield from (_wanted(name, Kind.ASSET) for name in plan.publish.assets)
     yield from (_wanted(name, Kind.SDIST) for name in sdists.values())
-    if licenses_for_programs(plan):
+    if program_targets(plan):
         yield Wanted(LICENSES, Kind.LICENSES)
 
 
 def _wanted(name: str, kind: Kind) -> Wanted:
-    """A wheel is held to a wheel's rules, wherever it is listed."""
+    """Holds a wheel to a wheel's rules, wherever it is listed."""
     return Wanted(name, Kind.WHEEL if _is_wheel(name) else kind)
 
 
-def _uncovered(plan: Plan, names: Sequence[str]) -> Iterator[str]:
+def _uncovered(plan: Plan, required: Sequence[str], names: Sequence[str]) -> Iterator[str]:
     wheels = list(filter(_is_wheel, _own_packages(plan, names)))
-    missing = [it for it in plan.publish.wheels_for if not any(covers(w, it) for w in wheels)]
+    missing = [name for name in required if not any(covers(wheel, name) for wheel in wheels)]
     if missing:
         is_pure = wheels and all(covers(wheel, "any") for wheel in wheels)
         yield (
             f"no wheel of {plan.project.name} {plan.project.version} covers {', '.join(missing)}. "
-            "Build what is missing, or correct `publish.wheels_for`."
+            "Build what is missing, or correct release.yaml."
             + (" A pure wheel covers only `any`." if is_pure else "")
         )
 
@@ -146,7 +181,7 @@ def _own_packages(plan: Plan, names: Sequence[str]) -> dict[str, Package]:
 
 
 def _names_in(plan: Plan) -> list[str]:
-    """As in a shell, hidden files do not count."""
+    """Lists the files of dist/. As in a shell, hidden ones do not count."""
     return sorted(path.name for path in plan.dist.glob("[!.]*") if not path.is_dir())
 
 

@@ -7,14 +7,14 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from lce_build.config.artifact import Kind
 from lce_build.config.plan import Plan
-from lce_build.publish.contents import require_version
+from lce_build.publish.contents import contents_of, require_version
 from lce_build.publish.history import commit_of_tag, is_shallow
 from lce_build.publish.manifest_file import (
     CHECKSUMS,
     MANIFEST,
     Entry,
-    Kind,
     Manifest,
     read_manifest,
 )
@@ -31,7 +31,7 @@ _REFRESH = "Run `lce-build manifest` again."
 
 @dataclass(frozen=True)
 class ReadyRelease:
-    """What has passed the gate."""
+    """A release that has passed the gate."""
 
     project: str
     tag: str
@@ -42,7 +42,7 @@ class ReadyRelease:
     files: tuple[Entry, ...]
 
     def check_records(self) -> None:
-        """Publishing can take an hour, in which a verification may have failed."""
+        """Fails if a verification has failed since the gate, as publishing can take an hour."""
         records = read_records(self.folder)
         for file in self.files:
             if failure := failure_among(records, file.sha256):
@@ -56,7 +56,7 @@ class ReadyRelease:
 
 
 def pass_gate(plan: Plan) -> ReadyRelease:
-    """Raises one error that lists everything that is wrong."""
+    """Returns the release, or raises one error that lists everything that is wrong."""
     project = plan.project
     require_version(plan)
     manifest = read_manifest(plan.dist)
@@ -131,8 +131,8 @@ def _surplus(manifest: Manifest, files: Sequence[Entry]) -> Iterator[str]:
 
 
 def _origin_problems(plan: Plan, files: Sequence[Entry], head: Revision) -> Iterator[str]:
-    """Other tools record no commit, so only the targets' files must have one."""
-    own = {name for target in plan.targets for name in plan.artifacts(target)}
+    """Checks each file's commit. Other tools record none, so only our own files need one."""
+    own = {file.name for file in contents_of(plan, {})[0] if file.is_built}
     for file in files:
         if (file.built_from or file.name in own) and (
             origin := _wrong_origin(file.built_from, head)

@@ -2,25 +2,15 @@
 
 import json
 from dataclasses import asdict, dataclass
-from enum import Enum
 from pathlib import Path
 
+from lce_build.config.artifact import Kind
 from lce_build.system.errors import BuildError
 from lce_build.system.revision import Revision
 
 MANIFEST = "manifest.json"
 CHECKSUMS = "SHA256SUMS"
 _FORMAT_VERSION = 1
-
-
-class Kind(str, Enum):
-    WHEEL = "wheel"
-    PROGRAM = "program"
-    ASSET = "asset"
-    SDIST = "sdist"
-    LICENSES = "licenses"
-    LISTING = "listing"
-    """The manifest and the checksums, which are released but do not list themselves."""
 
 
 @dataclass(frozen=True, order=True)

@@ -12,12 +12,12 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from lce_build.config.artifact import Kind
 from lce_build.publish import attestations
 from lce_build.publish.gate import ReadyRelease
 from lce_build.publish.index_listing import Listing
-from lce_build.publish.manifest_file import Entry, Kind
+from lce_build.publish.manifest_file import Entry
 from lce_build.publish.retries import TransientError, persist
-from lce_build.publish.sdists import require_extra
 from lce_build.system.console import say, step
 from lce_build.system.errors import BuildError, UsageError
 from lce_build.system.process import Outcome, capture
@@ -52,7 +52,8 @@ class PackageIndex:
         self, index: str, listing: str | None, ready: ReadyRelease, *, attest: bool = True
     ) -> None:
         """`index` is a name that twine knows, or an address to upload to."""
-        require_extra("twine")
+        if not importlib.util.find_spec("twine"):
+            raise UsageError("this needs twine. Install lce-build with its extra `publish`.")
         from twine import exceptions, repository, utils
 
         url = index if "://" in index else os.environ.get("TWINE_REPOSITORY_URL")
@@ -156,7 +157,7 @@ def _warn_of_dead_links(first: Path) -> None:
 
 def _can_attest() -> bool:
     if not (found := bool(importlib.util.find_spec(attestations.MODULE))):
-        say("warning: the files get no attestations. Install lce-build[publish] to sign them.")
+        say("warning: the files get no attestations. The extra `publish` signs them.")
     return found
 
 

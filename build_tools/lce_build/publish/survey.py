@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from lce_build.config.artifact import Kind
 from lce_build.config.plan import Distribution, Plan
 from lce_build.config.release_sections import is_asset_name
 from lce_build.publish.contents import Wanted, contents_of, package_of
-from lce_build.publish.manifest_file import Entry, Kind, Verification
+from lce_build.publish.manifest_file import Entry, Verification
 from lce_build.system.errors import BuildError
 from lce_build.system.files import sha256_of
 from lce_build.system.units import GIB
@@ -18,7 +19,7 @@ _GITHUB_SIZE_LIMIT = 2 * GIB
 
 
 class _Unfit(Exception):
-    """The message completes a sentence that starts with the file's name."""
+    """A file cannot be released. The message completes a sentence that starts with its name."""
 
 
 def refusal(heading: str, problems: Sequence[str]) -> BuildError:
@@ -30,7 +31,7 @@ def entry_of(path: Path, kind: Kind, target: str | None = None) -> Entry:
 
 
 def survey(plan: Plan, sdists: Mapping[str, str]) -> tuple[list[Entry], list[str]]:
-    """The files that are fit to release, and what is wrong with the others or with the set."""
+    """Returns the files that are fit to release, and what is wrong with the others or the set."""
     wanted, problems = contents_of(plan, sdists)
     records = read_records(plan.dist)
     entries = []
@@ -56,14 +57,14 @@ def _fit_entry(plan: Plan, file: Wanted, records: Sequence[Record]) -> Entry:
     entry = entry_of(path, file.kind, file.target)
     if failure := failure_among(records, entry.sha256):
         raise _Unfit(describe_failure(failure))
-    if not file.target and not is_asset_name(file.name):
+    if not file.is_built and not is_asset_name(file.name):
         raise _Unfit("would be renamed by GitHub. Use only letters, digits and . _ + - in it.")
     if file.kind is Kind.WHEEL and not package_of(file.name):
         raise _Unfit("is not a name that pip accepts for a wheel. Restore the original.")
     # A pass holds for one name only, since a wheel's name says where it runs.
-    entry = _verified(entry, [record for record in records if record.file == file.name])
-    if file.kind is Kind.WHEEL and file.target and plan.wheel:
-        _check_licenses(path, plan.wheel.distribution, plan.root)
+    entry = _verified(entry, file, [record for record in records if record.file == file.name])
+    if file.kind is Kind.WHEEL and file.is_built and plan.bazel:
+        _check_licenses(path, plan.bazel.distribution, plan.root)
     return entry
 
 
@@ -76,10 +77,10 @@ def _check_size(path: Path) -> None:
         raise _Unfit("is too large, as GitHub takes only files under 2 GiB. Split it.")
 
 
-def _verified(entry: Entry, records: Sequence[Record]) -> Entry:
+def _verified(entry: Entry, file: Wanted, records: Sequence[Record]) -> Entry:
     current = [record for record in records if record.sha256 == entry.sha256]
-    if not current and (entry.target or entry.kind is Kind.WHEEL):
-        remedy = "Build it again." if entry.target else "Run `lce-build verify --record` on it."
+    if not current and (file.is_built or entry.kind is Kind.WHEEL):
+        remedy = "Build it again." if file.is_built else "Run `lce-build verify --record` on it."
         cause = "has changed since it was verified" if records else "has no record of verification"
         raise _Unfit(f"{cause}. {remedy}")
     for record in current:
@@ -88,7 +89,7 @@ def _verified(entry: Entry, records: Sequence[Record]) -> Entry:
     return replace(
         entry,
         target=min((record.target for record in current), default=None),
-        verification=tuple(sorted({Verification(it.method.value, it.host) for it in current})),
+        verification=tuple(sorted({Verification(one.method.value, one.host) for one in current})),
         built_from=next((record.built_from for record in current if record.built_from), None),
     )
 

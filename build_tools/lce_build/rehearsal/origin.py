@@ -1,25 +1,30 @@
-"""The repository that a rehearsal's jobs clone: the checkout, with another release.yaml."""
+"""The repository that a rehearsal's jobs clone: a snapshot, with another release.yaml."""
 
 import os
-from dataclasses import asdict, dataclass, replace
+import re
+import shutil
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import yaml
 from packaging.version import Version
 
+from lce_build.config.artifact import Kind
 from lce_build.config.plan import Plan
-from lce_build.config.release_file import find_release_file, read_plan
+from lce_build.config.release_file import find_release_file, read_document, read_plan
 from lce_build.config.version_source import UNKNOWN_VERSION
-from lce_build.config.yaml_file import Value, read_yaml
+from lce_build.config.yaml_file import Value
 from lce_build.platforms.table import PLATFORMS
 from lce_build.publish.history import is_shallow
-from lce_build.release.order import select
-from lce_build.system.errors import BuildError, UsageError, suggest
+from lce_build.release.selection import select
+from lce_build.release.workspace import open_workspace
+from lce_build.system.errors import BuildError, UsageError
+from lce_build.system.files import remove_tree
 from lce_build.system.process import capture
-from lce_build.system.revision import revision_of
 from lce_build.system.units import parse_duration
-from lce_build.workflow.draft import backend_metadata
+from lce_build.wheels.metadata import backend_metadata
+from lce_build.workflow.jobs import job_matrix
 
 BRANCH = "rehearsal"
 _GIT_VARIABLES = {
@@ -27,6 +32,13 @@ _GIT_VARIABLES = {
     **dict.fromkeys(["GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME"], "lce-build"),
     **dict.fromkeys(["GIT_AUTHOR_EMAIL", "GIT_COMMITTER_EMAIL"], "lce-build@example.invalid"),
 }
+_SECTIONS = {
+    "wheels": {Kind.WHEEL},
+    "program": {Kind.PROGRAM, Kind.IMAGE},
+    "library": {Kind.LIBRARY},
+    "image": {Kind.IMAGE},
+}
+"""The kinds of artifact that need each section of release.yaml."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +46,7 @@ class Scope:
     """How much of the release is rehearsed. The default is all of it."""
 
     targets: tuple[str, ...] = ()
-    wheels_only: bool = False
+    only: tuple[str, ...] = ()
     stage_limit: str | None = None
 
 
@@ -46,57 +58,39 @@ def git(folder: Path, *arguments: str | Path) -> str:
 
 
 def rehearsed_release_file(plan: Plan, scope: Scope) -> dict[str, Any]:
-    """The content of release.yaml, less what `scope` leaves out."""
-    document: dict[str, Any] = _plain(read_yaml(find_release_file(plan.root)))
-    if not plan.workflow:
-        raise UsageError("release.yaml names no runners. Add a `workflow` section.")
-    workflow = document["workflow"]
-    kept = (_narrow_targets if plan.targets else _narrow_wheels)(document, plan, scope)
-    workflow["verifiers"] = {
-        it: label for it, label in plan.workflow.verifiers.items() if it in kept
-    }
-    is_left_out = scope.wheels_only and plan.targets
-    legs = [asdict(leg) for leg in plan.workflow.legs if leg.target in kept and not is_left_out]
-    workflow.pop("staged", None)
-    if legs:
-        workflow["staged"] = legs
-    if scope.stage_limit:
-        if "staged" not in workflow:
-            raise UsageError("nothing in this rehearsal is built in stages. Omit --stage-limit.")
-        try:
-            parse_duration(scope.stage_limit)
-        except ValueError as error:
-            raise UsageError(f"--stage-limit: {error}") from None
-        for leg in legs:
-            leg["time_limit"] = scope.stage_limit
-    return document
-
-
-def _narrow_targets(document: dict[str, Any], plan: Plan, scope: Scope) -> set[str]:
-    artifacts = select(plan, scope.targets, "wheels" if scope.wheels_only else None)
-    kept = {artifact.target.name for artifact in artifacts}
-    document["targets"] = {name: it for name, it in document["targets"].items() if name in kept}
-    for target in document["targets"].values() if scope.wheels_only else ():
-        target.pop("program", None)
-    if plan.wheel and plan.wheel.components:
-        entries = zip(document["wheel"]["components"], plan.wheel.components, strict=True)
-        narrowed = [{**it, "targets": sorted(kept & {*read.targets})} for it, read in entries]
-        document["wheel"]["components"] = [it for it in narrowed if it["targets"]]
-    return kept
-
-
-def _narrow_wheels(document: dict[str, Any], plan: Plan, scope: Scope) -> set[str]:
-    names = plan.wheels.target_names
-    for name in scope.targets:
-        if name not in names:
-            raise UsageError(f"release.yaml has no target '{name}'. {suggest(name, names)}")
-    if scope.targets:
-        document["wheels"]["targets"] = list(scope.targets)
-        families = {"any", *(PLATFORMS[name].tag_family for name in scope.targets)}
-        kept = [it for it in plan.publish.wheels_for if it.rpartition("-")[2] in families]
-        if kept:
+    """Returns the content of release.yaml, less what `scope` leaves out."""
+    document: dict[str, Any] = _plain(read_document(find_release_file(plan.root)))
+    if scope.targets and "all" not in scope.targets:
+        plan = replace(plan, targets=tuple(dict.fromkeys(map(plan.target, scope.targets))))
+        plan = replace(plan, workflow=replace(plan.workflow, chains=()))
+        families = {"any", *(target.tag_family for target in plan.targets)}
+        if kept := [name for name in plan.publish.wheels_for if name.split("-")[-1] in families]:
             document["publish"]["wheels_for"] = kept
-    return {*(scope.targets or names)}
+    names = [target.name for target in plan.targets]
+    kinds = {artifact.kind for artifact in select(plan, scope.targets, scope.only)}
+    for section, users in _SECTIONS.items():
+        if scope.only and not users & kinds:
+            document.pop(section, None)
+    workflow = document.setdefault("workflow", {})
+    chains = [
+        {**chain, "time_limit": _stage_limit(scope) or chain["time_limit"]}
+        for chain in workflow.pop("staged", [])
+        if chain["target"].lower() in names and chain["only"] in (scope.only or [chain["only"]])
+    ]
+    if scope.stage_limit and not chains:
+        raise UsageError("nothing in this rehearsal is built in stages. Omit --stage-limit.")
+    workflow["verifiers"] = {job["target"]: job["runner"] for job in job_matrix(plan)["verify"]}
+    workflow |= {"staged": chains} if chains else {}
+    return {**document, "targets": names} if names else document
+
+
+def _stage_limit(scope: Scope) -> str | None:
+    try:
+        if scope.stage_limit:
+            parse_duration(scope.stage_limit)
+    except ValueError as error:
+        raise UsageError(f"--stage-limit: {error}") from None
+    return scope.stage_limit
 
 
 def redirect(document: dict[str, Any], api_url: str, index: str) -> dict[str, Any]:
@@ -107,39 +101,37 @@ def redirect(document: dict[str, Any], api_url: str, index: str) -> dict[str, An
     return {**document, "publish": {**publish, "index": index} if "index" in publish else publish}
 
 
-def make_origin(checkout: Path, release_file: dict[str, Any], folder: Path) -> Plan:
-    """Commits and tags every file that git does not ignore. `checkout` is only read."""
-    if (checkout / ".git").exists() and revision_of(checkout) and not is_shallow(checkout):
-        git(folder.parent, "clone", "--quiet", "--no-checkout", checkout, folder)
-        git(folder, "reset", "--quiet")
-        git(folder, "update-ref", f"refs/heads/{BRANCH}", "HEAD")
-    else:
-        git(folder.parent, "init", "--quiet", folder)
-    git(folder, "symbolic-ref", "HEAD", f"refs/heads/{BRANCH}")
-    git(checkout, f"--git-dir={folder / '.git'}", "--work-tree=.", "add", "--all")
-    git(folder, "checkout-index", "--all")
+def make_origin(project: Plan, release_file: dict[str, Any], folder: Path) -> Plan:
+    """Commits and tags a snapshot of the project, which is only read, and returns its plan."""
+    with open_workspace(project.root, project.dist) as workspace:
+        snapshot, version = workspace.snapshot, project.project.version
+        shutil.copytree(snapshot.project, folder, symlinks=True)
+        if version == UNKNOWN_VERSION:  # Only a backend knows it, until it is tagged.
+            known = Version(backend_metadata(snapshot)["Version"] if project.wheels else "0")
+            version = known.base_version if known.local else str(known)
+    if (folder / ".git").exists() and is_shallow(folder):
+        remove_tree(folder / ".git")
+    git(folder, "init", "--quiet")
+    git(folder, "config", "--replace-all", "include.path", os.devnull)  # Nor the user's settings.
     path = find_release_file(folder)
     path.unlink()  # It could be a link to the real one.
     path.write_text(yaml.safe_dump(release_file, sort_keys=False))
-    plan = read_plan(path)
-    if plan.project.version == UNKNOWN_VERSION:  # Only the backend knows it, until it is tagged.
-        version = Version(backend_metadata(checkout)["Version"])
-        number = version.base_version if version.local else str(version)
-        plan = replace(plan, project_section=replace(plan.project, version=number))
-    git(folder, "commit", "--quiet", "--all", "--allow-empty", "--message=Rehearse the release")
-    git(folder, "tag", "--force", "--annotate", "--message=Rehearsal", plan.tag)
-    return plan
+    git(folder, "checkout", "--quiet", "-B", BRANCH)
+    git(folder, "add", "--all", "--force")
+    git(folder, "commit", "--quiet", "--allow-empty", "--message=Rehearse the release")
+    tag = project.publish.tag.format(version=version)
+    git(folder, "tag", "--force", "--annotate", "--message=Rehearsal", tag)
+    return read_plan(path)
 
 
 def _plain(value: Value) -> Any:
-    """With its keys spelled as the schema spells them."""
+    """Turns a value into plain data, with its keys spelled as the schema spells them."""
     if isinstance(value.node, yaml.SequenceNode):
-        return [_plain(item) for item in value.items()]
+        return [_plain(item) for item in value.items(may_be_empty=True)]
     if not isinstance(value.node, yaml.MappingNode):
         return value.text()
     is_users = value.name in ("wheels.environment", "wheels.config_settings")
-    has_names = is_users or value.name in ("targets", "workflow.verifiers")
     return {
-        key if has_names else key.replace("-", "_").replace(" ", "_"): _plain(item)
+        key if is_users or key in PLATFORMS else re.sub("[- ]", "_", key): _plain(item)
         for key, item in value.entries(keep_case=is_users).items()
     }

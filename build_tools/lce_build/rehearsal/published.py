@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from lce_build.builders import artifacts_of
 from lce_build.config.plan import Plan
 from lce_build.platforms.host import host_name
 from lce_build.platforms.pythons import DEFAULT_PYTHONS, PYTHONS
@@ -69,10 +70,12 @@ class Published:
         if problems := list(self._problems(plan, files)):
             raise refusal(f"the release {plan.tag} is not whole:", problems)
         whole = f"{plan.tag} is published whole, with {counted(len(files), 'file')}."
-        return f"{whole} {self.summary}\n{self._download(plan)}"
+        return (
+            f"{whole} {self.summary}\n{self._download(plan) if plan.publish.index else ''}".strip()
+        )
 
     def _problems(self, plan: Plan, files: Mapping[str, bytes]) -> Iterator[str]:
-        built = [name for target in plan.targets for name in plan.artifacts(target)]
+        built = [artifact.file for artifact in artifacts_of(plan) if artifact.file]
         hashes = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
         listed = parse_checksums(files.get(CHECKSUMS, b"").decode())
         wanted = {*built, *plan.publish.assets, MANIFEST, CHECKSUMS, *listed}
@@ -93,12 +96,12 @@ class Published:
                 yield f"the index and the release do not have the same {name}."
 
     def _download(self, plan: Plan) -> str:
-        """What pip would choose for a user of this machine."""
+        """Verifies the wheel that pip would choose for a user of this machine."""
         host, wheels = PLATFORMS[host_name()], [it for it in self.packages if it.endswith(".whl")]
         for python in PYTHONS.values():
             identifiers = ("any", f"{python.abi}-{host.tag_family}")
             if any(covers(wheel, it) for wheel in wheels for it in identifiers) and python in (
-                plan.wheels.python or DEFAULT_PYTHONS
+                (plan.wheels and plan.wheels.python) or DEFAULT_PYTHONS
             ):
                 break
         else:
@@ -120,5 +123,5 @@ class Published:
 
 
 def parse_checksums(text: str) -> dict[str, str]:
-    """Each file's hash, from lines as sha256sum prints them."""
+    """Reads each file's hash from lines as sha256sum prints them."""
     return {line[66:]: line[:64] for line in text.splitlines()}

@@ -29,6 +29,7 @@ from lce_build.rehearsal.stand_ins import (
     write_action,
 )
 from lce_build.rehearsal.storage import Artifacts, Caches
+from lce_build.release.workspace import REHEARSAL_FOLDER
 from lce_build.report.text import format_duration
 from lce_build.system.cache import cache_entry
 from lce_build.system.console import say, show
@@ -39,16 +40,14 @@ from lce_build.system.scratch import scratch_folder
 from lce_build.toolchains.provision import provision
 from lce_build.toolchains.refresh import read_current_lock
 
-_FOLDER = "build/rehearsal"
 
-
-def rehearse(plan: Plan, scope: Scope, *, tag: bool, cold: bool) -> None:
-    """Without `tag`, it is a test release. With `cold`, jobs borrow nothing from this machine."""
+def rehearse(plan: Plan, scope: Scope, *, event: str, cold: bool) -> None:
+    """Runs the workflow for a GitHub event. `cold` jobs borrow nothing from this machine."""
     if host_name() != LINUX or not shutil.which("git"):
         raise UsageError("a rehearsal needs git, on x86-64 Linux.")
     release_file, workflow = rehearsed_release_file(plan, scope), read_workflow(plan.root)
     left_out = _leave_out_verifiers(release_file["workflow"]["verifiers"])
-    lock, folder = read_current_lock(plan.root), plan.root / _FOLDER
+    lock, folder = read_current_lock(plan.root), plan.root / REHEARSAL_FOLDER
     with on_termination(signal.default_int_handler), exclusive(folder), ExitStack() as stack:
         shutil.rmtree(folder, ignore_errors=True)
         (folder / "index").mkdir(parents=True)
@@ -56,9 +55,10 @@ def rehearse(plan: Plan, scope: Scope, *, tag: bool, cold: bool) -> None:
         model = stack.enter_context(serving(GitHubServer())).model
         index = stack.enter_context(package_index(folder / "index"))
         release_file = redirect(release_file, model.api_url, index)
-        rehearsed = make_origin(plan.root, release_file, scratch / "origin")
+        rehearsed = make_origin(plan, release_file, scratch / "origin")
         commit = git(rehearsed.root, "rev-parse", "HEAD")
         model.tags[rehearsed.tag] = commit
+        git(rehearsed.root, "update-ref", "refs/pull/1/merge", commit)
 
         labels = _labels(workflow, rehearsed)
         systems = {system_of(label) or LINUX for label in labels}
@@ -71,7 +71,7 @@ def rehearse(plan: Plan, scope: Scope, *, tag: bool, cold: bool) -> None:
         stack.callback(stand_ins.close)
         stack.enter_context(serving(stand_in_server(stand_ins, scratch / "socket")))
         options = [
-            *_event(f"refs/tags/{rehearsed.tag}" if tag else None, commit, scratch),
+            *_event(event, rehearsed.tag, commit, scratch),
             *(f"--platform={it}={'-self-hosted' if system_of(it) else ''}" for it in labels),
             *_local_actions(workflow, scratch),
             f"--secret=GITHUB_TOKEN={github.TOKEN}",
@@ -92,7 +92,7 @@ def rehearse(plan: Plan, scope: Scope, *, tag: bool, cold: bool) -> None:
         published.save(folder / "release")
         try:
             _require_success(jobs, published)
-            verdict = published.check(rehearsed) if tag else published.check_nothing()
+            verdict = published.check(rehearsed) if event == "push" else published.check_nothing()
         finally:
             show(_table([*jobs, *left_out]))
             say(f"The logs, the artifacts and what was published are in {folder}")
@@ -100,24 +100,24 @@ def rehearse(plan: Plan, scope: Scope, *, tag: bool, cold: bool) -> None:
 
 
 def _leave_out_verifiers(verifiers: dict[str, str]) -> list[JobRun]:
-    """act cannot skip part of a matrix: it gives all its jobs the runner of whichever is first."""
+    """Removes the verifiers that nothing here stands in for. act cannot skip part of a matrix."""
     targets = [target for target, label in verifiers.items() if not system_of(label)]
     return [JobRun("", f"Verify {it} on {verifiers.pop(it)}", *NOT_RUN) for it in targets]
 
 
 def _labels(workflow: Workflow, plan: Plan) -> list[str]:
-    assert plan.workflow
-    staged = [leg.runner for leg in plan.workflow.legs]
+    staged = [chain.runner for chain in plan.workflow.chains]
     planned = [plan.workflow.builder, *plan.workflow.verifiers.values(), *staged]
     return sorted({*workflow.labels, *planned})
 
 
-def _event(tag_ref: str | None, commit: str, scratch: Path) -> list[str]:
-    """act's arguments for the push of a tag, or else for a run by hand."""
+def _event(event: str, tag: str, commit: str, scratch: Path) -> list[str]:
+    """Returns act's arguments for an event. A push is that of the tag."""
+    ref = f"refs/tags/{tag}" if event == "push" else f"refs/heads/{BRANCH}"
     repository = {"default_branch": BRANCH, "private": False}
-    payload = {"ref": tag_ref or f"refs/heads/{BRANCH}", "after": commit, "repository": repository}
-    (scratch / "event.json").write_text(json.dumps({**payload, "deleted": False}))
-    return ["push" if tag_ref else "workflow_dispatch", f"--eventpath={scratch / 'event.json'}"]
+    payload = {"ref": ref, "after": commit, "repository": repository, "deleted": False}
+    (scratch / "event.json").write_text(json.dumps({**payload, "number": 1}))
+    return [event, f"--eventpath={scratch / 'event.json'}"]
 
 
 def _local_actions(workflow: Workflow, scratch: Path) -> list[str]:

@@ -32,7 +32,7 @@ LINUX = "linux-x86_64"
 
 _EMULATORS = {ARM: QEMU[ARM], WINDOWS: WINE}
 _AT_ONCE = 2
-_LENT = ("dependencies", "environments", "objects", "tools", "wine")
+_LENT = ("ccache", "dependencies", "environments", "objects", "tools", "wine")
 _SUDO = """\
 #!/bin/sh
 # A rehearsal installs nothing on this machine.

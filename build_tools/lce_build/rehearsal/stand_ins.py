@@ -77,6 +77,8 @@ class StandIns:
             git(step.workspace, "config", "core.fileMode", "false")
         git(step.workspace, "fetch", "--quiet", self.origin.as_uri(), ref, *refs)
         git(step.workspace, "checkout", "--quiet", "--detach", step.variables["GITHUB_SHA"])
+        if step.inputs["submodules"] in ("true", "recursive"):
+            _check_out_submodules(self.origin, step.workspace)
         return f"{RUNNER_LINE}{runner.description}, on Python {python_version(runner)}"
 
     def end_job(self, step: Step) -> str:
@@ -140,6 +142,18 @@ class StandIns:
         return self._jobs[step.workspace][0]
 
 
+def _check_out_submodules(origin: Path, workspace: Path) -> None:
+    """Clones each submodule from the origin's copy of it, so that no server is asked."""
+    for entry in git(workspace, "ls-files", "--stage", "-z").split("\0"):
+        if entry.startswith("160000 "):
+            commit, name = entry.split()[1], entry.partition("\t")[2]
+            if not (origin / name / ".git").exists():
+                raise BuildError(f"{name} is empty. Run `git submodule update --init --recursive`.")
+            git(workspace, "clone", "--quiet", "--no-checkout", origin / name, workspace / name)
+            git(workspace / name, "checkout", "--quiet", "--detach", commit)
+            _check_out_submodules(origin / name, workspace / name)
+
+
 @dataclass(frozen=True)
 class Action:
     main: Callable[[StandIns, Step], str]
@@ -156,6 +170,7 @@ ACTIONS = {
         {
             "fetch-depth": "1",
             "persist-credentials": "",
+            "submodules": "",
             "runner": "${{ matrix.runner }}",
         },
         StandIns.end_job,

@@ -1,1 +1,1 @@
-"""The order of a release: building, delivery into dist/, publishing, and rehearsing all that."""
+"""The release loop: snapshot the sources, and build, verify and deliver each artifact."""

@@ -1,51 +1,115 @@
 """The only way into dist/: pass verification, and leave a record.
 
-A release runs this as a program, so that it can build the next artifact meanwhile.
+Verification runs this module as a program. In a thread, auditwheel would change the working
+folder of the build beside it, and would hold up the governor.
 """
 
+import os
+import pickle
+import signal
 import sys
+from collections.abc import Collection
+from concurrent.futures import Future
+from contextlib import ExitStack, redirect_stderr
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from lce_build.config.artifact import Artifact, Kind
 from lce_build.config.plan import Plan
-from lce_build.config.release_file import find_release_file, read_plan
+from lce_build.publish.contents import package_of
+from lce_build.publish.coverage import covers
+from lce_build.release.workspace import Workspace
+from lce_build.system.background import BackgroundCommands
 from lce_build.system.console import say
-from lce_build.system.errors import BuildError, exit_code_of
-from lce_build.system.files import write_atomically
-from lce_build.system.revision import revision_of
-from lce_build.verify.artifact import verify_artifact
+from lce_build.system.errors import exit_code_of
+from lce_build.system.files import exclusive, write_atomically
+from lce_build.system.process import Outcome, module_command, on_termination
+from lce_build.system.scratch import scratch_folder
 from lce_build.verify.records import FOLDER_NAME, write_record
+from lce_build.verify.report import Report
 
 
-def deliver(candidate: Path, plan: Plan, dist: Path) -> Path:
-    """Moves `candidate` to `dist`, or raises BuildError and changes nothing."""
-    report = verify_artifact(candidate, plan)
+@dataclass(frozen=True)
+class Result:
+    """What became of an artifact. With no file and no failure, it was left out."""
+
+    file: str = ""
+    method: str = ""
+    """How its file was verified. It is empty if another artifact's file serves this one too."""
+    tested: bool = False
+    """Whether the project's own tests ran."""
+    failure: str = ""
+    notes: tuple[str, ...] = ()
+
+    def shared(self) -> "Result":
+        return Result(self.file, failure=self.failure)
+
+
+def start_verifying(
+    candidate: Path, artifact: Artifact, plan: Plan, workspace: Workspace, jobs: BackgroundCommands
+) -> Future[Outcome]:
+    """Starts to verify a file that is alone in its folder."""
+    request = candidate.with_name(".request")
+    request.write_bytes(pickle.dumps((candidate, artifact, plan, workspace)))
+    environment = {**os.environ, "PYTHONIOENCODING": "utf-8"}
+    return jobs.start([*module_command(__name__), request], environment)
+
+
+def verdict_on(candidate: Path, outcome: Outcome) -> Result:
+    if not outcome.succeeded:
+        return Result(failure=f"its verification {outcome.ending}:{outcome.tail}")
+    report: Report = pickle.loads(candidate.with_name(".report").read_bytes())
     say(report.as_text())
-    if not report.passed:
-        failed = ", ".join(check.name for check in report.checks if not check.passed)
-        raise BuildError(
-            f"verification failed ({failed}), so it stays out of dist/, at {candidate}"
-        )
-    delivered = dist / candidate.name
-    write_atomically(delivered, candidate.read_bytes())  # dist/ may be on another file system.
-    delivered.chmod(candidate.stat().st_mode)
-    write_record(dist, report, revision_of(plan.root))
-    candidate.unlink()
-    return delivered
+    if failed := next((check for check in report.checks if check.passed is False), None):
+        cause = f"verification failed at {failed.name}: {failed.detail}"
+        return Result(failure=f"{cause}\nThe file is kept as {candidate}")
+    tested = any(check.name == "tests" and check.passed for check in report.checks)
+    notes = (f"{check.name}: {check.detail}" for check in report.checks if check.is_noteworthy)
+    return Result(candidate.name, report.method.value, tested, notes=tuple(notes))
 
 
-def withdraw(name: str, plan: Plan) -> None:
-    """Removes a file from dist/, with its records. A failure stays with the bytes that failed."""
-    (plan.dist / name).unlink(missing_ok=True)
-    for record in (plan.dist / FOLDER_NAME).glob("*.json"):
-        if record.name.rsplit(".", 2)[0] == name and ".failed-" not in record.name:
-            record.unlink()
+def deliver(candidate: Path, dist: Path) -> None:
+    """Copies a verified file to `dist`, and then its record, which must not speak for another."""
+    for file in [candidate, *candidate.parent.glob(f"{FOLDER_NAME}/*")]:
+        write_atomically(dist / file.relative_to(candidate.parent), file.read_bytes())
+    (dist / candidate.name).chmod(candidate.stat().st_mode)
+    say(f"Built {dist / candidate.name}")
 
 
-def _main() -> None:
-    root, candidate = map(Path, sys.argv[1:])
-    plan = read_plan(find_release_file(root))
-    deliver(candidate, plan, plan.dist)
+def withdraw(artifact: Artifact, built: Path | None, plan: Plan, keep: Collection[str]) -> None:
+    """Removes an earlier build of a failed artifact from dist/, lest it pass for this one."""
+    names = {artifact.file, built.name if built else ""}
+    if artifact.kind is Kind.WHEEL and not artifact.file and (project := plan.project_section):
+        own = (canonicalize_name(project.name), Version(project.version))
+        wheels = (path.name for path in plan.dist.glob("*.whl") if package_of(path.name) == own)
+        names |= {name for name in wheels if covers(name, artifact.identifier)}
+    for name in names - {"", *keep}:
+        (plan.dist / name).unlink(missing_ok=True)
+        for record in (plan.dist / FOLDER_NAME).glob("*.json"):
+            # A failure stays with the bytes that failed.
+            if record.name.rsplit(".", 2)[0] == name and ".failed-" not in record.name:
+                record.unlink()
+
+
+def _verify(candidate: Path, artifact: Artifact, plan: Plan, workspace: Workspace) -> None:
+    from lce_build.verify.artifact import runs_project_tests, verify_built
+
+    snapshot = workspace.snapshot
+    with on_termination(signal.default_int_handler), ExitStack() as stack:
+        log = workspace.folder / "logs" / f"{artifact.identifier}.log"
+        stack.enter_context(redirect_stderr(stack.enter_context(log.open("a", encoding="utf-8"))))
+        if runs_project_tests(artifact, plan):
+            # They may use a fixed port or file, so a target's Pythons take turns.
+            stack.enter_context(exclusive(workspace.folder / "tests" / artifact.target.name))
+        # Whatever runs may write in the sources.
+        top = stack.enter_context(scratch_folder()) / "source"
+        report = verify_built(candidate, artifact, replace(plan, root=snapshot.copy_to(top)), top)
+    write_record(candidate.parent, report, snapshot)
+    candidate.with_name(".report").write_bytes(pickle.dumps(report))
 
 
 if __name__ == "__main__":
-    sys.exit(exit_code_of(_main))
+    sys.exit(exit_code_of(lambda: _verify(*pickle.loads(Path(sys.argv[1]).read_bytes()))))

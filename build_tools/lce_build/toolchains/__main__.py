@@ -1,6 +1,6 @@
 """Prints the path of one tool, installing it if need be. CMake calls this under `pip install`.
 
-Unlike lce_build.cli.sessions, it needs no package but py-rattler.
+Unlike `lce-build provision`, it needs no package but py-rattler.
 """
 
 import sys

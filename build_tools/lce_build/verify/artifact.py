@@ -1,45 +1,75 @@
-"""Verifies any file of a release, or of no release."""
+"""Chooses the checks for a file of a release, or of no release."""
 
 from dataclasses import replace
 from pathlib import Path
 
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 
-from lce_build.config.cibuildwheel import Cibuildwheel, matches
+from lce_build.config.artifact import Artifact, Kind
+from lce_build.config.cibuildwheel import matches
 from lce_build.config.plan import Plan
-from lce_build.config.toml_file import read_toml
 from lce_build.config.tool_lock import SHIPPED, lock_with_defaults
+from lce_build.config.wheel_builds import WheelBuild
 from lce_build.config.wheel_settings import WheelSettings
 from lce_build.platforms.host import host_name
-from lce_build.platforms.pythons import DEFAULT_PYTHONS
-from lce_build.platforms.table import PLATFORMS
-from lce_build.system.errors import suggest
+from lce_build.platforms.pythons import DEFAULT_PYTHONS, RUNNABLE_PYTHONS, Python
+from lce_build.platforms.table import PLATFORMS, Platform
 from lce_build.verify.checklist import NO_TARGET, checking
+from lce_build.verify.image import verify_image
 from lce_build.verify.inspection import Inspection
+from lce_build.verify.library import verify_library
 from lce_build.verify.program import verify_program
 from lce_build.verify.project_tests import tests_of
 from lce_build.verify.report import Check, Report
-from lce_build.verify.sdist import verify_sdist
-from lce_build.verify.tags import platform_of
+from lce_build.verify.sdist import inspect_sdist, verify_sdist
 from lce_build.verify.wheel import verify_wheel
 
 _NO_FLAGS = WheelSettings()
 
 
+def verify_built(file: Path, artifact: Artifact, plan: Plan, top: Path) -> Report:
+    """Verifies the file of a planned artifact. `top` is the repository that holds the project."""
+    lock = lock_with_defaults(plan.root)
+    arguments = plan.program.test_arguments if plan.program else None
+    match artifact.kind:
+        case Kind.PROGRAM:
+            return verify_program(file, artifact.target, plan, arguments)
+        case Kind.IMAGE:
+            return verify_image(file, artifact.targets, plan.root, arguments)
+        case Kind.LIBRARY if library := plan.library:
+            example, arguments = library.example, library.test_arguments
+            return verify_library(file, artifact.target, plan.root, example, arguments, lock)
+        case Kind.SDIST:
+            return inspect_sdist(file)  # Its sources have just been built, as the wheels.
+    settings = _test_settings(plan, artifact.target, artifact.python)
+    with tests_of(settings, top, plan.root) as tests:
+        return verify_wheel(file, lock, artifact.python, tests, plan)
+
+
+def runs_project_tests(artifact: Artifact, plan: Plan) -> bool:
+    is_wheel = artifact.kind is Kind.WHEEL
+    return is_wheel and bool(_test_settings(plan, artifact.target, artifact.python).test_command)
+
+
 def verify_artifact(file: Path, plan: Plan | None, flags: WheelSettings = _NO_FLAGS) -> Report:
-    """Takes a wheel, an sdist, or a program under the name that release.yaml gives it."""
-    programs = {it.program.lower(): it for it in (plan.targets if plan else ()) if it.program}
-    if plan and (target := programs.get(file.name.lower())):
-        platform = PLATFORMS[platform_of(target.wheel_platform.split("."))]
-        return verify_program(file, platform, plan, None)
-    is_wheel, is_own = file.suffix.lower() == ".whl", plan and _is_of(plan, file)
-    settings = flags.over(_project_settings(file, plan)) if plan and is_own else flags
-    if is_wheel or file.name.lower().endswith((".tar.gz", ".zip")):
-        return _verify_package(file, plan, settings, bool(is_own))
-    with checking(file, NO_TARGET) as checklist:
-        problem = "it is not a wheel or an sdist, nor named as a program of release.yaml."
-        checklist.checks.append(Check("name", False, f"{problem} {suggest(file.name, programs)}"))
-    return checklist.report()
+    """Verifies any wheel or sdist. One of the plan's own project gets that project's tests."""
+    is_wheel = file.suffix.lower() == ".whl"
+    if not is_wheel and not file.name.lower().endswith((".tar.gz", ".zip")):
+        with checking(file, NO_TARGET) as checklist:
+            problem = "it is not a wheel or an sdist, nor a file that `lce-build plan` names."
+            checklist.checks.append(Check("name", False, problem))
+        return checklist.report()
+    own = plan if plan and _is_of(plan, file) else None
+    settings = flags.over(_settings_by_name(file, own)) if own else flags
+    lock, project = (
+        lock_with_defaults(plan.root if plan else SHIPPED),
+        plan.root if plan else Path(),
+    )
+    python = flags.python[0] if flags.python else None
+    with tests_of(settings, project.resolve(), project.resolve()) as tests:
+        if is_wheel:
+            return verify_wheel(file, lock, python, tests, own)
+        return verify_sdist(file, lock, python, tests)
 
 
 def _is_of(plan: Plan, file: Path) -> bool:
@@ -47,35 +77,26 @@ def _is_of(plan: Plan, file: Path) -> bool:
     return not project or canonicalize_name(project.name) == canonicalize_name(name)
 
 
-def _project_settings(file: Path, plan: Plan) -> WheelSettings:
-    """The tests that `lce-build wheel` runs, so that a real machine can run them again."""
-    settings = replace(plan.wheels, python=None)  # Those are to build for. Tags choose one to run.
+def _settings_by_name(file: Path, plan: Plan) -> WheelSettings:
+    """Finds the tests that ran when the wheel was built, so that another machine runs them too."""
     try:
         tag = min(parse_wheel_filename(file.name)[3], key=str)
     except InvalidWheelFilename:
-        return settings
+        return plan.wheels or _NO_FLAGS
     target = host_name() if tag.platform == "any" else Inspection.target_of(file)
-    if plan.wheels == _NO_FLAGS or not (platform := PLATFORMS.get(target)):
-        return settings
-    # A wheel for several Pythons was built, and tested, with the oldest of them.
-    pythons = sorted(plan.wheels.python or DEFAULT_PYTHONS)
-    oldest = next((it for it in pythons if it.tag == tag.interpreter), pythons[0])
-    abi = oldest.abi if tag.abi in ("abi3", "none") else tag.abi
-    identifier, pyproject = f"{abi}-{platform.tag_family}", plan.root / "pyproject.toml"
-    if pyproject.is_file():
-        cibuildwheel = Cibuildwheel(read_toml(pyproject))
-        settings = settings.over(cibuildwheel.settings_for(identifier, platform.system))
-    is_skipped = matches(identifier, settings.test_skip or ())
-    return replace(settings, test_command=None) if is_skipped else settings
+    if plan.wheels is None or target not in PLATFORMS:
+        return plan.wheels or _NO_FLAGS
+    own = [python for python in RUNNABLE_PYTHONS.values() if python.abi == tag.abi]
+    own += [python for python in _pythons(plan) if python.tag == tag.interpreter]
+    return _test_settings(plan, PLATFORMS[target], own[0] if own else None)
 
 
-def _verify_package(file: Path, plan: Plan | None, settings: WheelSettings, is_own: bool) -> Report:
-    lock, project = (
-        lock_with_defaults(plan.root if plan else SHIPPED),
-        plan.root if plan else Path(),
-    )
-    python = settings.python[0] if settings.python else None
-    with tests_of(settings, project.resolve(), project.resolve()) as tests:
-        if file.suffix.lower() == ".whl":
-            return verify_wheel(file, lock, python, tests, plan if is_own else None)
-        return verify_sdist(file, lock, python, tests)
+def _test_settings(plan: Plan, target: Platform, python: Python | None) -> WheelSettings:
+    """Returns one wheel's settings. A wheel for any Python has those of the oldest."""
+    build = WheelBuild.of(plan, target, python or _pythons(plan)[0])
+    is_skipped = matches(build.identifier, build.settings.test_skip or ())
+    return replace(build.settings, test_command=None) if is_skipped else build.settings
+
+
+def _pythons(plan: Plan) -> list[Python]:
+    return sorted((plan.wheels and plan.wheels.python) or DEFAULT_PYTHONS)

@@ -11,7 +11,7 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 
 from lce_build.config.plan import Plan
-from lce_build.config.toml_file import read_toml
+from lce_build.config.toml_file import read_pyproject
 from lce_build.platforms.table import Platform
 from lce_build.verify import binaries, elf, macho, pe
 from lce_build.verify.binary import Binary, check_libraries
@@ -22,7 +22,6 @@ from lce_build.verify.report import Check, Rejected, Report
 from lce_build.verify.running import check_exit_code, run_on_each_cpu
 from lce_build.verify.script_python import script_python
 
-_OLDEST_MACOS = (13, 0)
 _ONLY_INSPECTED = "it was only inspected. To run it, add `program.test_arguments` to release.yaml."
 
 
@@ -71,7 +70,7 @@ class _Program:
             return {"static": partial(elf.check_static, self.code[0])}
         if self.platform.system == "windows":
             return {"libraries": partial(check_libraries, self.code, pe.comes_with_windows)}
-        return macho.checks(self.code, {self.platform.name: _OLDEST_MACOS})
+        return macho.checks(self.code, {self.platform.name: self.platform.oldest})
 
     def install(self) -> str:
         """Makes a copy to run, since a download has lost its executable bit."""
@@ -82,12 +81,11 @@ class _Program:
         seconds = settings.timeout_seconds if settings else USUAL_SECONDS
         self.job = Invocation((str(copy),), folder, seconds)
         if settings:
-            pyproject = self.plan.root / "pyproject.toml"
-            project = read_toml(pyproject).get("project", {}) if pyproject.is_file() else {}
+            project = read_pyproject(self.plan.root).get("project", {})
             try:
                 requirements = list(map(Requirement, project.get("dependencies", [])))
             except InvalidRequirement as error:
-                raise Rejected(f"{pyproject} has an invalid dependency: {error}") from None
+                raise Rejected(f"pyproject.toml has an invalid dependency: {error}") from None
             required = project.get("requires-python", "")
             self.python = script_python(self.plan, requirements, required, self.scratch / "script")
         return "alone, into an empty folder"

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from lce_build.sources.snapshot import Snapshot
 from lce_build.system.errors import BuildError
 from lce_build.system.files import write_atomically
 from lce_build.system.revision import Revision
@@ -27,22 +28,23 @@ class Record:
     path: Path = field(compare=False)
 
 
-def write_record(folder: Path, report: Report, built_from: Revision | None = None) -> None:
-    """Records `report`, which is about a file in `folder`.
+def write_record(folder: Path, report: Report, sources: Snapshot | None = None) -> None:
+    """Records `report`, which is about a file in `folder` that was built from `sources`, if known.
 
     Each record has a name of its own, so that several machines' folders can be merged by copying.
     """
     record = {
         "version": _FORMAT_VERSION,
         **report_as_json(report),
-        "built_from": built_from and asdict(built_from),
+        "built_from": asdict(sources.revision) if sources and sources.revision else None,
+        "sources_sha256": sources and sources.digest,
     }
     content, records = json.dumps(record, indent=2).encode() + b"\n", folder / FOLDER_NAME
     if not report.passed:
         # The usual name is taken by this host's next result, which must not erase a failure.
         lasting = f"{report.file}.failed-{report.host}-{report.sha256[:12]}.json"
         write_atomically(records / lasting, content)
-    name = f"{report.file}.{'built' if built_from else report.host}.json"
+    name = f"{report.file}.{'built' if sources else report.host}.json"
     write_atomically(records / name, content)
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from build import BuildBackendException, BuildException, ProjectBuilder
 
+from lce_build.config.toml_file import read_pyproject
 from lce_build.system.environments import PIP_OPTIONS, python_of
 from lce_build.system.errors import BuildError
 from lce_build.system.process import Command, Outcome, capture, echo
@@ -20,7 +21,6 @@ from lce_build.toolchains.pypi import pip
 from lce_build.verify.project_tests import with_folders
 from lce_build.verify.tags import installable_tags
 from lce_build.wheels.cross_files import adapt_venv, describe_target
-from lce_build.wheels.matrix import read_pyproject
 from lce_build.wheels.toolchain import Toolchain
 
 _NEEDS_RUST = re.compile(r"(?i)(maturin|setuptools[-_.]rust)\b")

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from packaging.utils import parse_wheel_filename
 
+from lce_build.config.wheel_builds import WheelBuild
 from lce_build.platforms.host import host_name
 from lce_build.platforms.table import PLATFORMS
 from lce_build.system.errors import BuildError
@@ -20,7 +21,6 @@ from lce_build.verify import manylinux, pe
 from lce_build.verify.binaries import unpack_binaries
 from lce_build.verify.binary import Binary
 from lce_build.verify.python_api import is_module, uses_python
-from lce_build.wheels.matrix import WheelBuild
 from lce_build.wheels.packing import Member, zip_wheel
 from lce_build.wheels.toolchain import Toolchain
 

@@ -10,7 +10,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from lce_build.config.plan import Target, WheelPlan
+from lce_build.config.plan import BazelPlan
+from lce_build.platforms.table import Platform
 from lce_build.system.errors import UsageError
 from lce_build.wheels.sbom import make_sbom
 
@@ -27,12 +28,12 @@ class Member:
 
 def pack_wheel(
     root: Path,
-    plan: WheelPlan,
-    target: Target,
+    plan: BazelPlan,
+    target: Platform,
     built: Mapping[str, Path],
     metadata: bytes | None = None,
 ) -> bytes:
-    """`built` maps each Bazel label to the file that it made. `metadata` replaces the plan's."""
+    """Packs the sources and the file of each Bazel label. `metadata` replaces the plan's."""
     distribution = plan.distribution
     info = f"{distribution.stem}.dist-info"
     binaries = [(library.folder, built[library.label]) for library in plan.libraries]
@@ -45,7 +46,7 @@ def pack_wheel(
             for name in distribution.license_files
         ),
         Member(f"{info}/METADATA", metadata or distribution.metadata),
-        Member(f"{info}/WHEEL", _wheel_file(target).encode()),
+        Member(f"{info}/WHEEL", _wheel_file(plan.platform(target).tags).encode()),
     ]
     if distribution.entry_points:
         members.append(Member(f"{info}/entry_points.txt", distribution.entry_points.encode()))
@@ -59,8 +60,8 @@ def zip_wheel(members: list[Member], dist_info: str) -> bytes:
     return _zip([*members, _record(f"{dist_info}/RECORD", members)])
 
 
-def _wheel_file(target: Target) -> str:
-    tags = "".join(f"Tag: py3-none-{tag}\n" for tag in target.wheel_platform.split("."))
+def _wheel_file(platforms: str) -> str:
+    tags = "".join(f"Tag: py3-none-{tag}\n" for tag in platforms.split("."))
     return f"Wheel-Version: 1.0\nGenerator: lce-build\nRoot-Is-Purelib: false\n{tags}"
 
 

@@ -10,13 +10,14 @@ from urllib.parse import quote
 from packaging.metadata import parse_email
 
 from lce_build import __version__
-from lce_build.config.plan import Component, Target, VersionFile, WheelPlan
+from lce_build.config.plan import BazelPlan, Component, VersionFile
 from lce_build.config.tool_lock import lock_with_defaults
+from lce_build.platforms.table import Platform
 from lce_build.system.errors import UsageError
 
 
-def make_sbom(root: Path, plan: WheelPlan, target: Target) -> bytes:
-    """It holds no time, and its serial number follows from the rest, so a rebuild is identical."""
+def make_sbom(root: Path, plan: BazelPlan, target: Platform) -> bytes:
+    """Returns the document. It has no time or random serial number, so a rebuild is identical."""
     wheel = _wheel(plan, target)
     linked = [_component(it, root) for it in plan.components if target.name in it.targets]
     tool = {"type": "application", "name": "lce-build", "version": __version__}
@@ -34,7 +35,7 @@ def make_sbom(root: Path, plan: WheelPlan, target: Target) -> bytes:
     return f"{json.dumps({**header, **content}, indent=2)}\n".encode()
 
 
-def _wheel(plan: WheelPlan, target: Target) -> dict[str, Any]:
+def _wheel(plan: BazelPlan, target: Platform) -> dict[str, Any]:
     name, version = plan.distribution.name, plan.distribution.version
     purl = f"pkg:pypi/{name}@{quote(version)}?file_name={quote(plan.file_name(target))}"
     entry = {"type": "library", "bom-ref": purl, "name": name, "version": version, "purl": purl}
@@ -69,7 +70,7 @@ def _read_version(source: VersionFile, component: Component, root: Path) -> str:
         problem = f"nothing in it matches {source.regex}" if text else "it is missing or empty"
         raise UsageError(
             f"cannot read the version of {component.name} from {path}: {problem}. Correct "
-            "`wheel.components` in release.yaml."
+            "its `components` in release.yaml."
         )
     # Headers often pad the numbers, as in 220108 for 22.1.8.
     return ".".join(str(int(part)) if part.isdecimal() else part for part in parts)

@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 from lce_build.config.tool_lock import Lock
+from lce_build.config.wheel_builds import WheelBuild
 from lce_build.governor.control import write_script
 from lce_build.platforms.host import host_name
 from lce_build.platforms.table import PLATFORMS, Platform
@@ -19,7 +20,6 @@ from lce_build.toolchains import conda, zig
 from lce_build.toolchains.provision import Installed, provision
 from lce_build.toolchains.pythons import copy_headers
 from lce_build.wheels import compiler, cross_python
-from lce_build.wheels.matrix import WheelBuild
 
 _COMPILER = """\
 #!/bin/sh
@@ -158,7 +158,7 @@ class Toolchain:
     def _compiler_settings(self, platform: Platform) -> dict[str, object]:
         build, python = self.build, self.build.python
         is_target, is_native = platform == build.platform, platform.name == host_name()
-        triple = zig.triple_of(platform, build.oldest_system if is_target else (2, 17))
+        triple = zig.triple_of(platform, build.oldest_system if is_target else platform.oldest)
         clang = zig.clang_options(self.zig, triple)
         flags = [*clang.common, "-fPIC", "-ffile-prefix-map=<work>=.", "-Qunused-arguments"]
         if platform.system == "windows":

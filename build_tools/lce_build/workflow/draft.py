@@ -1,131 +1,105 @@
-"""Looks at a Python project, and drafts its release.yaml."""
+"""Looks at a Python or CMake project, and drafts its release.yaml."""
 
 import json
 import re
-import tempfile
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from email.message import Message
 from pathlib import Path
-from subprocess import CalledProcessError
 
-from build import BuildBackendException, BuildException
-from build.util import project_wheel_metadata
-from pyproject_hooks import quiet_subprocess_runner
-
-from lce_build.config.cibuildwheel import Cibuildwheel
+from lce_build.build.drivers.cmake import cmake_project_name
+from lce_build.build.drivers.cmake_pinned import installed_targets
+from lce_build.config.toml_file import read_pyproject
+from lce_build.config.wheel_builds import planned_builds
 from lce_build.config.wheel_settings import WheelSettings
-from lce_build.platforms.pythons import DEFAULT_PYTHONS
-from lce_build.platforms.table import BUILDABLE, PLATFORMS
-from lce_build.system.console import step
-from lce_build.system.errors import BuildError, UsageError
-from lce_build.wheels.matrix import WheelBuild, choose_builds, read_pyproject
-from lce_build.wheels.sources import open_source
+from lce_build.platforms.pythons import DEFAULT_PYTHONS, Python
+from lce_build.platforms.table import BUILDABLE, PLATFORMS, Platform
+from lce_build.release.workspace import Workspace, open_workspace
+from lce_build.system.errors import UsageError
+from lce_build.system.scratch import scratch_folder
+from lce_build.toolchains.refresh import read_current_lock
+from lce_build.wheels.metadata import backend_metadata
 
-_BUILDER = "ubuntu-24.04"
-_VERIFIERS = {
-    "linux-aarch64": "ubuntu-24.04-arm",
-    "windows-x86_64": "windows-2022",
-    "macos-arm64": "macos-15",
-    "macos-x86_64": "macos-15-intel",
-}
 # Few packages have wheels for it, so most projects could not be built or tested there.
-_LEFT_OUT = "linux-armv7"
-_DRAFT = """\
-# What this project releases. `lce-build init` makes the workflow from it.
-version: 1
-
-project:
-  name: {name}
-
-wheels:
-  targets: [{targets}]
-  python: [{pythons}]
-{tests}
-publish:
-  assets: ["*.whl"]
-  # The release stops unless each of these can install one of the wheels.
-  wheels_for:
-{wheels_for}
-  sdists: [.]
-  index: pypi
-
-workflow:
-  builder: {builder}
-{verifiers}\
-  # If a target could outlast a job's six hours, build it in stages:
-  # staged: {{target: {first}, runner: {builder}, time_limit: 5h30m}}
-"""
-_TESTS = """\
-  # Every extension module is imported. To run your own tests too:
-  # test_requires: [pytest]
-  # test_command: pytest {project}/tests
-"""
+_NO_WHEELS = "linux-armv7"
+_CMAKE_VERSION = r"(?i)^\s*project\s*\([^)]*?\bVERSION\s+(?P<value>\d[\d.]*)"
 
 
-def backend_metadata(root: Path) -> Message:
-    """From a copy, since a backend leaves files behind."""
-    with (
-        step("Asking the build backend about the project"),
-        tempfile.TemporaryDirectory() as scratch,
-    ):
-        copy = open_source(root, Path(scratch), ()).copy_to(Path(scratch, "source"))
-        try:
-            found = project_wheel_metadata(copy, runner=quiet_subprocess_runner)
-        except (BuildException, BuildBackendException, CalledProcessError) as error:
-            raise BuildError(
-                f"the backend gave no metadata ({error}). `python -m build` will show why."
-            ) from None
-    message = Message()
-    for field in ("Name", "Version", "Requires-Python"):
-        message[field] = found[field] if field in found else ""  # noqa: SIM401
-    return message
+def draft_release_file(root: Path, targets: Sequence[Platform], pythons: Sequence[Python]) -> str:
+    """Empty `targets` or `pythons` mean the usual ones."""
+    with open_workspace(root, root / "dist") as workspace:
+        if any((root / name).is_file() for name in ("pyproject.toml", "setup.py")):
+            sections = [*_for_python(workspace, targets, pythons)]
+        elif (root / "CMakeLists.txt").is_file():
+            sections = [*_for_cmake(workspace, targets or [*BUILDABLE.values()])]
+        else:
+            raise UsageError(
+                f"{root} has no pyproject.toml, setup.py or CMakeLists.txt. Run this at the top of "
+                "a project, or write release.yaml yourself."
+            )
+    heading = "# What this project releases. `lce-build init` makes the workflow from it.\n"
+    return heading + "\n\n".join(["version: 2", *sections]) + "\n"
 
 
-def draft_release_file(root: Path, flags: WheelSettings) -> str:
-    if not any((root / name).is_file() for name in ("pyproject.toml", "setup.py")):
-        raise UsageError(
-            f"{root} has no pyproject.toml or setup.py. Run this in a Python project, or write "
-            "release.yaml yourself."
-        )
-    pyproject = read_pyproject(root)
-    stated = pyproject.get("project", {})
+def _for_python(
+    workspace: Workspace, targets: Sequence[Platform], pythons: Sequence[Python]
+) -> Iterator[str]:
+    snapshot = workspace.snapshot
+    stated = read_pyproject(snapshot.project).get("project", {})
     name, required = stated.get("name"), stated.get("requires-python", "")
     if not name:
-        metadata = backend_metadata(root)
+        metadata = backend_metadata(snapshot)
         name, required = metadata["Name"], metadata["Requires-Python"]
-    if not re.fullmatch(r"[\w.-]+", str(name), re.ASCII):
-        raise UsageError(f"'{name}' cannot name a package. Correct the project's name.")
-    is_native = open_source(root, root, ()).has_native_code()
-    usual = [it for it in BUILDABLE.values() if it.name != _LEFT_OUT]
-    targets = (flags.targets or usual) if is_native else [PLATFORMS["linux-x86_64"]]
-    pythons = tuple(it for it in flags.python or DEFAULT_PYTHONS if it.meets(str(required)))
-    builds = choose_builds(root, replace(flags, targets=tuple(targets), python=pythons))
-    names = list(dict.fromkeys(build.platform.name for build in builds))
-    has_tests = Cibuildwheel(pyproject).settings_for(builds[0].identifier, "linux").test_command
-    verifiers = [f"    {it}: {_VERIFIERS[it]}\n" for it in names if it in _VERIFIERS]
-    return _DRAFT.format(
-        name=json.dumps(name),
-        targets=", ".join(names),
-        pythons=", ".join(json.dumps(it.name) for it in sorted({it.python for it in builds})),
-        tests="" if has_tests else _TESTS,
-        wheels_for="\n".join(
-            f"    - {it}" for it in (_in_braces(builds) if is_native else ["any"])
-        ),
-        builder=_BUILDER,
-        verifiers="  # Real machines that verify the wheels again.\n  verifiers:\n"
-        * bool(verifiers)
-        + "".join(verifiers),
-        first=names[0],
+    usual = [target for target in BUILDABLE.values() if target.name != _NO_WHEELS]
+    wanted = (targets or usual) if snapshot.has_native_code else [PLATFORMS["linux-x86_64"]]
+    supported = tuple(each for each in pythons or DEFAULT_PYTHONS if each.meets(str(required)))
+    settings = WheelSettings(python=supported or tuple(pythons))
+    plan = replace(workspace.read_plan(), targets=tuple(wanted), wheels=settings)
+    if not (builds := [build for build in planned_builds(plan) if build.is_selected]):
+        raise UsageError("the project's `build` and `skip` settings leave no wheel. Change them.")
+    yield _project(name)
+    yield _targets([build.platform for build in builds])
+    versions = [python.name for python in sorted({build.python for build in builds})]
+    yield f"wheels:\n  python: {json.dumps(versions)}" + (
+        ""
+        if builds[0].settings.test_command
+        else "\n  # Every extension module is imported. To run your own tests too:"
+        "\n  # test_requires: [pytest]\n  # test_command: pytest {project}/tests"
     )
+    yield "publish:\n  sdists: [.]\n  index: pypi"
 
 
-def _in_braces(builds: Sequence[WheelBuild]) -> list[str]:
-    versions = defaultdict(list)
-    for build in builds:
-        versions[build.platform.tag_family].append(build.python.abi.removeprefix("cp"))
-    return [
-        f"cp{{{','.join(own)}}}-{platform}" if own[1:] else f"cp{own[0]}-{platform}"
-        for platform, own in versions.items()
-    ]
+def _for_cmake(workspace: Workspace, targets: Sequence[Platform]) -> Iterator[str]:
+    root = workspace.snapshot.project
+    with scratch_folder() as scratch:
+        source, lock = workspace.snapshot.copy_to(scratch / "source"), read_current_lock(root)
+        programs, libraries = installed_targets(source, scratch / "build", lock)
+    if not libraries and len(programs) != 1:
+        raise UsageError(
+            f"CMake installs no library, and has {len(programs)} programs. Add an install() rule "
+            "for what is to be released, or write release.yaml yourself."
+        )
+    version = ""
+    text = (root / "CMakeLists.txt").read_text(encoding="utf-8-sig", errors="replace")
+    if re.search(_CMAKE_VERSION, text, re.MULTILINE):
+        version = f"\n  version_file: CMakeLists.txt\n  version_regex: '{_CMAKE_VERSION}'"
+    elif (root / "VERSION").is_file():
+        version = "\n  version_file: VERSION"
+    yield _project(cmake_project_name(root)) + version
+    yield _targets(targets)
+    if libraries:
+        yield "# To have a C file built against each archive and run: {example: FILE}\nlibrary: {}"
+    else:
+        yield (
+            f"program:\n  cmake_target: {json.dumps(programs[0])}\n"
+            "  # To have it run with arguments that must succeed:\n  # test_arguments: [--version]"
+        )
+
+
+def _project(name: object) -> str:
+    if not re.fullmatch(r"\w[\w.+-]*", str(name), re.ASCII):
+        raise UsageError(f"'{name}' cannot name a release. Write release.yaml yourself.")
+    return f"project:\n  name: {json.dumps(name)}"
+
+
+def _targets(targets: Sequence[Platform]) -> str:
+    return "targets:" + "".join(f"\n  - {target.name}" for target in dict.fromkeys(targets))

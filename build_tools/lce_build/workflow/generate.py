@@ -1,14 +1,14 @@
-"""The workflow's files, from a plan."""
+"""Renders the workflow's files from a plan."""
 
+import re
 from pathlib import Path, PurePosixPath
 
 import jinja2
 
-from lce_build import __version__
 from lce_build.config.lce_build_source import LceBuildSource
 from lce_build.config.plan import Plan
-from lce_build.release.describe import leg_key
-from lce_build.system.errors import UsageError
+from lce_build.config.tool_lock import LOCK_FILE
+from lce_build.workflow.jobs import chain_key, job_matrix
 
 _STAGES = 3
 _UNPACKED = ".github/lce-build"
@@ -20,48 +20,46 @@ _FILES = {
 }
 
 
-def runs_from_checkout(plan: Plan) -> bool:
-    """Whether the project holds lce-build's own sources, as the engine does."""
-    return (plan.root / "bootstrap.py").is_file() and (plan.root / "noxfile.py").is_file()
-
-
 def workflow_files(plan: Plan, source: LceBuildSource) -> dict[Path, bytes]:
-    if not plan.workflow:
-        raise UsageError("release.yaml names no runners. Add `workflow: {builder: ubuntu-24.04}`.")
-    is_own = runs_from_checkout(plan)
-    if not is_own and any(target.program for target in plan.targets):
-        raise UsageError("this workflow builds only wheels. Remove `program` from the targets.")
-    legs = [
-        {"key": leg_key(number), "suffix": f"-{leg.target}" if number else ""}
-        for number, leg in enumerate(plan.workflow.legs)
+    job_matrix(plan)  # It refuses a chain that has nothing to build.
+    chains = [
+        {"key": chain_key(number), "suffix": f"-{chain.target}-{chain.only}" if number else ""}
+        for number, chain in enumerate(plan.workflow.chains)
     ]
     # GitHub's own expressions have the usual braces.
     templates = jinja2.Environment(
-        "<%",
-        "%>",
-        "<<",
-        ">>",
-        "<#",
-        "#>",
+        *("<%", "%>", "<<", ">>", "<#", "#>"),
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    home = PurePosixPath(_UNPACKED if source.wheel or source.git else "", source.folder)
+    package = PurePosixPath(_UNPACKED if source.wheel or source.git else "", source.folder)
+    pins = [f"{package}/lce_build/{folder}/**" for folder in ("requirements", "toolchains")]
+    pins += [LOCK_FILE, plan.publish.sdist_requirements or ""]
+    pins += [plan.verify.requirements or ""] if plan.verify_section else []
+    quoted = ["'" + name.replace("'", "''") + "'" for name in pins if name]
     values = {
-        "own": is_own,
-        "lce_build": f"python {home}/lce_build/pinned.py",
+        "lce_build": f"python {package}/lce_build/pinned.py",
         "source": source,
         "unpacked": _UNPACKED,
-        "version": __version__,
+        "pins": "${{ hashFiles(" + ", ".join([*quoted, "'!**/*.pyc'"]) + ") }}",
         "tags": plan.publish.tag.format(version="[0-9]*"),
-        "legs": legs,
+        "chains": chains,
         "stages": _STAGES,
-        "has_submodules": (plan.root / ".gitmodules").exists(),
+        "dev_versions": plan.workflow.dev_versions,
+        "ssh_prefixes": _ssh_prefixes(plan.root),
     }
     return {
         plan.root / path: templates.get_template(name).render(values).encode()
         for name, path in _FILES.items()
-        if legs or name != "stage.yml"
+        if chains or name != "stage.yml"
     }
+
+
+def _ssh_prefixes(root: Path) -> list[tuple[str, str]]:
+    """Lists how the submodules' SSH addresses start, each with its host. A runner has no key."""
+    files = filter(Path.is_file, [root / ".gitmodules", *root.glob("*/**/.gitmodules")])
+    text = "\n".join(file.read_text(encoding="utf-8-sig", errors="replace") for file in files)
+    pattern = r"(?im)^\s*url\s*=\s*\"?((?:ssh://)?[\w.-]+@([\w.-]+)(?::\d+/|[:/]))"
+    return sorted(set(re.findall(pattern, text)))

@@ -1,18 +1,11 @@
-version: 1
+version: 2
 
-targets:
-  linux-x86_64:
-    bazel_platform: "@lce_toolchains//:linux-x86_64"
-    wheel_platform: manylinux_2_17_x86_64
-  musllinux-x86_64:
-    bazel_platform: "@lce_toolchains//:musllinux-x86_64"
-    wheel_platform: musllinux_1_2_x86_64
-
-wheel:
-  sources: [adder/*.py]
-  libraries:
-    - label: //:sum
-      folder: adder/lib
+targets: [linux-x86_64, musllinux-x86_64]
 
 wheels:
+  bazel:
+    sources: [adder/*.py]
+    libraries:
+      - label: //:sum
+        folder: adder/lib
   test_command: python -c "import adder; assert adder.add(2, 3) == 5"

@@ -5,14 +5,13 @@ from pathlib import Path
 
 import pytest
 
-from lce_build.build.drivers.bazel_pinned import prepare_bazel
 from lce_build.config.tool_lock import read_lock
 from lce_build.platforms.host import host_name
 from lce_build.system.cache import cache_folder
 from lce_build.system.environments import pinned_python
 from lce_build.toolchains.provision import provision
 
-from .support import ROOT, miniature_project, nox, offline
+from .support import ROOT, miniature_project, nox, offline, run, stop_bazel
 
 
 @pytest.fixture(scope="session")
@@ -31,11 +30,10 @@ def bazel_host(require):
 @pytest.fixture(scope="session")
 def release_wheel(bazel_host):
     """The engine's wheel, made by the README's command with a host compiler that always fails."""
-    bazel = prepare_bazel(ROOT, read_lock(ROOT))
     try:
         result = nox(ROOT, "build_wheel", CC="/bin/false", CXX="/bin/false")
     finally:
-        bazel.shutdown()
+        stop_bazel(ROOT)
     return ROOT / "dist" / re.search(r"^Built .*/(.*\.whl)$", result.stderr, re.MULTILINE)[1]
 
 
@@ -59,8 +57,9 @@ def copy_what_stays(source, destination):
 
 
 @pytest.fixture(scope="session")
-def awkward_project(tmp_path_factory, release_wheel):
+def awkward_project(tmp_path_factory, release_wheel, require):
     """A miniature project and a filled cache, under a path with a space and an accent."""
+    require(shutil.which("git"), "git")
     folder = tmp_path_factory.mktemp("awkward") / "Zoë's files"
     project = miniature_project(folder / "check out")
     tools = [provision(read_lock(ROOT).tool(name)).root for name in ("bazel", "zig", "headers")]
@@ -68,11 +67,13 @@ def awkward_project(tmp_path_factory, release_wheel):
     for part in (*tools, python.parents[1], cache_folder("dependencies")):
         copy_what_stays(part, folder / "caché" / part.relative_to(cache_folder("")))
     (folder / "copied").touch()
+    run("git", "init", "--quiet", project)
+    with (project / ".gitignore").open("a") as ignored:
+        ignored.write("local_*\n")
+    yield project
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("LCE_BUILD_CACHE", str(folder / "caché"))
-        bazel = prepare_bazel(project, read_lock(project))
-    yield project
-    bazel.shutdown()
+        stop_bazel(project)
 
 
 @pytest.fixture(scope="session")

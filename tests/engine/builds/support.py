@@ -8,6 +8,11 @@ from pathlib import Path
 
 from elftools.elf.elffile import ELFFile
 
+from lce_build.build.drivers.bazel_pinned import prepare_bazel
+from lce_build.config.tool_lock import lock_with_defaults
+from lce_build.system.cache import cache_folder
+from lce_build.system.files import fingerprint
+
 ROOT = Path(__file__).resolve().parents[3]
 MODEL = ROOT / "tests" / "models" / "residual.tflite"
 
@@ -27,7 +32,7 @@ MINIATURE_ENGINE = {
     "larq_compute_engine/py.typed": "",
     "larq_compute_engine/__init__.py": """
 import ctypes, pathlib
-library = ctypes.CDLL(str(pathlib.Path(__file__).parent / "lib" / "liblce.so"))
+library = ctypes.CDLL(str(next(pathlib.Path(__file__).parent.glob("lib/*lce.*"))))
 library.lce_version.restype = ctypes.c_char_p
 """,
     "examples/c/run_model.c": "int main(void) { return 0; }\n",
@@ -87,6 +92,14 @@ def offline(project, session, *arguments, **options):
     variables = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": nowhere, "CONDA_CHANNEL_ALIAS": nowhere}
     cache = str(project.parent / "caché")
     return nox(project, session, "--", *arguments, LCE_BUILD_CACHE=cache, **variables, **options)
+
+
+def stop_bazel(project):
+    """Ends the server that a release of `project` started, in the workspace of its snapshot."""
+    workspace = cache_folder("releases") / fingerprint(project) / "sources"
+    workspace.mkdir(parents=True, exist_ok=True)
+    (workspace / "MODULE.bazel").touch()
+    prepare_bazel(workspace, lock_with_defaults(project)).shutdown()
 
 
 def files_in(folder):

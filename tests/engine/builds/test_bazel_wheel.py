@@ -8,7 +8,7 @@ import zipfile
 import pytest
 from elftools.elf.elffile import ELFFile
 
-from lce_build.config.tool_lock import read_lock
+from lce_build.config.tool_lock import SHIPPED, read_lock
 from lce_build.toolchains.provision import provision
 
 from .support import ROOT, exported_symbols, files_in, nox, offline
@@ -66,6 +66,8 @@ def test_wheel_carries_the_licence_of_each_pinned_library(release_wheel, ours, t
     stem = "-".join(release_wheel.name.split("-")[:2])
     packed = zipfile.Path(release_wheel, f"{stem}.dist-info/licenses/licenses/{ours}")
     assert packed.read_bytes() == (provision(read_lock(ROOT).tool(tool)).root / theirs).read_bytes()
+    if tool == "zig":  # lce-build has copies for other projects' programs.
+        assert packed.read_bytes() == (SHIPPED / "toolchains/licenses" / ours).read_bytes()
 
 
 def test_rebuilding_is_governed_and_gives_the_same_bytes(awkward_project, delivered):
@@ -81,6 +83,17 @@ def test_rebuilding_is_governed_and_gives_the_same_bytes(awkward_project, delive
 
     within_budget = offline(awkward_project, "build_wheel", "--memory=70%", "--jobs=1")
     assert "1 process: 1 internal" in within_budget.stdout
+
+
+def test_a_file_that_git_ignores_stays_out_of_the_wheel(awkward_project, delivered):
+    wheel, _ = delivered
+    first, secret = wheel.read_bytes(), awkward_project / "larq_compute_engine/local_secret.py"
+    secret.write_text("TOKEN = 1\n")
+    try:
+        offline(awkward_project, "build_wheel")
+    finally:
+        secret.unlink()
+    assert wheel.read_bytes() == first
 
 
 def test_a_copy_of_zigs_cache_compiles_no_runtime_again(awkward_project, first_dist):
@@ -106,12 +119,11 @@ def test_lost_outputs_come_back_from_the_shared_objects(awkward_project, deliver
     ("replacement", "message"),
     [('"wrong"', "word is wrong with threads=1"), ("undeclared", "Bazel exited with code 1")],
 )
-def test_failed_build_leaves_dist_as_it_was(awkward_project, delivered, replacement, message):
+def test_failed_build_withdraws_the_earlier_wheel(awkward_project, delivered, replacement, message):
     wheel, source = delivered
-    before = files_in(wheel.parent)
     source.write_text(source.read_text().replace('"right"', replacement))
     assert message in offline(awkward_project, "build_wheel", expect=1).stderr
-    assert files_in(wheel.parent) == before
+    assert files_in(wheel.parent) == {}
 
 
 @pytest.mark.parametrize("session", ["build_wheel", "build_cmake", "release"])

@@ -9,7 +9,7 @@ import pytest
 
 from lce_build.build.options import BuildOptions
 from lce_build.config.release_file import read_plan
-from lce_build.release.builds import build_cmake
+from lce_build.release.in_place import build_cmake
 
 from .support import MODEL, ROOT, configure, exported_symbols, miniature_project, nox, run
 

@@ -1,128 +1,21 @@
 """`nox -s release`."""
 
+import json
 import os
 import re
-import sys
-import time
-from contextlib import nullcontext, suppress
+import shutil
+import tarfile
+from collections import Counter
 
-import psutil
 import pytest
-from elftools.elf.elffile import ELFFile
 
-from lce_build.build.drivers.bazel_remote import LOCAL
-from lce_build.build.options import BuildOptions
-from lce_build.config.release_file import read_plan
-from lce_build.platforms.host import host_name
-from lce_build.release import order as release
-from lce_build.system.background import BackgroundCommands
-from lce_build.system.errors import BuildError, OutOfTime, UsageError
 from lce_build.system.files import sha256_of
-from lce_build.system.revision import Revision
-from lce_build.verify.records import read_records, write_record
-from lce_build.verify.report import Method, Report
 
-from .support import ROOT, copy_project, nox, offline
+from .support import copy_project, miniature_project, nox, offline, stop_bazel
 
-ARM = "lce_benchmark_model_aarch64"
-X86 = "lce_benchmark_model_x86_64"
+pytestmark = [pytest.mark.slow, pytest.mark.extended, pytest.mark.xdist_group("engine-bazel")]
 
 
-@pytest.fixture
-def plan(tmp_path, monkeypatch):
-    monkeypatch.setattr(release, "head_start", lambda *_: nullcontext(lambda: None))
-    return read_plan(copy_project(tmp_path / "project") / "release.yaml")
-
-
-def leave_in_dist(plan, name, revision=None):
-    path = plan.dist / name
-    plan.dist.mkdir(exist_ok=True)
-    path.write_text("an earlier build")
-    report = Report(name, sha256_of(path), 16, "any", Method.EMULATED, host_name(), (), ())
-    write_record(plan.dist, report, revision)
-
-
-def test_selection_follows_the_plan_with_wheels_first():
-    plan = read_plan(ROOT / "release.yaml")
-    chosen = release.select(plan, ["linux-aarch64", "linux-x86_64", "linux-aarch64"], None)
-    assert [it.kind for it in chosen[:2]] == ["wheels", "wheels"]
-    assert [it.name for it in chosen[2:]] == [X86, ARM]
-    with pytest.raises(UsageError, match="has no programs for macos-arm64"):
-        release.select(plan, ["macos-arm64"], "programs")
-
-
-def test_each_failure_is_reported_and_withdraws_only_its_own_file(plan, monkeypatch, capsys):
-    def make_program(plan, target, options):
-        if target.name == "linux-x86_64":
-            raise BuildError("the compiler objected.\nAt length.")
-        (plan.root / target.program).write_text("not a program")
-        return plan.root / target.program
-
-    for name in (X86, f"{X86}.exe", ARM):
-        leave_in_dist(plan, name)
-    (plan.dist / "SHA256SUMS").touch()
-    monkeypatch.setattr(release, "make_program", make_program)
-    with pytest.raises(BuildError, match="2 of 2 files failed"):
-        release.build_release(
-            plan, ["linux-x86_64", "linux-aarch64"], "programs", BuildOptions(), LOCAL
-        )
-    summary = capsys.readouterr().out
-    assert re.search(
-        rf"^{X86} +FAILED: the compiler objected\.\n{ARM} +FAILED: verif", summary, re.M
-    )
-    assert {path.name for path in plan.dist.iterdir()} == {f"{X86}.exe", "records"}
-    assert [record.file for record in read_records(plan.dist)] == [f"{X86}.exe"]
-
-
-@pytest.mark.parametrize(
-    ("checkout", "resumes", "first_built"),
-    [
-        (Revision("a", modified=False), True, "linux-aarch64"),
-        (Revision("a", modified=False), False, "linux-x86_64"),
-        (Revision("a", modified=True), True, "linux-x86_64"),
-        (Revision("b", modified=False), True, "linux-x86_64"),
-    ],
-)
-def test_stage_skips_what_is_current_and_ends_when_out_of_time(
-    plan, monkeypatch, tmp_path, checkout, resumes, first_built
-):
-    def make_program(plan, target, options):
-        raise OutOfTime(target.name)
-
-    leave_in_dist(plan, X86, Revision("a", checkout.modified))
-    monkeypatch.setattr(release, "make_program", make_program)
-    monkeypatch.setattr(release, "revision_of", lambda _: checkout)
-    options = BuildOptions(checkpoint=tmp_path if resumes else None)
-    with pytest.raises(OutOfTime, match=first_built):
-        release.build_release(plan, [], "programs", options, LOCAL)
-    assert (plan.dist / X86).exists()
-
-
-def test_leaving_ends_side_jobs_and_their_children(tmp_path):
-    code = (
-        "import subprocess, sys\n"
-        "child = subprocess.Popen(['sleep', '600'], start_new_session=True)\n"
-        "print(child.pid, file=open(sys.argv[1], 'w'), flush=True); child.wait()"
-    )
-    pid_file = tmp_path / "pid"
-    pid_file.touch()
-    with BackgroundCommands(1) as jobs:
-        running, waiting = (
-            jobs.start([sys.executable, "-c", code, pid_file], os.environ) for _ in range(2)
-        )
-        while not pid_file.read_text() and not running.done():
-            time.sleep(0.02)
-        child = psutil.Process(int(pid_file.read_text()))
-    assert waiting.cancelled()
-    assert not running.result(timeout=0).succeeded
-    with suppress(psutil.NoSuchProcess):
-        while child.status() != psutil.STATUS_ZOMBIE:  # A signal takes a moment.
-            assert time.time() < child.create_time() + 60
-            time.sleep(0.02)
-
-
-@pytest.mark.slow
-@pytest.mark.xdist_group("engine-bazel")
 def test_target_that_does_not_compile_leaves_the_other_released(awkward_project, delivered):
     wheel, source = delivered
     stale = wheel.rename(wheel.with_name(wheel.name.replace("x86_64", "aarch64")))
@@ -135,18 +28,60 @@ def test_target_that_does_not_compile_leaves_the_other_released(awkward_project,
     assert set(wheel.parent.iterdir()) == {wheel, wheel.parent / "records"}
 
 
-@pytest.mark.slow
-@pytest.mark.skipif(not os.environ.get("LCE_TEST_RELEASE"), reason="set LCE_TEST_RELEASE=1")
-@pytest.mark.xdist_group("engine-bazel")
-def test_whole_release(bazel_host):
-    plan = read_plan(ROOT / "release.yaml")
-    nox(ROOT, "release")
-    methods = {record.file: record.method for record in read_records(plan.dist)}
-    sums = (plan.dist / "SHA256SUMS").read_text()
-    for target in plan.targets:
-        for name in plan.artifacts(target):
-            assert f"{sha256_of(plan.dist / name)}  {name}\n" in sums
-            assert (methods[name] is Method.INSPECTED) == target.name.startswith("macos")
-        if target.program and target.name.startswith("linux"):
-            with (plan.dist / target.program).open("rb") as file:
-                assert not list(ELFFile(file).iter_segments("PT_INTERP"))
+KNOWN_ANSWERS = """
+import json, subprocess, sys
+words = sys.argv[1:]
+if words[0] == "--program":
+    right, words = subprocess.call(json.loads(words[1])) == 0, words[2:]
+elif words[0] == "run":
+    from larq_compute_engine import library
+    right = library.lce_version() == b"right"
+if words[0] == "list":
+    print(json.dumps({"version": 1, "kernel_paths": ["portable"]}))
+for threads in words[2:]:
+    print(json.dumps({"model": "word", "kernel_path": "portable", "threads": int(threads),
+                      "error": 0 if right else 1, "passed": right}))
+"""
+EXAMPLE = "#include <lce.h>\nint main(void) { return lce_version()[0] != 'r'; }\n"
+
+
+def test_whole_release(bazel_host, require, tmp_path):
+    """The real release.yaml and build files. With LCE_TEST_RELEASE=1, the real engine too."""
+    for program in ("qemu-aarch64", "qemu-arm", "wine"):
+        require(shutil.which(program), program)
+    if os.environ.get("LCE_TEST_RELEASE"):
+        project = copy_project(tmp_path / "project")
+    else:
+        project = miniature_project(tmp_path / "project")
+        (project / "tests/known_answers.py").write_text(KNOWN_ANSWERS)
+        (project / "examples/c/run_model.c").write_text(EXAMPLE)
+    try:
+        nox(project, "release")
+    finally:
+        stop_bazel(project)
+
+    dist = project / "dist"
+    files = json.loads((dist / "manifest.json").read_text())["files"]
+    kinds = {"wheel": 8, "program": 4, "library": 8, "image": 1, "sdist": 2, "licenses": 1}
+    assert Counter(file["kind"] for file in files) == kinds
+    for file in files:
+        assert (
+            f"{sha256_of(dist / file['name'])}  {file['name']}\n"
+            in (dist / "SHA256SUMS").read_text()
+        )
+    methods = {
+        (file["kind"], file["target"]): check["method"]
+        for file in files
+        for check in file["verification"]
+    }
+    for kind in ("wheel", "program", "library"):
+        assert methods[kind, "linux-x86_64"] == "native"
+        for target in ("linux-aarch64", "linux-armv7", "windows-x86_64"):
+            assert methods[kind, target] == "emulated"
+    for target in ("macos-arm64", "macos-x86_64", "musllinux-x86_64", "musllinux-aarch64"):
+        assert methods["wheel", target] == "inspected"
+    assert methods["image", "linux"] == "emulated"
+    (archive,) = dist.glob("lce-*-linux-armv7.tar.gz")
+    with tarfile.open(archive) as tar:
+        names = {name.partition("/")[2] for name in tar.getnames()}
+    assert {"include/lce.h", "lib/liblce.a", "lib/liblce.so.0", "lib/pkgconfig/lce.pc"} < names

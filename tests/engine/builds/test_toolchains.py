@@ -8,6 +8,7 @@ import sys
 import pytest
 from packaging.tags import mac_platforms
 
+from lce_build.config.plan import BazelPlatform
 from lce_build.config.release_file import read_plan
 from lce_build.config.tool_lock import read_lock
 from lce_build.toolchains.provision import provision
@@ -55,11 +56,13 @@ def test_tag_promises_the_system_that_is_compiled_for(target):
     _, _, oldest = runtime_of(target.name).triple.partition(".")
     assert (ROOT / "cmake" / f"{target.name}.cmake").is_file()
     if target.name.startswith("linux"):
-        assert f"manylinux_{oldest.replace('.', '_')}_" in target.wheel_platform
+        assert f"manylinux_{oldest.replace('.', '_')}_" in BazelPlatform.of(target).tags
         assert "musl" in runtime_of(target.name, for_program=True).triple
     elif target.name.startswith("macos"):
         version = tuple(map(int, oldest.split(".")))
-        assert target.wheel_platform == next(mac_platforms(version, target.name.partition("-")[2]))
+        assert BazelPlatform.of(target).tags == next(
+            mac_platforms(version, target.name.partition("-")[2])
+        )
 
 
 @pytest.fixture

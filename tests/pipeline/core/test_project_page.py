@@ -56,7 +56,7 @@ def test_a_projects_own_urls_stand():
 
 
 def test_every_link_of_the_engines_page_names_a_file():
-    distribution = read_plan(ROOT / "release.yaml").wheel.distribution
+    distribution = read_plan(ROOT / "release.yaml").bazel.distribution
     metadata = with_links(distribution.metadata, distribution.readme, HOME, "v1")
     html = MarkdownIt("js-default").render(Metadata.from_email(metadata).description)
     links = [urldefrag(link).url for link in re.findall(r'href="([^"]+)', html)]

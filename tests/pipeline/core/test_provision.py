@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from lce_build.cli.sessions import main
+from lce_build.cli import main
 from lce_build.config.tool_lock import read_lock
 from lce_build.platforms.host import host_name
 from lce_build.system.files import sha256_of

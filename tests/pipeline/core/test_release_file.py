@@ -1,12 +1,15 @@
 import argparse
 import codecs
 import json
+from collections import Counter
 
 import pytest
 
+from lce_build.builders import artifacts_of
 from lce_build.cli import main
 from lce_build.cli.options import add_governor_arguments, options_of
 from lce_build.config.release_file import find_release_file, read_plan
+from lce_build.release.selection import select
 from lce_build.system.errors import UsageError
 from lce_build.system.units import parse_duration
 
@@ -39,10 +42,10 @@ def test_the_matrix_builds_every_file_once(capsys, tmp_path, monkeypatch):
     document = json.loads(capsys.readouterr().out)
     assert (tmp_path / "outputs").read_text() == f"plan={json.dumps(document)}\n"
     matrix, plan = document["matrix"], read_plan(ROOT / "release.yaml")
-    built = [job["file"] for job in matrix["build"]]
-    built.append(plan.target(matrix["staged"]["target"]).program)
-    assert sorted(built) == sorted(name for it in plan.targets for name in plan.artifacts(it))
-    verified = {job["target"] for job in matrix["verify"] if job["only"] == "wheels"}
+    jobs = [*matrix["build"], matrix["staged"]]
+    built = [each for job in jobs for each in select(plan, [job["target"]], job["only"].split(","))]
+    assert Counter(built) == Counter(artifacts_of(plan)) - Counter(select(plan, [], ["sdists"]))
+    verified = {job["target"] for job in matrix["verify"]}
     assert verified == {"linux-aarch64", "windows-x86_64", "macos-arm64", "macos-x86_64"}
 
 
@@ -57,10 +60,6 @@ def test_the_matrix_builds_every_file_once(capsys, tmp_path, monkeypatch):
         ("publish: {sdists: [doubler]}", "has no pyproject.toml"),
         ("project: {name: a, version_file: version.h}", "are pyproject.toml's"),
         ("workflow: {builder: a, verifiers: {linux-x86: b}}", "Did you mean 'linux-x86_64'?"),
-        (
-            "workflow: {builder: a, staged: {target: linux-x86_64, runner: b, time_limit: 5h}}",
-            "has no `program`",
-        ),
     ],
 )
 def test_mistakes_about_publishing_are_reported_with_their_line(project, capsys, section, message):
@@ -71,16 +70,10 @@ def test_mistakes_about_publishing_are_reported_with_their_line(project, capsys,
     assert message in error
 
 
-def test_only_a_project_without_programs_may_leave_out_verify(project):
-    path = project / "release.yaml"
-    path.write_text("version: 1\npublish: {sdists: [.]}")
-    assert read_plan(path).tag == "v1.2"
-    path.write_text(without := RELEASE_YAML.partition("verify:")[0])
-    assert read_plan(path).wheel
-    released = without.replace("    wheel_platform:", "    program: a\n    wheel_platform:")
-    path.write_text(released + "cmake: {targets: [a], program: a}")
-    with pytest.raises(UsageError, match="Add a `verify` section"):
-        read_plan(path)
+def test_the_name_and_version_default_to_those_of_pyproject(project):
+    (project / "release.yaml").write_text("version: 2\npublish: {sdists: [.]}")
+    plan = read_plan(project / "release.yaml")
+    assert (plan.project.name, plan.tag) == ("doubler", "v1.2")
 
 
 @pytest.mark.parametrize(
@@ -141,7 +134,7 @@ def test_yaml_traps_stay_text(project):
         ("[1, 2]", "[]", 14, "the list is empty"),
         ("[1, 2]", "2", 14, "expected a list"),
         ("[1, 2]", "&loop [*loop]", 14, "expected a single value"),
-        ("version: 1", "version: 2\nstages: 3", 1, "upgrade lce-build"),
+        ("version: 1", "version: 3\nstages: 3", 1, "upgrade lce-build"),
         ("check.py", "Check.py", 13, "Did you mean 'check.py'?"),
         ("check.py", "../check.py", 13, "stays inside"),
         ("doubler/**", "doubelr/**", 7, "Did you mean 'doubler'?"),
@@ -188,7 +181,12 @@ def test_unreadable_files_are_refused(project, content, message):
         ("pyproject.toml", 'field = "version"', "", "the version is dynamic"),
         ("pyproject.toml", "[project]", "[project", "is not valid TOML"),
         ("pyproject.toml", "LICENSE", "COPYING", "COPYING"),
-        ("toolchains/tools.toml", "ninja==", "ninja>=", "disagree about ninja. Run `nox -s lock`"),
+        (
+            "toolchains/tools.toml",
+            "ninja==",
+            "ninja>=",
+            "disagree about ninja. Run `lce-build lock`",
+        ),
         ("toolchains/tools.toml", "\nentry", "\nentyr", "needs exactly the strings"),
         ("toolchains/lock.json", '"version": 1,', '"version": 2,', "Upgrade lce-build"),
         ("toolchains/lock.json", '"sha256": "', '"sha256": "x', "has no valid SHA-256"),

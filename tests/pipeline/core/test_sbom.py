@@ -46,7 +46,7 @@ LINKED = {
 def engine_sboms():
     """Its scope gives it the user's cache of tools, and not a test's empty one."""
     plan = read_plan(ROOT / "release.yaml")
-    return {target.name: make_sbom(ROOT, plan.wheel, target).decode() for target in plan.targets}
+    return {target.name: make_sbom(ROOT, plan.bazel, target).decode() for target in plan.targets}
 
 
 @pytest.fixture(scope="module")
@@ -64,7 +64,7 @@ def described(project):
 def pack(project):
     plan = read_plan(project / "release.yaml")
     built = {"//:library": project / "LICENSE", "//:program": project / "doubler-tool"}
-    return pack_wheel(project, plan.wheel, plan.targets[0], built)
+    return pack_wheel(project, plan.bazel, plan.targets[0], built)
 
 
 def test_each_of_the_engines_sboms_is_valid_and_names_its_own_libraries(engine_sboms):
@@ -136,5 +136,5 @@ def test_mistakes_are_reported_with_their_line(described, capsys, old, new, mess
     edit(described / "release.yaml", old, new)
     assert main(["plan"]) == 2
     error = capsys.readouterr().err
-    assert re.search(r"release.yaml:\d+: wheel.components", error)
+    assert re.search(r"release.yaml:\d+: wheels.bazel.components", error)
     assert message in error

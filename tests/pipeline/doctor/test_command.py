@@ -41,6 +41,7 @@ def test_a_cmake_project_needs_cmake_and_a_build_program(doctor, here):
 
 def test_a_release_file_without_a_build_leaves_the_needs_to_the_build_files(doctor, here):
     shutil.copytree(ROOT / "examples/tally", here, dirs_exist_ok=True)
+    (here / "release.yaml").write_text("version: 2\nproject: {name: a}\npublish: {assets: [a]}")
     run = doctor("--json")
     assert run.failed == {"cmake", "ninja or make", "c compiler", "c++ compiler"}
     assert run.checks["project"]["detail"].endswith("builds with CMake")

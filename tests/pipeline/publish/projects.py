@@ -3,10 +3,13 @@
 import shutil
 import subprocess
 import zipfile
+from argparse import Namespace
 from pathlib import Path
 
+from lce_build.builders import artifacts_of
+from lce_build.cli.release import run_manifest
 from lce_build.config.release_file import read_plan
-from lce_build.publish.manifest import assemble
+from lce_build.sources.snapshot import Snapshot
 from lce_build.system.files import sha256_of, write_atomically
 from lce_build.system.revision import revision_of
 from lce_build.verify.records import write_record
@@ -19,6 +22,21 @@ ARCHIVE = "tally-1.0.0.tar.gz"
 WHEEL = "doubler-1.0.0-py3-none-manylinux_2_17_x86_64.whl"
 OTHER_WHEEL = "doubler-1.0.0-py3-none-win_amd64.whl"
 
+BACKEND = """\
+import io, os, tarfile
+METADATA = b"Metadata-Version: 2.1\\nName: NAME\\nVersion: 1.0.0\\n"
+def build_sdist(folder, config_settings=None):
+    member = tarfile.TarInfo("NAME-1.0.0/PKG-INFO")
+    member.size = len(METADATA)
+    with tarfile.open(f"{folder}/NAME-1.0.0.tar.gz", "w:gz") as archive:
+        archive.addfile(member, io.BytesIO(METADATA))
+        archive.add("pyproject.toml", "NAME-1.0.0/pyproject.toml")
+    return "NAME-1.0.0.tar.gz"
+def prepare_metadata_for_build_wheel(folder, config_settings=None):
+    os.mkdir(f"{folder}/NAME.dist-info")
+    open(f"{folder}/NAME.dist-info/METADATA", "wb").write(METADATA)
+    return "NAME.dist-info"
+"""
 DOUBLER = {
     ".gitignore": "/dist/\n__pycache__/\n",
     "LICENSE": "Do as you like.\n",
@@ -37,14 +55,7 @@ name = "doubler"
 version = "1.0.0"
 license-files = ["LICENSE", "licenses/*.txt"]
 """,
-    "backend.py": """\
-import tarfile
-def build_sdist(folder, config_settings=None):
-    with tarfile.open(f"{folder}/doubler-1.0.0.tar.gz", "w:gz") as archive:
-        for name in ("pyproject.toml", "doubler"):
-            archive.add(name, f"doubler-1.0.0/{name}")
-    return "doubler-1.0.0.tar.gz"
-""",
+    "backend.py": BACKEND.replace("NAME", "doubler"),
     "release.yaml": """\
 version: 1
 targets:
@@ -70,17 +81,7 @@ FAST_SUM = {
     ".gitignore": DOUBLER[".gitignore"],
     "pyproject.toml": DOUBLER["pyproject.toml"].partition("[project]")[0]
     + '[project]\nname = "fast-sum"\ndynamic = ["version"]\n',
-    "backend.py": """\
-import io, tarfile
-def build_sdist(folder, config_settings=None):
-    metadata = b"Metadata-Version: 2.1\\nName: fast-sum\\nVersion: 1.0.0\\n"
-    member = tarfile.TarInfo("fast_sum-1.0.0/PKG-INFO")
-    member.size = len(metadata)
-    with tarfile.open(f"{folder}/fast_sum-1.0.0.tar.gz", "w:gz") as archive:
-        archive.addfile(member, io.BytesIO(metadata))
-        archive.add("pyproject.toml", "fast_sum-1.0.0/pyproject.toml")
-    return "fast_sum-1.0.0.tar.gz"
-""",
+    "backend.py": BACKEND.replace("NAME", "fast_sum"),
     "release.yaml": """\
 version: 1
 project:
@@ -136,7 +137,8 @@ class Checkout:
             checks=(Check("answers", passed, ""),),
             answers=(),
         )
-        write_record(self.dist, report, None if host else revision_of(self.root))
+        sources = Snapshot(self.root, self.root, revision_of(self.root), "", False)
+        write_record(self.dist, report, None if host else sources)
 
     def edit(self, name, old, new):
         text = (self.root / name).read_text()
@@ -162,13 +164,14 @@ class Checkout:
             write_atomically(self.dist / name, b"Stands in for " + name.encode())
         for name in (LINUX, WINDOWS) if plan.publish.wheels_for else ():
             self.add_wheel(name)
-        for target in plan.targets:
-            built = {"//:library": self.root / "library.so"}
-            wheel = pack_wheel(self.root, plan.wheel, target, built)
-            for name in plan.artifacts(target):
-                write_atomically(self.dist / name, wheel if name.endswith(".whl") else b"program")
-                self.record(name, target.name)
-        assemble(plan)
+        for artifact in artifacts_of(plan):
+            if artifact.file:
+                content, built = b"program", {"//:library": self.root / "library.so"}
+                if artifact.file.endswith(".whl"):
+                    content = pack_wheel(self.root, plan.bazel, artifact.target, built)
+                write_atomically(self.dist / artifact.file, content)
+                self.record(artifact.file, artifact.target.name)
+        run_manifest(Namespace(config=self.root / "release.yaml"))
         return self
 
     def files(self):
@@ -179,9 +182,10 @@ class Checkout:
 
 
 def tally(root):
-    """The example: no wheels, and no `verify` section."""
-    ignored = shutil.ignore_patterns("build", "dist")
-    return Checkout(shutil.copytree(ROOT / "examples/tally", root, ignore=ignored)).start()
+    """It releases a file that it makes by its own means."""
+    stored = ROOT / "tests/pipeline/release/version-1/tally.yaml"
+    files = {".gitignore": "/build/\n/dist/\n", "VERSION": "1.0.0\n", "tally.c": ""}
+    return _written(root, {**files, "release.yaml": stored.read_text()})
 
 
 def doubler(root):

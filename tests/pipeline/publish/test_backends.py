@@ -22,7 +22,9 @@ BACKEND = """\
 import tarfile
 def build_sdist(folder, config_settings=None):
     with tarfile.open(folder + "/doubler-1.0.0.tar.gz", "w:gz") as archive:
-        archive.add("LICENSE", "made-by-VERSION")
+        open("PKG-INFO", "w").write("Metadata-Version: 2.1\\nName: doubler\\nVersion: 1.0.0\\n")
+        for name in ("PKG-INFO", "pyproject.toml"):
+            archive.add(name, "made-by-VERSION/" + name)
     return "doubler-1.0.0.tar.gz"
 """
 
@@ -35,7 +37,7 @@ def pinned(doubler, mirror):
     )
     (doubler.root / "pins.txt").write_text(f"packer==1.0 --hash=sha256:{sha256_of(old)}\n")
     edit(doubler.root / "pyproject.toml", "requires = []", 'requires = ["packer"]')
-    edit(doubler.root / "backend.py", "import tarfile", "import tarfile, packer")
+    edit(doubler.root / "backend.py", "import io, os, tarfile", "import io, os, tarfile, packer")
     doubler.append("backend.py", "build_sdist = packer.build_sdist\n")
     return doubler.append("release.yaml", "publish: {sdists: [.], sdist_requirements: pins.txt}")
 
@@ -43,7 +45,7 @@ def pinned(doubler, mirror):
 def test_the_pinned_backend_is_used_and_its_needs_are_checked(pinned, capsys):
     assert main(["manifest"]) == 0
     with tarfile.open(pinned.dist / "doubler-1.0.0.tar.gz") as sdist:
-        assert sdist.getnames() == ["made-by-1.0"]
+        assert sdist.getnames()[0] == "made-by-1.0/PKG-INFO"
 
     pinned.append("backend.py", "def build_sdist(*_): raise SystemExit('No room')\n")
     assert main(["manifest"]) == 1

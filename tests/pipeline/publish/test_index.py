@@ -17,10 +17,10 @@ import requests
 from packaging.tags import platform_tags
 
 from lce_build.cli import main
+from lce_build.config.artifact import Kind
 from lce_build.config.release_file import read_plan
 from lce_build.publish.gate import ReadyRelease
 from lce_build.publish.index_listing import Listing
-from lce_build.publish.manifest_file import Kind
 from lce_build.publish.package_index import PackageIndex, check_tags_for_pypi
 from lce_build.publish.survey import entry_of
 from lce_build.rehearsal.servers import package_index, serving
@@ -274,7 +274,7 @@ def test_an_index_that_falls_back_on_another_has_nothing(front):
 
 def test_tags_that_pypi_refuses_are_caught_first():
     plan = read_plan(ROOT / "release.yaml")
-    check_tags_for_pypi([*map(plan.wheel.file_name, plan.targets), "a-1-py3-none-linux_armv7l.whl"])
+    check_tags_for_pypi([*map(plan.bazel.file_name, plan.targets), "a-1-py3-none-linux_armv7l.whl"])
     with pytest.raises(UsageError, match="refuses the tag linux_x86_64"):
         check_tags_for_pypi(["a-1-py3-none-linux_x86_64.whl"])
 
@@ -284,10 +284,10 @@ def test_the_engine_installs_from_the_index_and_runs_a_model(engine_build, index
     plan = read_plan(ROOT / "release.yaml")
     target = replace(plan.targets[0], wheel_platform=next(iter(platform_tags())))
     built = [engine_build / "liblce.so", engine_build / "lce_benchmark_model"]
-    wheel = tmp_path / plan.wheel.file_name(target)
-    contents = replace(plan.wheel, components=())  # Zig did not link these.
+    wheel = tmp_path / plan.bazel.file_name(target)
+    contents = replace(plan.bazel, components=())  # Zig did not link these.
     wheel.write_bytes(
-        pack_wheel(ROOT, contents, target, dict(zip(plan.wheel.labels, built, strict=True)))
+        pack_wheel(ROOT, contents, target, dict(zip(plan.bazel.labels, built, strict=True)))
     )
     files = (entry_of(wheel, Kind.WHEEL),)
     ready = ReadyRelease(plan.project.name, plan.tag, "", False, "", tmp_path, files)

@@ -28,7 +28,7 @@ def test_the_manifest_describes_every_file(doubler, capsys):
     assert manifest["revision"] == {"commit": commit, "modified": True}
     assert manifest["tools"]["lce-build"] == __version__
     assert re.fullmatch(r"ziglang [\d.]+", manifest["tools"]["zig"])
-    assert manifest["files"][2] == {
+    assert manifest["files"][1] == {
         "name": OTHER_WHEEL,
         "kind": "wheel",
         "sha256": hashlib.sha256(files[OTHER_WHEEL]).hexdigest(),
@@ -80,5 +80,5 @@ def test_the_engines_wheels_are_to_carry_the_licence_of_all_that_is_linked():
     headers = {package.name for package in read_lock(ROOT).tool("headers").packages_for("any")}
     linked = {name.replace("libhwy", "highway") for name in headers - {"doctest"}}
     linked |= {"zig", "libcxx", "libcxxabi", "libunwind", "musl", "mingw-w64"}
-    carried = read_plan(ROOT / "release.yaml").wheel.distribution.license_files
+    carried = read_plan(ROOT / "release.yaml").bazel.distribution.license_files
     assert {"LICENSE", *(f"licenses/{name}.txt" for name in linked)} <= set(carried)

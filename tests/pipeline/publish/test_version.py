@@ -14,6 +14,13 @@ def test_a_wrong_tag_is_refused_before_any_build(doubler, capsys):
     assert "gives the version 1.0.0, whose tag is v1.0.0" in capsys.readouterr().err
 
 
+def test_a_wrong_tag_is_refused_when_only_the_backend_knows_the_version(fast_sum, capsys):
+    assert main(["version", f"--expect-tag={TAG}"]) == 0
+    fast_sum.commit("Forget the version", "v1.1.0")
+    assert main(["version", "--expect-tag=v1.1.0"]) == 2
+    assert "the build backend gives the version 1.0.0" in capsys.readouterr().err
+
+
 def test_every_job_of_a_run_finds_the_same_dev_version(doubler, tmp_path, monkeypatch, capsys):
     other = doubler.copy(tmp_path / "another job")
     for checkout in (doubler, other, other):
@@ -22,7 +29,9 @@ def test_every_job_of_a_run_finds_the_same_dev_version(doubler, tmp_path, monkey
     (version,) = set(capsys.readouterr().out.split())
     assert re.fullmatch(rf"1\.0\.0\.dev\d{{14}}\+g{doubler.git('rev-parse', 'HEAD')[:10]}", version)
     assert str(Version(version)) == version
-    assert doubler.plan.artifacts(doubler.plan.targets[0])[0].startswith(f"doubler-{version}-py3")
+    assert doubler.plan.bazel.file_name(doubler.plan.targets[0]).startswith(
+        f"doubler-{version}-py3"
+    )
 
 
 @pytest.mark.parametrize("before", [b"\xef\xbb\xbf", b"caf\xe9\r\n\r\n"])
@@ -55,6 +64,7 @@ def test_a_dynamic_version_is_the_tags(fast_sum, capsys):
     fast_sum.git("tag", "v3")
     fast_sum.git("tag", "sum-4.nightly")
     assert version(capsys) == "2.0.0-rc.1"
+    fast_sum.edit("backend.py", "Version: 1.0.0", "Version: 2.0.0rc1")
     assert main(["version", "--expect-tag=sum-2.0.0-rc.1"]) == 0
     assert main(["version", "--set-dev"]) == 2
     assert "no file to write it in" in capsys.readouterr().err

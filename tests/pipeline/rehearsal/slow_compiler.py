@@ -13,7 +13,7 @@ import psutil
 MARK, SPENT = psutil.RLIMIT_MSGQUEUE, (0, 0)
 
 command = sys.argv[1:]
-build = next(it for it in psutil.Process().parents() if "lce_build.cli.sessions" in it.cmdline())
+build = next(each for each in psutil.Process().parents() if "--time-limit" in each.cmdline())
 if build.rlimit(MARK) == SPENT:
     assert "5h30m" in build.cmdline()
     build.terminate()

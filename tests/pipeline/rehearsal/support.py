@@ -1,13 +1,15 @@
-"""Runs `nox -s rehearse` as a user would, and reads what it printed and left."""
+"""Runs `lce-build rehearse` as a user would, and reads what it printed and left."""
 
 import re
+import sys
 
-from tests.engine.builds.support import nox
+from tests.engine.builds.support import ROOT, run
 
 
 class Rehearsal:
     def __init__(self, project, *options, expect=0):
-        result = nox(project, "rehearse", "--", *options, expect=expect)
+        pinned = ROOT / "build_tools/lce_build/pinned.py"
+        result = run(sys.executable, pinned, "rehearse", *options, cwd=project, expect=expect)
         self.output, self.folder = result.stdout + result.stderr, project / "build/rehearsal"
         rows = (re.split(r"  +", line) for line in result.stdout.splitlines())
         self.jobs = {name: rest for name, *rest in rows}

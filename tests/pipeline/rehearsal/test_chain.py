@@ -1,7 +1,6 @@
 """The real workflows under act, on a tiny project that needs a stage for each of its files."""
 
 import json
-import shutil
 import sys
 from pathlib import Path
 
@@ -19,39 +18,30 @@ PROJECT = {
     ".gitignore": "/build/\n/dist/\n__pycache__/\n",
     "VERSION": "1.0.0\n",
     "release.yaml": """\
-version: 1
+version: 2
+lce_build: {folder: build_tools}
 project: {name: tiny, version_file: VERSION}
-targets:
-  linux-x86_64: {bazel_platform: "//:unused", wheel_platform: manylinux_2_17_x86_64, program: tiny}
-cmake: {targets: [tiny], program: tiny}
+targets: [linux-x86_64]
+program: {cmake_target: tiny, files: {linux-x86_64: tiny}, test_arguments: []}
 build: {jobs: 1}
-verify: {known_answers: check.py, threads: [1], timeout: 2m}
 # A rehearsal must go nowhere near this.
 publish: {api_url: "http://127.0.0.1:9/api", repository: real/thing}
 workflow:
-  builder: ubuntu-24.04
-  staged: {target: linux-x86_64, runner: ubuntu-24.04, time_limit: 1h}
+  dev_versions: true
+  staged: [{target: linux-x86_64, only: programs, runner: ubuntu-24.04, time_limit: 1h}]
 """,
-    "cmake/linux-x86_64.cmake": "set(CMAKE_C_COMPILER_FORCED ON)\n",
     "CMakeLists.txt": f"""\
 cmake_minimum_required(VERSION 3.24)
 project(tiny C)
 set(CMAKE_C_COMPILER_LAUNCHER "{SLOW_COMPILER}")
 file(GLOB sources *.c)
 add_executable(tiny ${{sources}})
-target_link_options(tiny PRIVATE -static)
-""",
-    "check.py": """\
-import json, subprocess, sys
-passed = subprocess.call(json.loads(sys.argv[2])) == 0
-answer = dict(kernel_path="plain", threads=1, model="sum", error=0, passed=passed)
-print(json.dumps(dict(version=1, kernel_paths=["plain"]) if "list" in sys.argv else answer))
 """,
 }
 
 
 @pytest.fixture
-def project(rehearsal_host, host_compiler, tmp_path):
+def project(rehearsal_host, tmp_path, monkeypatch):
     def make(count, **replaced):
         root, others = tmp_path / "Zoë's tiny", [f"f{number}" for number in range(1, count)]
         files = {f"{name}.c": f"int {name}(void) {{ return 1; }}\n" for name in others}
@@ -61,11 +51,9 @@ def project(rehearsal_host, host_compiler, tmp_path):
         files |= {f"{name}.c": text for name, text in replaced.items()}
         for name, text in {**PROJECT, **files}.items():
             write_atomically(root / name, text.encode())
-        for name in ("bootstrap.py", "noxfile.py"):
-            shutil.copy(ROOT / name, root)
-        for name in (".github", "requirements", "toolchains"):
-            shutil.copytree(ROOT / name, root / name)
         (root / "build_tools").symlink_to(ROOT / "build_tools")
+        monkeypatch.chdir(root)
+        assert main(["init"]) == 0
         return Checkout(root).start().root
 
     return make
@@ -76,6 +64,7 @@ def rehearse(root, *options, expect=0):
 
 
 @pytest.mark.slow
+@pytest.mark.extended
 def test_a_test_release_finishes_early_and_publishes_nothing(project):
     run = rehearse(project(1), "--test-release")
     assert run.results(*STAGES, "Assemble", "Publish") == "success skipped skipped success skipped"
@@ -86,6 +75,21 @@ def test_a_test_release_finishes_early_and_publishes_nothing(project):
 
 
 @pytest.mark.slow
+@pytest.mark.extended
+def test_a_pull_request_builds_with_its_submodules_and_publishes_nothing(project, tmp_path):
+    root = project(1, a='#include "vendor/word.h"\nint main(void) { return WORD; }\n')
+    write_atomically(tmp_path / "vendor/word.h", b"#define WORD 0\n")
+    checkout, vendor = Checkout(root), Checkout(tmp_path / "vendor").start().root
+    checkout.git("-c", "protocol.file.allow=always", "submodule", "--quiet", "add", vendor)
+    checkout.git("config", "-f", ".gitmodules", "submodule.vendor.url", "git@example.invalid:a/b")
+    assert main(["init", "--force"]) == 0
+    run = rehearse(root, "--pull-request")
+    assert run.results("Stage 1", "Assemble", "Publish") == "success success skipped"
+    assert "Nothing was published." in run.output
+
+
+@pytest.mark.slow
+@pytest.mark.extended
 def test_a_release_finishes_in_the_last_stage(project):
     root = project(3)
     (root / "f1.c").write_text('int f1(void) { return 1; }\nchar note[] = "uncommitted";\n')
@@ -93,14 +97,15 @@ def test_a_release_finishes_in_the_last_stage(project):
     run = rehearse(root)
     assert run.results(*STAGES, "Assemble", "Publish") == " ".join(["success"] * 5)
     assert "took 2 finished jobs from the checkpoint" in run.log("Stage 3")
-    assert run.released() == {"tiny", "manifest.json", "SHA256SUMS"}
+    assert run.released() == {"tiny", "LICENSES.txt", "manifest.json", "SHA256SUMS"}
     assert b"uncommitted" in (run.folder / "release/tiny").read_bytes()
     assert Checkout(root).git("status", "--porcelain", "--branch") == before
-    assert "Noted 2 subjects" in run.log("Publish")
+    assert "Noted 3 subjects" in run.log("Publish")
     assert not any("no cache" in run.log(stage) for stage in STAGES)  # A tag asks for none.
 
 
 @pytest.mark.slow
+@pytest.mark.extended
 def test_running_out_of_stages_publishes_nothing(project):
     run = rehearse(project(4), expect=1)
     assert run.results(*STAGES, "Assemble", "Publish") == "success success failure skipped skipped"
@@ -109,6 +114,7 @@ def test_running_out_of_stages_publishes_nothing(project):
 
 
 @pytest.mark.slow
+@pytest.mark.extended
 def test_a_compile_error_is_not_resumed(project):
     run = rehearse(project(1, a="not C"), expect=1)
     assert run.results(*STAGES, "Assemble", "Publish") == "failure" + " skipped" * 4
@@ -117,6 +123,7 @@ def test_a_compile_error_is_not_resumed(project):
 
 
 @pytest.mark.slow
+@pytest.mark.extended
 def test_the_jobs_after_a_failed_stage_are_held_back_by_their_own_conditions(project):
     root = project(1, a="not C")
     workflow = root / ".github/workflows/release.yml"

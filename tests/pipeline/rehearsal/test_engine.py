@@ -18,17 +18,18 @@ LINUX, WINDOWS = "linux-x86_64", "windows-x86_64"
 
 
 @pytest.mark.slow
+@pytest.mark.extended
 @pytest.mark.xdist_group("rehearsal")
 def test_a_tag_publishes_the_linux_and_windows_wheels(rehearsal_host, require):
     require(shutil.which("wine"), "Wine")
     run = Rehearsal(ROOT, "--only=wheels", f"--target={LINUX}", f"--target={WINDOWS}")
-    result, _, how = run.jobs["Verify wheels on windows-2022"]
+    result, _, how = run.jobs[f"Verify {WINDOWS} on windows-2022"]
     assert (result, how.partition(",")[0]) == ("success", "under Wine")
-    assert "Installing the Python packages" in run.log("Verify wheels on windows-2022")
+    assert "Installing the Python packages" in run.log(f"Verify {WINDOWS} on windows-2022")
 
     plan = read_plan(ROOT / "release.yaml")
-    wheels = {name: plan.wheel.file_name(plan.target(name)) for name in (LINUX, WINDOWS)}
-    assert f"pip installed {wheels[LINUX]} from the index, and it gave the known" in run.output
+    wheels = {name: plan.bazel.file_name(plan.target(name)) for name in (LINUX, WINDOWS)}
+    assert f"pip chose {wheels[LINUX]} from the index, and it passed" in run.output
     assert {name for name in run.released() if name.endswith(".whl")} == set(wheels.values())
     manifest = json.loads((run.folder / "release/manifest.json").read_text())
     (windows,) = (it for it in manifest["files"] if it["name"] == wheels[WINDOWS])
@@ -52,7 +53,7 @@ def test_no_real_address_survives_however_it_is_spelled(project):
     assert (plan.publish.api_url, plan.publish.repository) == ("http://127.0.0.1:1", None)
     assert plan.publish.index.startswith("http://127.0.0.1:2")
     assert [it.name for it in plan.targets] == list(plan.workflow.verifiers) == [WINDOWS]
-    assert plan.workflow.legs[0].time_limit == "90s"
+    assert plan.workflow.chains[0].time_limit == "90s"
 
 
 @pytest.mark.parametrize(

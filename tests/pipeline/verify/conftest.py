@@ -5,10 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from lce_build.builders import artifacts_of
 from lce_build.config.release_file import read_plan
 from lce_build.platforms.host import host_name
 from lce_build.platforms.table import QEMU, WINE
-from lce_build.verify.artifact import verify_artifact
+from lce_build.verify.artifact import verify_artifact, verify_built
 from lce_build.wheels.packing import pack_wheel
 from tests.pipeline.core.conftest import mirror, project
 from tests.pipeline.core.support import edit
@@ -71,8 +72,8 @@ class StandIns:
         library = self.compile("doubler.dll", triple, "-shared", *flags, fault=fault)
         library.write_bytes(patch(library.read_bytes()))
         plan, built = self.plan, {"//:library": library}
-        wheel = self.root / plan.wheel.file_name(plan.target(target))
-        wheel.write_bytes(pack_wheel(self.root, plan.wheel, plan.target(target), built))
+        wheel = self.root / plan.bazel.file_name(plan.target(target))
+        wheel.write_bytes(pack_wheel(self.root, plan.bazel, plan.target(target), built))
         return wheel
 
     def program(self, target, *flags, fault="", triple=None):
@@ -85,7 +86,10 @@ class StandIns:
         return program
 
     def verify(self, file):
-        return verify_artifact(file, self.plan)
+        planned = {artifact.file: artifact for artifact in artifacts_of(self.plan)}
+        if file.suffix == ".whl" or file.name not in planned:
+            return verify_artifact(file, self.plan)
+        return verify_built(file, planned[file.name], self.plan, self.root)
 
     def failures(self, file):
         checks = self.verify(file).checks

@@ -131,6 +131,6 @@ def test_the_engines_dependencies_are_pinned_for_every_python(python, system):
     plan = read_plan(ROOT / "release.yaml")
     markers = {"python_version": python, "python_full_version": f"{python}.1"}
     pins = read_pins(ROOT / plan.verify.requirements, {**markers, "sys_platform": system})
-    needs = Metadata.from_email(plan.wheel.distribution.metadata).requires_dist
+    needs = Metadata.from_email(plan.bazel.distribution.metadata).requires_dist
     for requirement in applicable(needs, markers):
         assert pins.by_name[requirement.name].version in requirement.specifier

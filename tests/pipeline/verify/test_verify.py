@@ -13,8 +13,6 @@ from lce_build.config.release_file import read_plan
 from lce_build.config.tool_lock import SHIPPED, read_lock
 from lce_build.config.wheel_settings import WheelSettings
 from lce_build.platforms.host import host_name
-from lce_build.release.delivery import deliver
-from lce_build.system.errors import BuildError
 from lce_build.system.files import sha256_of
 from lce_build.toolchains.provision import provision
 from lce_build.verify.artifact import verify_artifact
@@ -40,9 +38,9 @@ def make_wheel(project, require):
         subprocess.run(command, input=source, text=True, check=True)
         library.write_bytes(patch(library.read_bytes()))
         plan = read_plan(project / "release.yaml")
-        wheel = project / plan.wheel.file_name(plan.targets[0])
+        wheel = project / plan.bazel.file_name(plan.targets[0])
         contents = replace(
-            plan.wheel, distribution=replace(plan.wheel.distribution, **distribution)
+            plan.bazel, distribution=replace(plan.bazel.distribution, **distribution)
         )
         built = {"//:library": library, "//:program": project / "doubler-tool"}
         wheel.write_bytes(pack_wheel(project, contents, plan.targets[0], built))
@@ -80,15 +78,6 @@ def test_one_bad_wheel_fails_the_command_and_hides_no_other(make_wheel, project,
     assert "1 of 2 files failed" in output.err
     assert "largest error: answer 0" in output.out
     assert main(["verify", "absent.whl"]) == 2
-
-
-def test_only_a_verified_wheel_reaches_dist(make_wheel, project):
-    plan = read_plan(project / "release.yaml")
-    with pytest.raises(BuildError, match="stays out of dist/"):
-        deliver(make_wheel(RIGHT.replace("2 *", "3 *")), plan, plan.dist)
-    assert not (project / "dist").exists()
-    delivered = deliver(make_wheel(), plan, plan.dist)
-    assert list((project / "dist").glob("*.*")) == [delivered]
 
 
 def test_packing_ignores_times_and_modes(make_wheel, project):

@@ -4,8 +4,7 @@ import zipfile
 
 import pytest
 
-from lce_build.build.drivers.bazel_pinned import prepare_bazel
-from lce_build.config.tool_lock import lock_with_defaults
+from tests.engine.builds.support import stop_bazel
 
 pytestmark = pytest.mark.slow
 
@@ -60,10 +59,10 @@ def test_bazel_needs_no_copied_file(example):
     try:
         package.lce_build("wheel", "--target=all")
     finally:
-        prepare_bazel(package.root, lock_with_defaults(package.root)).shutdown()
-    tags = ["manylinux_2_17_x86_64", "musllinux_1_2_x86_64"]
+        stop_bazel(package.root)
+    tags = [LINUX_TAGS.format("x86_64"), "musllinux_1_2_x86_64"]
     assert package.wheels() == [f"adder-1.0-py3-none-{tag}.whl" for tag in tags]
-    record = next(package.dist.glob("records/*manylinux*x86_64.json")).read_text()
+    record = next(package.dist.glob("records/*manylinux*.built.json")).read_text()
     assert '"tests"' in record
 
 

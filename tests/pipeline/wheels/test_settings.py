@@ -1,10 +1,13 @@
 import pytest
 
+from lce_build.config.cibuildwheel import Cibuildwheel
+from lce_build.config.plan import Plan
 from lce_build.config.release_file import read_plan
 from lce_build.config.requirements_file import requirements_among
+from lce_build.config.toml_file import read_pyproject
+from lce_build.config.wheel_builds import planned_builds
 from lce_build.config.wheel_settings import WheelSettings, parse_targets
 from lce_build.system.errors import UsageError
-from lce_build.wheels.matrix import choose_builds
 
 PYPROJECT = """\
 [project]
@@ -35,11 +38,12 @@ test-command = "three"
 
 
 def builds_of(folder, **flags):
-    settings = WheelSettings(targets=parse_targets("linux-x86_64,windows-x86_64"), **flags)
-    return {build.identifier: build.settings for build in choose_builds(folder, settings)}
+    targets = parse_targets("linux-x86_64,windows-x86_64")
+    builds = planned_builds(Plan(folder, folder, targets=targets, wheels=WheelSettings(**flags)))
+    return {build.identifier: build.settings for build in builds if build.is_selected}
 
 
-def test_cibuildwheels_settings_are_honoured_or_named(tmp_path, capsys):
+def test_cibuildwheels_settings_are_honoured_or_named(tmp_path):
     (tmp_path / "pyproject.toml").write_bytes(PYPROJECT.replace("\n", "\r\n").encode("utf-8-sig"))
     builds = builds_of(tmp_path)
     assert list(builds) == ["cp311-manylinux_x86_64", "cp312-manylinux_x86_64", "cp312-win_amd64"]
@@ -49,7 +53,8 @@ def test_cibuildwheels_settings_are_honoured_or_named(tmp_path, capsys):
     assert linux.test_requires == ("pytest", "numpy")
     assert linux.environment == 'A="$HOME/a"'
     assert linux.config_settings == {"setup-args": ("-Dx=1", "-Dy=2")}
-    assert "not honoured: archs, windows.repair-wheel-command" in capsys.readouterr().err
+    unknown = Cibuildwheel(read_pyproject(tmp_path)).keys_not_honoured()
+    assert unknown == ["archs", "windows.repair-wheel-command"]
     assert {it.test_command for it in builds_of(tmp_path, test_command="mine").values()} == {"mine"}
 
 

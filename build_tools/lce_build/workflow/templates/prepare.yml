@@ -33,13 +33,9 @@ runs:
         git -C << unpacked >> fetch --quiet --depth=1 << source.git >> << source.commit >>
         git -C << unpacked >> checkout --quiet << source.commit >>
 <% endif %>
-<% if own %>
+<% if dev_versions %>
     - name: Give a test release its dev version
       if: github.event_name == 'workflow_dispatch'
       shell: bash
       run: << lce_build >> version --set-dev
-<% endif %>
-<% if has_submodules %>
-    - shell: bash
-      run: git submodule update --init --recursive
 <% endif %>

@@ -1,19 +1,20 @@
 # `lce-build init` writes this file, and `lce-build init --check` finds any change to it.
-# A tag publishes a release. A run by hand, on any branch, builds the same files and publishes
-# nothing. The targets and runners are in release.yaml.
-<% macro stage_jobs() %><% for leg in legs %><% for number in range(1, stages + 1) %>, stage-<< number >><< leg.suffix >><% endfor %><% endfor %><% endmacro %>
+# A tag publishes a release. A pull request, or a run by hand, builds and verifies the same files
+# with read-only rights, and publishes nothing. The targets are in release.yaml.
+<% macro stage_jobs() %><% for chain in chains %><% for number in range(1, stages + 1) %>, stage-<< number >><< chain.suffix >><% endfor %><% endfor %><% endmacro %>
 name: Release
 
 on:
   push:
     tags: ["<< tags >>"]
+  pull_request:
   workflow_dispatch:
 
 permissions: {}
 
 concurrency:
   group: release-${{ github.event_name }}-${{ github.ref }}
-  cancel-in-progress: false
+  cancel-in-progress: ${{ github.event_name == 'pull_request' }}
 
 defaults:
   run:
@@ -23,19 +24,13 @@ jobs:
   plan:
     name: Plan
     runs-on: ubuntu-24.04
-    timeout-minutes: 10
+    timeout-minutes: 60 # Some backends build a wheel to tell its version.
     permissions:
       contents: read
     outputs:
       plan: ${{ steps.plan.outputs.plan }}
     steps:
-      - uses: actions/checkout@v7
-        with:
-          persist-credentials: false
-<% if not own %>
-          fetch-depth: 0 # The version may come from a tag.
-<% endif %>
-      - uses: ./.github/actions/prepare
+<% include "checkout.yml" %>
       - name: Check the tag before anything is built
         if: github.event_name == 'push'
         run: << lce_build >> version --expect-tag "$GITHUB_REF_NAME"
@@ -51,23 +46,16 @@ jobs:
       matrix:
         include: ${{ fromJSON(needs.plan.outputs.plan).matrix.build }}
     runs-on: ${{ matrix.runner }}
-    timeout-minutes: << 60 if own else 360 >>
+    timeout-minutes: 360
     permissions:
       contents: read
     steps:
-      - uses: actions/checkout@v7
-        with:
-          persist-credentials: false
-<% if not own %>
-          fetch-depth: 0 # The version may come from a tag.
-<% endif %>
-      - id: prepare
-        uses: ./.github/actions/prepare
+<% include "checkout.yml" %>
       - uses: ./.github/actions/cache
         with:
           machine: ${{ matrix.runner }}-python-${{ steps.prepare.outputs.python }}
           target: ${{ matrix.target }}
-          job: ${{ matrix.only }}
+          job: build
       - name: Install the emulators
         run: |
           sudo apt-get update
@@ -75,12 +63,8 @@ jobs:
       - name: Build and verify
         env:
           TARGET: ${{ matrix.target }}
-<% if own %>
           ONLY: ${{ matrix.only }}
-        run: python bootstrap.py -s release -- --target "$TARGET" --only "$ONLY"
-<% else %>
-        run: << lce_build >> wheel --target "$TARGET"
-<% endif %>
+        run: << lce_build >> release --target "$TARGET" --only "$ONLY"
       - uses: actions/upload-artifact@v7
         with:
           name: built-${{ matrix.target }}-${{ matrix.only }}
@@ -91,74 +75,59 @@ jobs:
         if: ${{ !cancelled() }}
         run: << lce_build >> summary >> "$GITHUB_STEP_SUMMARY"
 
-<% for leg in legs %>
+<% for chain in chains %>
 <% for number in range(1, stages + 1) %>
-  stage-<< number >><< leg.suffix >>:
-    name: Stage << number >><< leg.suffix | replace("-", " of ", 1) >>
+  stage-<< number >><< chain.suffix >>:
+    name: Stage << number >><< chain.suffix | replace("-", " of ", 1) >>
 <% if number == 1 %>
     needs: plan
-    if: fromJSON(needs.plan.outputs.plan).matrix.<< leg.key >>
+    if: fromJSON(needs.plan.outputs.plan).matrix.<< chain.key >>
 <% else %>
-    needs: [plan, stage-<< number - 1 >><< leg.suffix >>]
-    if: needs.stage-<< number - 1 >><< leg.suffix >>.outputs.finished == 'false'
+    needs: [plan, stage-<< number - 1 >><< chain.suffix >>]
+    if: needs.stage-<< number - 1 >><< chain.suffix >>.outputs.finished == 'false'
 <% endif %>
     uses: ./.github/workflows/stage.yml
     permissions:
       contents: read
     with:
       plan: ${{ needs.plan.outputs.plan }}
-      leg: << leg.key >>
+      chain: << chain.key >>
       number: << number >>
       of: << stages >>
 <% if number > 1 %>
-      resume: checkpoint-<< leg.key >>-<< number - 1 >>
+      resume: checkpoint-<< chain.key >>-<< number - 1 >>
 <% endif %>
 
 <% endfor %>
 <% endfor %>
   verify:
-    name: Verify ${{ matrix.only }} on ${{ matrix.runner }}
-<% if own or not legs %>
-    needs: [plan, build]
-    if: fromJSON(needs.plan.outputs.plan).matrix.verify[0]
-<% else %>
+    name: Verify ${{ matrix.target }} on ${{ matrix.runner }}
     needs: [plan, build<< stage_jobs() >>]
     if: >-
       !cancelled() && needs.plan.result == 'success' && !contains(needs.*.result, 'failure')
       && fromJSON(needs.plan.outputs.plan).matrix.verify[0]
-<% endif %>
     strategy:
       fail-fast: false
       matrix:
         include: ${{ fromJSON(needs.plan.outputs.plan).matrix.verify }}
     runs-on: ${{ matrix.runner }}
-    timeout-minutes: << 30 if own else 360 >>
+    timeout-minutes: 360
     permissions:
       contents: read
     steps:
-      - uses: actions/checkout@v7
-        with:
-          persist-credentials: false
-<% if not own %>
-          fetch-depth: 0 # The version may come from a tag.
-<% endif %>
-      - uses: ./.github/actions/prepare
+<% include "checkout.yml" %>
       - uses: actions/download-artifact@v8
         with:
-          name: built-${{ matrix.target }}-${{ matrix.only }}
+          pattern: built-${{ matrix.target }}-*
+          merge-multiple: true
           path: dist
       - name: Verify on the real thing
         env:
-<% if own %>
-          FILE: ${{ matrix.file }}
-        run: << lce_build >> verify --record "dist/$FILE"
-<% else %>
           TARGET: ${{ matrix.target }}
         run: << lce_build >> verify --record --target "$TARGET"
-<% endif %>
       - uses: actions/upload-artifact@v7
         with:
-          name: verified-${{ matrix.target }}-${{ matrix.only }}
+          name: verified-${{ matrix.target }}
           path: |
             dist/records
             !dist/records/*.built.json
@@ -177,13 +146,7 @@ jobs:
     permissions:
       contents: read
     steps:
-      - uses: actions/checkout@v7
-        with:
-          persist-credentials: false
-<% if not own %>
-          fetch-depth: 0 # The version may come from a tag.
-<% endif %>
-      - uses: ./.github/actions/prepare
+<% include "checkout.yml" %>
       - uses: actions/download-artifact@v8
         with:
           pattern: built-*
@@ -216,11 +179,7 @@ jobs:
       id-token: write # For trusted publishing to the package index, and for signing.
       attestations: write # To store the build provenance.
     steps:
-      - uses: actions/checkout@v7
-        with:
-          persist-credentials: false
-          fetch-depth: 0 # The notes list the commits since the last tag.
-      - uses: ./.github/actions/prepare
+<% include "checkout.yml" %>
       - uses: actions/download-artifact@v8
         with:
           name: release

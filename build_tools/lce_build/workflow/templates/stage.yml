@@ -9,7 +9,7 @@ on:
         description: The output of `lce-build plan --json`.
         type: string
         required: true
-      leg:
+      chain:
         description: The key in the plan's matrix of what this chain builds.
         type: string
         required: true
@@ -39,33 +39,25 @@ defaults:
 jobs:
   stage:
     name: Build
-    runs-on: ${{ fromJSON(inputs.plan).matrix[inputs.leg].runner }}
+    runs-on: ${{ fromJSON(inputs.plan).matrix[inputs.chain].runner }}
     timeout-minutes: 360
     permissions:
       contents: read
     outputs:
       finished: ${{ steps.build.outputs.finished }}
     steps:
-      - uses: actions/checkout@v7
-        with:
-          persist-credentials: false
-<% if not own %>
-          fetch-depth: 0 # The version may come from a tag.
-<% endif %>
-      - id: prepare
-        uses: ./.github/actions/prepare
+<% include "checkout.yml" %>
       - uses: ./.github/actions/cache
         with:
-          machine: ${{ fromJSON(inputs.plan).matrix[inputs.leg].runner }}-python-${{ steps.prepare.outputs.python }}
-          target: ${{ fromJSON(inputs.plan).matrix[inputs.leg].target }}
+          machine: ${{ fromJSON(inputs.plan).matrix[inputs.chain].runner }}-python-${{ steps.prepare.outputs.python }}
+          target: ${{ fromJSON(inputs.plan).matrix[inputs.chain].target }}
           job: stage-${{ inputs.number }} # A later stage has compiled more of zig's runtimes.
-          folder: ${{ startsWith(fromJSON(inputs.plan).matrix[inputs.leg].runner, 'windows') && '~/AppData/Local' || '~/.cache' }}/lce-build
-<% if not own %>
+          folder: ${{ startsWith(fromJSON(inputs.plan).matrix[inputs.chain].runner, 'windows') && '~/AppData/Local' || '~/.cache' }}/lce-build
       - name: Install the emulators
+        if: startsWith(fromJSON(inputs.plan).matrix[inputs.chain].runner, 'ubuntu')
         run: |
           sudo apt-get update
           sudo apt-get install --yes --no-install-recommends qemu-user wine wine64
-<% endif %>
       - if: inputs.resume != ''
         uses: actions/download-artifact@v8
         with:
@@ -76,22 +68,18 @@ jobs:
         env:
           NUMBER: ${{ inputs.number }}
           OF: ${{ inputs.of }}
-          TARGET: ${{ fromJSON(inputs.plan).matrix[inputs.leg].target }}
-          TIME_LIMIT: ${{ fromJSON(inputs.plan).matrix[inputs.leg].time_limit }}
+          TARGET: ${{ fromJSON(inputs.plan).matrix[inputs.chain].target }}
+          ONLY: ${{ fromJSON(inputs.plan).matrix[inputs.chain].only }}
+          TIME_LIMIT: ${{ fromJSON(inputs.plan).matrix[inputs.chain].time_limit }}
         run: >-
           << lce_build >>
           stage --number "$NUMBER" --of "$OF" --checkpoint build/checkpoint --
-<% if own %>
-          python bootstrap.py -s release --
-          --target "$TARGET" --only programs
-<% else %>
-          << lce_build >> wheel --target "$TARGET"
-<% endif %>
+          << lce_build >> release --target "$TARGET" --only "$ONLY"
           --time-limit "$TIME_LIMIT" --checkpoint build/checkpoint
       - if: steps.build.outputs.finished == 'false'
         uses: actions/upload-artifact@v7
         with:
-          name: checkpoint-${{ inputs.leg }}-${{ inputs.number }}
+          name: checkpoint-${{ inputs.chain }}-${{ inputs.number }}
           path: build/checkpoint
           if-no-files-found: error
           overwrite: true
@@ -99,7 +87,7 @@ jobs:
       - if: steps.build.outputs.finished != 'false'
         uses: actions/upload-artifact@v7
         with:
-          name: built-${{ fromJSON(inputs.plan).matrix[inputs.leg].target }}-<< "programs" if own else "wheels" >> # As a build job names it.
+          name: built-${{ fromJSON(inputs.plan).matrix[inputs.chain].target }}-${{ fromJSON(inputs.plan).matrix[inputs.chain].only }}
           path: dist
           if-no-files-found: error
           overwrite: true

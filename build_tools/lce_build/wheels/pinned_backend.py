@@ -35,11 +35,10 @@ def build_with_pins(source: Path, folder: Path, requirements: Path) -> None:
         variables["PATH"] = f"{python.parent}{os.pathsep}{os.getenv('PATH', os.defpath)}"
         outcome = capture(cmd, cwd=Path(cwd or source), env={**variables, **(extra_environ or {})})
         if not outcome.succeeded:
-            raise no_sdist(source, outcome)
+            raise no_sdist(outcome)
 
     def check(needs: set[str]) -> None:
-        owner = f"the build backend of {source}"
-        pins.follow(map(Requirement, sorted(needs)), owner, lambda _: installed)
+        pins.follow(map(Requirement, sorted(needs)), "the build backend", lambda _: installed)
 
     try:
         builder = build.ProjectBuilder(source, str(python), run_hook)
@@ -49,13 +48,13 @@ def build_with_pins(source: Path, folder: Path, requirements: Path) -> None:
     except build.BuildBackendException as error:
         if isinstance(error.exception, BuildError):
             raise error.exception from None
-        raise no_sdist(source, Outcome(1, str(error))) from None
+        raise no_sdist(Outcome(1, str(error))) from None
     except (build.BuildException, InvalidRequirement) as error:
-        raise UsageError(f"{source / 'pyproject.toml'}: {error}") from None
+        raise UsageError(f"pyproject.toml: {error}") from None
 
 
-def no_sdist(source: Path, outcome: Outcome) -> BuildError:
+def no_sdist(outcome: Outcome) -> BuildError:
     return BuildError(
-        f"{source} gave no sdist:{outcome.tail}\n"
+        f"the build backend gave no sdist:{outcome.tail}\n"
         "Check its pyproject.toml, and that pip can reach its index."
     )

@@ -1,23 +1,14 @@
-"""`lce-build manifest` and `lce-build summary`."""
+"""`lce-build summary`."""
 
 import argparse
 from pathlib import Path
 
 from lce_build.cli.plan import add_config_argument, plan_of
-from lce_build.publish.manifest import assemble
 from lce_build.release.summary import summarize
 from lce_build.system.console import show
 
 
-def add_manifest_arguments(parser: argparse.ArgumentParser) -> None:
-    add_config_argument(parser)
-
-
-def run_manifest(arguments: argparse.Namespace) -> None:
-    assemble(plan_of(arguments))
-
-
-def add_summary_arguments(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_config_argument(parser)
     parser.add_argument(
         "builds",
@@ -28,5 +19,5 @@ def add_summary_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run_summary(arguments: argparse.Namespace) -> None:
+def run(arguments: argparse.Namespace) -> None:
     show(summarize(plan_of(arguments).dist, arguments.builds))

@@ -25,9 +25,7 @@ def test_workflows_hold_no_logic_and_every_job_has_limits(file):
         assert "uses" in job or job["timeout-minutes"] <= 360
         for step in job.get("steps", []):
             for line in step.get("run", "").splitlines():
-                assert line.startswith(
-                    ("python bootstrap.py -s ", LCE_BUILD, "sudo apt-get ", ".ci/run")
-                )
+                assert line.startswith((LCE_BUILD, "sudo apt-get ", ".ci/run"))
                 assert not re.search(r"\$[{(]|[;&|`]", line)
 
 
@@ -42,7 +40,13 @@ def test_only_the_job_that_publishes_may_write_or_sign():
     assert permissions == dict.fromkeys(["contents", "id-token", "attestations"], "write")
 
 
-def test_only_a_run_by_hand_uses_a_cache():
+def test_a_pull_request_is_built_and_never_published():
+    workflow = load(".github/workflows/release.yml")
+    assert "pull_request" in workflow[True]
+    assert workflow["jobs"]["publish"]["if"].endswith("&& github.event_name == 'push' }}")
+
+
+def test_a_tag_uses_no_cache():
     steps = [
         step
         for file in (ROOT / ".github").rglob("*.yml")
@@ -52,5 +56,5 @@ def test_only_a_run_by_hand_uses_a_cache():
     ]
     assert len(steps) == 3
     for step in steps:
-        assert re.fullmatch(r"github.event_name == 'workflow_dispatch'( && [^|]+)?", step["if"])
+        assert re.fullmatch(r"github.event_name != 'push'( && [^|]+)?", step["if"])
         assert "hashFiles(" in step["with"]["key"]

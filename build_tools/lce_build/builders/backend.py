@@ -1,0 +1,117 @@
+"""Has a project's own PEP 517 backend build its wheels, all of them as one governed build."""
+
+import pickle
+import re
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import redirect_stdout
+from dataclasses import replace
+from pathlib import Path
+
+from lce_build.build.drivers.any_command import AnyCommand
+from lce_build.build.drivers.cmake import in_english
+from lce_build.build.governed_build import GovernedBuild
+from lce_build.builders import Built, Context
+from lce_build.config.artifact import Artifact, Kind
+from lce_build.config.cibuildwheel import Cibuildwheel
+from lce_build.config.plan import Plan
+from lce_build.config.toml_file import read_pyproject
+from lce_build.config.wheel_builds import WheelBuild, planned_builds
+from lce_build.governor import control
+from lce_build.governor.commands import JobCommand
+from lce_build.governor.driver import Root
+from lce_build.governor.history import default_history
+from lce_build.platforms.host import host_name
+from lce_build.system.console import say
+from lce_build.system.errors import UsageError
+from lce_build.system.process import Command, module_command
+from lce_build.system.scratch import scratch_folder
+from lce_build.wheels.matrix import Matrix
+
+_HOST = "linux-x86_64"
+_POLL_SECONDS = 0.2
+
+
+def artifacts(plan: Plan) -> Iterator[Artifact]:
+    for wheel in planned_builds(plan):
+        if wheel.is_selected:
+            targets = (wheel.platform,)
+            yield Artifact(Kind.WHEEL, __name__, wheel.identifier, "", targets, wheel.python)
+
+
+def build(artifacts: Sequence[Artifact], context: Context) -> None:
+    plan, by_identifier = context.plan, {artifact.identifier: artifact for artifact in artifacts}
+    if host_name() != _HOST:
+        raise UsageError(f"wheels are built for every target from {_HOST}. This is {host_name()}.")
+    if not any((plan.root / name).is_file() for name in ("pyproject.toml", "setup.py")):
+        raise UsageError("the project has no pyproject.toml or setup.py. Name a Python project.")
+    if keys := Cibuildwheel(read_pyproject(plan.root)).keys_not_honoured():
+        say(f"warning: these keys of [tool.cibuildwheel] are not honoured: {', '.join(keys)}")
+    builds = [wheel for wheel in planned_builds(plan) if wheel.identifier in by_identifier]
+    history = context.options.history or default_history(plan.root, "wheel")
+    has_ended = threading.Event()
+
+    def hand_in_as_they_finish(matrix: Matrix, pending: list[WheelBuild]) -> None:
+        is_last_look = False
+        while pending and not is_last_look:
+            is_last_look = has_ended.wait(_POLL_SECONDS)
+            for wheel in list(pending):
+                if result := matrix.final_result(wheel):
+                    pending.remove(wheel)
+                    file = Path(result.wheel) if result.wheel else None
+                    artifact = by_identifier[wheel.identifier]
+                    context.hand_in(Built(artifact, file, result.failure, result.notes))
+
+    with scratch_folder() as scratch, ThreadPoolExecutor(1) as thread:
+        matrix = Matrix(context.snapshot, tuple(builds), context.lock, scratch, context.logs)
+        driver = _MatrixDriver(matrix)
+        driver.matrix_file.write_bytes(pickle.dumps(matrix))
+        # The governor needs the main thread.
+        watcher = thread.submit(hand_in_as_they_finish, matrix, builds)
+        try:
+            options = replace(context.options, history=history)
+            with GovernedBuild(driver, options) as governed, redirect_stdout(sys.stderr):
+                driver.jobs = governed.budget.jobs.value
+                governed.run()
+        finally:
+            has_ended.set()
+        watcher.result()
+
+
+class _MatrixDriver(AnyCommand):
+    """Runs the worker that builds the wheels. Each has compilers that call the launcher."""
+
+    def __init__(self, matrix: Matrix) -> None:
+        super().__init__(["the build of the wheels"], matrix.snapshot.project, matrix.scratch)
+        self.project, self.work_folders = matrix.snapshot.top, [matrix.scratch]
+        self.matrix_file, self.jobs = matrix.scratch / "matrix", 1
+        work = rf"{re.escape(str(matrix.scratch))}/[\w-]+"
+        self._random = re.compile(rf"{work}/(?:tmp/|source/(?:\S+/)?\.mesonpy-)[\w.-]+")
+
+    def environment(self, jobs: int) -> dict[str, str]:
+        return {
+            **in_english(),
+            "CMAKE_BUILD_PARALLEL_LEVEL": str(self._offered),
+            "LCE_BUILD_LAUNCH": control.launch_command(self.folder / control.FOLDER_NAME)[-1],
+            "TMPDIR": str(self._scratch),
+        }
+
+    def command(self, offered: int) -> Command:
+        self._offered = offered
+        at_once = str(min(offered, self.jobs))
+        return [*module_command("lce_build.wheels.worker"), self.matrix_file, at_once]
+
+    def job(self, arguments: list[str], cwd: Path) -> JobCommand | None:
+        if (job := super().job(arguments, cwd)) is None:
+            return None
+        # The settings file, an argument of each compiler, lies in its wheel's folder.
+        identifier = next(Path(word).parent.name for word in arguments if word.endswith(".json"))
+        inside = re.compile(rf".*/{identifier}/(source/)?")
+        key, name = inside.sub("", job.key), inside.sub("", job.name)
+        return replace(job, key=f"{identifier}/{key}", name=f"{identifier}: {name}")
+
+    def roots(self, job: JobCommand) -> list[Root]:
+        random = [root for root in super().roots(job) if root.name.startswith("temporary-")]
+        return [*random, Root("build", self._scratch, takes_outputs=True, is_random=True)]

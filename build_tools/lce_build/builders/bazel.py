@@ -1,0 +1,52 @@
+"""Builds libraries and programs with Bazel, and packs them in a wheel for each target."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from lce_build.build.drivers.bazel_pinned import build_labels, prepare_bazel
+from lce_build.build.drivers.bazel_remote import LOCAL
+from lce_build.builders import Context
+from lce_build.config.artifact import Artifact, Kind
+from lce_build.config.plan import Plan
+from lce_build.system.files import write_atomically
+from lce_build.toolchains.provision import provision
+from lce_build.toolchains.zig import compiling_runtimes, runtime_marker, runtime_of
+from lce_build.wheels.packing import pack_wheel
+from lce_build.wheels.project_page import repository_page, with_links
+
+
+def artifacts(plan: Plan) -> Iterator[Artifact]:
+    if bazel := plan.bazel:
+        for target in plan.targets:
+            identifier = f"py3-{target.tag_family}"
+            yield Artifact(Kind.WHEEL, __name__, identifier, bazel.file_name(target), (target,))
+
+
+def build(artifacts: Sequence[Artifact], context: Context) -> None:
+    plan, options, wheels = context.plan, context.options, context.plan.bazel
+    assert wheels
+    metadata = wheels.distribution.metadata
+    if repository := repository_page(plan):
+        metadata = with_links(metadata, wheels.distribution.readme, repository, plan.tag)
+    zig = provision(context.lock.tool("zig"))
+    runtimes = {
+        artifact: runtime_of(artifact.target.name)
+        for artifact in artifacts
+        if artifact.target.triple
+    }
+
+    def make(artifact: Artifact) -> Path:
+        bazel, platform = prepare_bazel(plan.root, context.lock), wheels.platform(artifact.target)
+        built, linked = build_labels(bazel, wheels.labels, platform.label, options, context.remote)
+        if linked and platform.label == artifact.target.bazel_platform:
+            runtime_marker(zig, runtimes[artifact]).touch()
+        wheel = context.folder / artifact.file
+        write_atomically(wheel, pack_wheel(plan.root, wheels, artifact.target, built, metadata))
+        return wheel
+
+    # A head start can be neither governed nor saved, and a resumed stage may have no link left.
+    starts_early = context.remote == LOCAL and not options.checkpoint and options.spare_cpus()
+    with compiling_runtimes(zig, [*runtimes.values()] if starts_early else []) as finish:
+        context.build_each(artifacts, make)
+        if any(context.folder.glob("*.whl")):
+            finish()  # If every link came from a cache, zig's own is not whole yet.

@@ -1,0 +1,91 @@
+"""The sections of release.yaml that say what Bazel and CMake build."""
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from lce_build.config.components import read_components
+from lce_build.config.plan import (
+    BazelPlan,
+    BazelPlatform,
+    Library,
+    LibraryPlan,
+    ProgramPlan,
+    Project,
+)
+from lce_build.config.pyproject import read_distribution
+from lce_build.config.values import (
+    existing_file,
+    inner_path,
+    matching,
+    matching_files,
+    plain_name,
+    target_named,
+    targets_matching,
+)
+from lce_build.config.yaml_file import Fields, Value
+from lce_build.platforms.table import Platform
+
+
+def read_bazel(value: Value, root: Path) -> BazelPlan:
+    fields = value.fields(["sources", "libraries"], ["scripts", "components", "platforms"])
+    libraries = [item.fields(["label", "folder"]) for item in fields["libraries"].items()]
+    sources = {file for item in fields["sources"].items() for file in matching_files(item, root)}
+    platforms = fields["platforms"].entries() if "platforms" in fields else {}
+    return BazelPlan(
+        sources=tuple(sorted(sources)),
+        libraries=tuple(
+            Library(_label(row["label"]), inner_path(row["folder"])) for row in libraries
+        ),
+        scripts=tuple(map(_label, fields.items_of("scripts"))),
+        distribution=read_distribution(root),
+        components=read_components(fields.items_of("components"), root),
+        platforms={
+            name: _platform(target_named(name, row), row) for name, row in platforms.items()
+        },
+    )
+
+
+def _platform(target: Platform, value: Value) -> BazelPlatform:
+    fields = value.fields(["label", "tags"])
+    tags = sorted(fields["tags"].text().lower().split("."))
+    if not all(re.fullmatch(target.tags, tag) for tag in tags):
+        usual = BazelPlatform.of(target).tags
+        raise fields["tags"].error(f"expected platform tags of {target.name}, such as {usual}.")
+    return BazelPlatform(_label(fields["label"]), ".".join(tags))
+
+
+def _label(value: Value) -> str:
+    return matching(
+        value, r"(@[\w.-]+)?//[\w./+-]*:[\w./+-]+", "a Bazel label such as //folder:name"
+    )
+
+
+def read_program(
+    value: Value, targets: Sequence[Platform], version: Callable[[], str]
+) -> ProgramPlan:
+    fields = value.fields(["cmake_target"], ["files", "test_arguments"])
+    name = plain_name(fields["cmake_target"])
+    if "files" in fields:
+        rows = fields["files"].entries().items()
+        files = {target_named(target, file).name: plain_name(file) for target, file in rows}
+    else:
+        files = {
+            target.name: f"{name}-{version()}-{target.name}{target.program_suffix}"
+            for target in targets
+        }
+    return ProgramPlan(name, files, _arguments(fields) if "test_arguments" in fields else None)
+
+
+def read_library(value: Value, root: Path, project: Project) -> LibraryPlan:
+    fields = value.fields([], ["name", "skip", "example", "test_arguments"])
+    return LibraryPlan(
+        name=plain_name(fields["name"]) if "name" in fields else project.name,
+        skip=targets_matching(fields.items_of("skip")),
+        example=existing_file(fields["example"], root) if "example" in fields else None,
+        test_arguments=_arguments(fields) if "test_arguments" in fields else (),
+    )
+
+
+def _arguments(fields: Fields) -> tuple[str, ...]:
+    return tuple(item.text() for item in fields["test_arguments"].items(may_be_empty=True))

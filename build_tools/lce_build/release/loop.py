@@ -1,0 +1,143 @@
+"""The one loop of a release: build each artifact, verify it, and deliver or withdraw it."""
+
+import shutil
+import signal
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, as_completed
+from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
+
+from lce_build.build.drivers.bazel_remote import Remote
+from lce_build.build.options import BuildOptions
+from lce_build.builders import Built, Context, builder_named
+from lce_build.checkpoint.stage import current_stage, staged
+from lce_build.config.artifact import Artifact
+from lce_build.config.plan import Plan
+from lce_build.release.delivery import Result, deliver, start_verifying, verdict_on, withdraw
+from lce_build.release.saved_results import SavedResults
+from lce_build.release.workspace import Workspace
+from lce_build.system.background import BackgroundCommands
+from lce_build.system.console import say
+from lce_build.system.errors import BuildError, OutOfTime, UsageError
+from lce_build.system.process import Outcome, on_termination
+from lce_build.toolchains.refresh import read_current_lock
+
+Results = dict[Artifact, Result | None]
+"""None stands for an artifact that is not finished."""
+
+
+def produce(
+    artifacts: Sequence[Artifact],
+    plan: Plan,
+    workspace: Workspace,
+    options: BuildOptions,
+    remote: Remote,
+    show: Callable[[Results], None],
+) -> Results:
+    """Puts each artifact that passes in dist/, and raises BuildError unless all do.
+
+    `show` gets the results however the run ends.
+    """
+    lock, folder = read_current_lock(plan.root), workspace.folder
+    name = plan.project_section.name if plan.project_section else ""
+    owner = "a project's wheels" if plan.wheels and not plan.bazel else f"the release of '{name}'"
+    with (
+        on_termination(signal.default_int_handler),
+        staged(options.checkpoint, options.time_limit, owner),
+    ):
+        loop = _Loop(artifacts, plan, workspace, options)
+        context = Context(
+            plan, workspace.snapshot, lock, options, remote, folder, folder / "logs", loop.hand_in
+        )
+        context.logs.mkdir(exist_ok=True)
+        saved = SavedResults(context)
+        try:
+            loop.run(context, saved)
+        finally:
+            saved.save(loop.results)
+            show(loop.results)
+    if failures := sum(bool(result and result.failure) for result in loop.results.values()):
+        raise BuildError(f"{failures} of {len(artifacts)} artifacts failed. Each cause is above.")
+    return loop.results
+
+
+class _Loop:
+    """Verifies what builders hand in, beside the next build if there is memory to spare."""
+
+    def __init__(
+        self, artifacts: Sequence[Artifact], plan: Plan, workspace: Workspace, options: BuildOptions
+    ) -> None:
+        self.results: Results = dict.fromkeys(artifacts)
+        self._plan, self._workspace, self._stage = plan, workspace, current_stage.get()
+        self._spare_cpus = options.spare_cpus()
+        self._verifiers = BackgroundCommands(self._spare_cpus or 1)
+        self._waiting: dict[str, list[Built]] = {}
+        """By the name of their file, which is verified once."""
+        self._verifying: dict[Future[Outcome], Path] = {}
+        self._verdicts: dict[str, Result] = {}
+
+    def run(self, context: Context, saved: SavedResults) -> None:
+        for artifact, (result, candidate) in saved.restore([*self.results]).items():
+            deliver(candidate, self._plan.dist)
+            self.results[artifact] = result
+        due = [artifact for artifact, result in self.results.items() if result is None]
+        with self._verifiers:
+            for builder, group in groupby(due, lambda artifact: artifact.builder):
+                self._build(builder, [*group], context)
+            self._collect(wait=True)
+
+    def _build(self, builder: str, artifacts: list[Artifact], context: Context) -> None:
+        failure = "its builder made nothing, and gave no reason."
+        folder = context.folder / "built"
+        folder.mkdir(exist_ok=True)
+        try:
+            builder_named(builder).build(artifacts, replace(context, folder=folder))
+        except (OutOfTime, UsageError):
+            raise
+        except (BuildError, OSError) as error:
+            failure = str(error)
+        handed_in = {built.artifact for waiting in self._waiting.values() for built in waiting}
+        for artifact in artifacts:
+            if self.results[artifact] is None and artifact not in handed_in:
+                self.hand_in(Built(artifact, failure=failure))
+
+    def hand_in(self, built: Built) -> None:
+        if built.file is None:
+            self._conclude(built, Result(failure=built.failure))
+        elif (name := built.file.name) in self._waiting:
+            self._waiting[name].append(built)
+            if name in self._verdicts:
+                self._conclude(built, self._verdicts[name].shared())
+        else:
+            self._waiting[name] = [built]
+            (folder := self._workspace.folder / "candidates" / name).mkdir(parents=True)
+            candidate = Path(shutil.copy(built.file, folder))
+            request = (candidate, built.artifact, self._plan, self._workspace)
+            self._verifying[start_verifying(*request, self._verifiers)] = candidate
+        self._collect(wait=not self._spare_cpus)
+
+    def _collect(self, *, wait: bool) -> None:
+        jobs = list(self._verifying)
+        for job in as_completed(jobs) if wait else filter(Future.done, jobs):
+            candidate = self._verifying.pop(job)
+            first, *others = self._waiting[candidate.name]
+            verdict = self._verdicts[candidate.name] = verdict_on(candidate, job.result())
+            if not verdict.failure:
+                deliver(candidate, self._plan.dist)
+            self._conclude(first, verdict)
+            for built in others:
+                self._conclude(built, verdict.shared())
+
+    def _conclude(self, built: Built, result: Result) -> None:
+        artifact = built.artifact
+        self.results[artifact] = replace(result, notes=(*built.notes, *result.notes))
+        if result.failure:
+            log = self._workspace.folder / "logs" / f"{artifact.identifier}.log"
+            say(f"error: {artifact.identifier}: {result.failure}")
+            if log.exists():
+                say(f"Its log is {log}")
+            delivered = {other.file for other in self.results.values() if other}
+            withdraw(artifact, built.file, self._plan, delivered)
+            if self._stage:
+                self._stage.has_failed = True

@@ -1,0 +1,1 @@
+"""The snapshot of a project's sources that every builder works from."""

@@ -1,0 +1,80 @@
+"""What a snapshot asks of git: which files are sources, and which commit they are."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from lce_build.system.errors import UsageError
+from lce_build.system.revision import Revision
+
+
+def top_of(project: Path) -> tuple[Path, bool]:
+    """Returns the folder to copy, and whether git decides which of its files are sources."""
+    if not any((folder / ".git").exists() for folder in (project, *project.parents)):
+        return project, False
+    if _git(project, "ls-files"):
+        return (project / _git(project, "rev-parse", "--show-cdup")).resolve(), True
+    # Such as an sdist that was unpacked in another project's build folder.
+    return project, not _git(project, "check-ignore", "--no-index", ".", allow=1)
+
+
+def list_files(folder: Path) -> tuple[list[Path], list[Path]]:
+    """Returns the tracked files, and the untracked ones that are not ignored."""
+
+    def listed(*options: str) -> list[Path]:
+        names = _git(folder, "ls-files", "-z", *options).split("\0")
+        return [folder / name for name in dict.fromkeys(names) if name]
+
+    return listed("--cached"), listed("--others", "--exclude-standard")
+
+
+def lend_history(repository: Path, copy: Path) -> None:
+    """Makes the empty `copy` a repository with the same commit, tags and index, and no files.
+
+    Backends such as setuptools-scm ask git for the version and the list of files.
+    """
+    original = _git(repository, "rev-parse", "--show-toplevel")
+    _git(copy, "clone", "--quiet", "--shared", "--no-checkout", "--template=", original, ".")
+    # Its settings for line ends, modes and filters decide whether a file counts as changed.
+    settings = _git(repository, "rev-parse", "--git-path", "config")
+    place = settings if (repository / settings) == Path(settings) else f"{original}/{settings}"
+    _git(copy, "config", "include.path", place)
+    # Not the index's own file, whose marks can hide a change.
+    entries = _git(repository, "ls-files", "-z", "--stage")
+    _git(copy, "update-index", "-z", "--index-info", text=entries)
+
+
+def revision_of_copy(copy: Path) -> Revision | None:
+    """Returns the commit of a snapshot, which is modified if any file of it is not the commit's."""
+    if not (copy / ".git").exists():
+        return None
+    commit = _git(copy, "rev-parse", "--quiet", "--verify", "HEAD", allow=1)
+    options = ["--no-renames", "--ignored", "--untracked-files=all", "--ignore-submodules=none"]
+    return Revision(commit, bool(_git(copy, "status", "--porcelain", *options))) if commit else None
+
+
+def describe(copy: Path) -> str:
+    """Names the commit by its nearest tag. It is empty where there is no commit."""
+    if not (copy / ".git").exists():
+        return ""
+    return _git(copy, "describe", "--tags", "--long", "--always", allow=128)
+
+
+def _git(folder: Path, *arguments: str, text: str = "", allow: int = 0) -> str:
+    """Fails if git does, since a snapshot without it would take in the files that it ignores."""
+    if not shutil.which("git"):
+        raise UsageError(f"{folder} is in a git repository, and git is not installed. Install it.")
+    # In a hook, these would lead every command back to the original.
+    variables = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+    done = subprocess.run(
+        ["git", "-c", "core.fsmonitor=", *arguments],
+        cwd=folder,
+        env={name: value for name, value in os.environ.items() if name not in variables},
+        input=os.fsencode(text),
+        capture_output=True,
+    )
+    if done.returncode not in (0, allow):
+        said = done.stderr.decode(errors="replace").strip()
+        raise UsageError(f"git cannot tell which files of {folder} are sources: {said}")
+    return os.fsdecode(done.stdout).removesuffix("\n")

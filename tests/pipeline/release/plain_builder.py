@@ -1,0 +1,40 @@
+"""A whole builder in one module. It makes a pure wheel of the project's word.py."""
+
+import os
+import subprocess
+
+from lce_build.config.artifact import Artifact, Kind
+from lce_build.system.errors import BuildError, TimeIsUp
+from lce_build.wheels.packing import Member, zip_wheel
+
+BUILT = []
+
+
+def artifacts(plan):
+    for target in plan.targets:
+        file = f"word-1.0-py3-none-{target.tags_from(target.oldest)[0]}.whl"
+        yield Artifact(Kind.WHEEL, __name__, target.name, file, (target,))
+
+
+def build(artifacts, context):
+    def make(artifact):
+        subprocess.run(os.environ.get("MEANWHILE", ":"), shell=True, check=True)
+        fault = os.environ.get(artifact.target.cpu.upper())
+        if fault == "error":
+            raise BuildError("the compiler objected.\nAt length.")
+        if fault == "late":
+            raise TimeIsUp
+        BUILT.append(artifact.target.cpu)
+        tag = artifact.file.removeprefix("word-1.0-").removesuffix(".whl")
+        members = {
+            "word.py": (context.plan.root / "word.py").read_text(),
+            "word-1.0.dist-info/METADATA": "Metadata-Version: 2.1\nName: word\nVersion: 1.0\n",
+            "word-1.0.dist-info/WHEEL": f"Wheel-Version: 1.0\nTag: {tag}\n",
+        }
+        members = [Member(name, text.encode()) for name, text in members.items()]
+        wheel = zip_wheel(members, "word-1.0.dist-info")
+        (context.folder / artifact.file).write_bytes(wheel[:-9] if fault == "damaged" else wheel)
+        return context.folder / artifact.file
+
+    if not os.environ.get("DO_NOTHING"):
+        context.build_each(artifacts, make)
