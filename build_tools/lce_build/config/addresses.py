@@ -1,4 +1,4 @@
-"""Where a release goes, as typed in release.yaml, a flag or a variable."""
+"""Parses the addresses that a release goes to, from release.yaml, a flag or a variable."""
 
 import re
 from urllib.parse import urlsplit
@@ -13,7 +13,7 @@ def parse_repository(text: str) -> str:
 
 
 def parse_url(text: str) -> str:
-    """An address that is fit to send credentials to."""
+    """Parses an address, and refuses one that is not safe to send credentials to."""
     parts = urlsplit(text)
     if parts.username or parts.password:
         raise ValueError("the address holds credentials. Put them in the environment instead.")
@@ -25,5 +25,5 @@ def parse_url(text: str) -> str:
 
 
 def parse_index(text: str) -> str:
-    """A name that twine knows, or an address to upload to."""
+    """Parses a package index: a name that twine knows, or an address to upload to."""
     return text if re.fullmatch(r"\w[\w-]*", text) else parse_url(text)

@@ -1,4 +1,4 @@
-"""The sections of release.yaml that say what Bazel and CMake build."""
+"""Reads the sections of release.yaml that say what Bazel and CMake build."""
 
 import re
 from collections.abc import Callable, Sequence

@@ -30,7 +30,7 @@ _QUOTED_OR_SEPARATOR = re.compile(r"""("[^"]*"|'[^']*')|(?<=[\w.}])\\(?=[\w.])""
 
 
 def matches(identifier: str, patterns: Sequence[str]) -> bool:
-    return any(fnmatchcase(identifier, it) for each in patterns for it in bracex.iexpand(each))
+    return any(fnmatchcase(identifier, glob) for text in patterns for glob in bracex.iexpand(text))
 
 
 @dataclass(frozen=True)
@@ -45,39 +45,44 @@ class Cibuildwheel:
     def _overrides(self) -> list[Mapping[str, Any]]:
         overrides = self._top.get("overrides", [])
         listed = overrides if isinstance(overrides, list) else [overrides]
-        return [_table(it, "overrides") for it in listed]
+        return [_table(table, "overrides") for table in listed]
 
     def keys_not_honoured(self) -> list[str]:
         tables = [("", self._top, [*_SYSTEMS, *_OTHER_SYSTEMS, "overrides"])]
-        tables += [(f"{it}.", _table(self._top.get(it, {}), it), []) for it in _SYSTEMS]
-        tables += [("overrides.", it, ["select", "inherit"]) for it in self._overrides]
+        tables += [
+            (f"{system}.", _table(self._top.get(system, {}), system), []) for system in _SYSTEMS
+        ]
+        tables += [("overrides.", table, ["select", "inherit"]) for table in self._overrides]
         found = (
             prefix + key
             for prefix, table, own in tables
             for key in table
             if key not in (*_HONOURED, *own)
         )
-        return [*dict.fromkeys(found), *(it for it in _OTHER_SYSTEMS if it in self._top)]
+        return [
+            *dict.fromkeys(found),
+            *(system for system in _OTHER_SYSTEMS if system in self._top),
+        ]
 
     def settings_for(self, identifier: str, system: str) -> WheelSettings:
         values: dict[str, list[Any]] = {}
         for table in self._tables_for(identifier, system):
             rules = _table(table.get("inherit", {}), "inherit")
             for key in filter(table.__contains__, _HONOURED):
-                own, earlier = _parts(key, table[key]), values.get(key, [])
+                own, earlier = _as_list(key, table[key]), values.get(key, [])
                 merged = {"append": [*earlier, *own], "prepend": [*own, *earlier]}
                 values[key] = merged.get(str(rules.get(key)), own)
         for key in values.keys() & _COMMANDS if system == "windows" else ():
             values[key] = [*map(_with_slashes, values[key])]
         groups = self._requirements_of(values.pop("test-groups", []))
-        whole = {key.replace("-", "_"): _whole(key, parts) for key, parts in values.items()}
+        whole = {key.replace("-", "_"): _from_list(key, parts) for key, parts in values.items()}
         settings = WheelSettings(**whole)
         return replace(settings, test_requires=(*(settings.test_requires or ()), *groups))
 
     def _tables_for(self, identifier: str, system: str) -> Iterator[Mapping[str, Any]]:
         yield from (self._top, _table(self._top.get(system, {}), system))
         for table in self._overrides:
-            if matches(identifier, _parts("select", table.get("select", ""))):
+            if matches(identifier, _as_list("select", table.get("select", ""))):
                 yield table
 
     def _requirements_of(self, groups: list[str]) -> tuple[str, ...]:
@@ -93,16 +98,19 @@ def _table(value: Any, name: str) -> Mapping[str, Any]:
     return value
 
 
-def _parts(key: str, value: Any) -> list[Any]:
-    """In a form in which two tables' values can be put one after the other."""
+def _as_list(key: str, value: Any) -> list[Any]:
+    """Returns a setting as a list, so that two tables' values can be concatenated."""
     try:
         match key, value:
             case "environment", dict():
                 # The values are expanded as within double quotes.
-                return [f'{name}="{it}"' for name, it in value.items()]
+                return [f'{name}="{setting}"' for name, setting in value.items()]
             case "config-settings", dict():
-                lists = {name: it if isinstance(it, list) else [it] for name, it in value.items()}
-                return [(name, str(it)) for name, each in lists.items() for it in each]
+                lists = {
+                    name: setting if isinstance(setting, list) else [setting]
+                    for name, setting in value.items()
+                }
+                return [(name, str(item)) for name, items in lists.items() for item in items]
             case "config-settings", str():
                 return [word.partition("=")[::2] for word in shlex.split(value)]
             case _, str() if key in (*_COMMANDS, "environment"):
@@ -111,7 +119,9 @@ def _parts(key: str, value: Any) -> list[Any]:
                 return value.replace(",", " ").split()
             case _, str():
                 return shlex.split(value)
-            case _, list() if all(isinstance(it, str) for it in value) and key != "config-settings":
+            case _, list() if (
+                all(isinstance(word, str) for word in value) and key != "config-settings"
+            ):
                 is_selector = key in ("build", "skip", "test-skip", "select")
                 return " ".join(value).split() if is_selector else list(value)
     except ValueError:
@@ -122,13 +132,15 @@ def _parts(key: str, value: Any) -> list[Any]:
 
 
 def _with_slashes(command: str) -> str:
-    """It was written for cmd, and sh would drop the backslashes of an unquoted path."""
+    """Replaces the backslashes of a cmd command's unquoted paths, which sh would drop."""
     return _QUOTED_OR_SEPARATOR.sub(lambda match: match[1] or "/", command)
 
 
-def _whole(key: str, parts: list[Any]) -> Any:
+def _from_list(key: str, parts: list[Any]) -> Any:
     if key == "config-settings":
-        return {name: tuple(it for other, it in parts if other == name) for name, _ in parts}
+        return {
+            name: tuple(setting for other, setting in parts if other == name) for name, _ in parts
+        }
     if key == "environment":
         return "\n".join(parts)
     return " && ".join(parts) if key in _COMMANDS else tuple(parts)

@@ -1,4 +1,4 @@
-"""`wheels.bazel.components` of release.yaml: what is linked into the wheels, for their SBOMs."""
+"""Reads `wheels.bazel.components`, which lists what is linked into the wheels, for their SBOMs."""
 
 import re
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""The `lce_build` key of release.yaml: where the workflow gets lce-build from."""
+"""Reads the `lce_build` key of release.yaml, which says where the workflow gets lce-build from."""
 
 from dataclasses import dataclass
 

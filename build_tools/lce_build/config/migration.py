@@ -27,7 +27,7 @@ def from_version_1(document: Value) -> Value:
 
     new: dict[str, object] = {"version": "2", **{key: old[key] for key in _UNCHANGED if key in old}}
     if names := [*dict.fromkeys([*targets, *for_backend])]:
-        new["targets"] = (old.get("targets") or old["wheels"]).holding(names)
+        new["targets"] = (old.get("targets") or old["wheels"]).with_content(names)
     if "wheel" in old:
         new["wheels"] = {**wheels, "bazel": _bazel(old["wheel"], targets)}
     elif "wheels" in old:
@@ -38,7 +38,7 @@ def from_version_1(document: Value) -> Value:
     new |= _cmake(old.get("cmake"), targets)
     if "workflow" in old:
         new["workflow"] = _workflow(old["workflow"], "programs" if targets else "wheels")
-    return document.holding(new)
+    return document.with_content(new)
 
 
 def _bazel(wheel: Value, targets: dict[str, Fields]) -> Value:
@@ -51,7 +51,7 @@ def _bazel(wheel: Value, targets: dict[str, Fields]) -> Value:
         if name not in PLATFORMS or stated != BazelPlatform.of(PLATFORMS[name]):
             own[name] = {"label": label, "tags": tags}
     fields = wheel.fields(["sources", "libraries"], ["scripts", "components"])
-    return wheel.holding({**fields, **({"platforms": own} if own else {})})
+    return wheel.with_content({**fields, **({"platforms": own} if own else {})})
 
 
 def _cmake(cmake: Value | None, targets: dict[str, Fields]) -> dict[str, object]:
@@ -72,7 +72,7 @@ def _workflow(workflow: Value, kind: str) -> Value:
     new["dev_versions"] = "true" if kind == "programs" else "false"
     if staged := fields.get("staged"):
         new["staged"] = [
-            chain.holding({**chain.fields(["target", "runner", "time_limit"]), "only": kind})
+            chain.with_content({**chain.fields(["target", "runner", "time_limit"]), "only": kind})
             for chain in (staged.items() if staged.is_list else [staged])
         ]
-    return workflow.holding(new)
+    return workflow.with_content(new)

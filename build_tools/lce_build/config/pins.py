@@ -21,13 +21,15 @@ class Pin:
     hashes: tuple[str, ...]
 
     def __str__(self) -> str:
-        """As a line for pip."""
-        return " ".join([f"{self.name}=={self.version}", *(f"--hash={it}" for it in self.hashes)])
+        """Formats the pin as a line of a requirements file."""
+        return " ".join(
+            [f"{self.name}=={self.version}", *(f"--hash={digest}" for digest in self.hashes)]
+        )
 
 
 @dataclass(frozen=True)
 class Pins:
-    """Those that apply to one Python."""
+    """The pins of a requirements file that apply to one Python."""
 
     path: Path
     markers: Mapping[str, str]
@@ -47,7 +49,7 @@ class Pins:
         """
         known: dict[str, Sequence[Requirement]] = {}
         seen: set[tuple[str, str]] = set()
-        wanted = [(it, owner) for it in applicable(requirements, self.markers)]
+        wanted = [(requirement, owner) for requirement in applicable(requirements, self.markers)]
         while wanted:
             found = {
                 (self._satisfying(requirement, asker).name, extra)
@@ -78,9 +80,9 @@ class Pins:
 def applicable(
     requirements: Iterable[Requirement], markers: Mapping[str, str]
 ) -> list[Requirement]:
-    """`markers` says how the Python in question differs from this one."""
+    """Returns the requirements that apply to a Python whose `markers` override this one's."""
     environment = {"extra": "", **markers}
-    return [it for it in requirements if not it.marker or it.marker.evaluate(environment)]
+    return [need for need in requirements if not need.marker or need.marker.evaluate(environment)]
 
 
 def is_provided(requirement: Requirement, versions: Mapping[str, str]) -> bool:

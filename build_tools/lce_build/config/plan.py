@@ -1,4 +1,4 @@
-"""What release.yaml says, resolved once. A plan never changes."""
+"""The plan: an immutable description of a release, resolved once from release.yaml."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -219,7 +219,7 @@ class Plan:
 
     @property
     def license_files(self) -> list[Path]:
-        """The project's licences: those of its wheels, or else the usual files at its top."""
+        """Lists the project's licences: those of its wheels, or else the usual top-level files."""
         if self.bazel:
             return [self.root / name for name in self.bazel.distribution.license_files]
         usual = ("licen", "copying", "notice")

@@ -1,4 +1,4 @@
-"""The sections of release.yaml that say where a release is built, and where it goes."""
+"""Reads the sections of release.yaml that say where a release is built, and where it goes."""
 
 import re
 from collections.abc import Callable, Sequence

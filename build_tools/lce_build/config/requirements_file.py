@@ -14,8 +14,11 @@ _WITH_A_VALUE |= {"--find-links", "--only-binary", "--no-binary"}
 
 
 def requirements_among(words: Iterable[str], folder: Path, depth: int = 0) -> Iterator[str]:
-    """Follows `-r FILE`. Other options, and folders such as the project's own, are left out."""
-    rest = (it for word in words for it in (shlex.split(word) if word[:1] == "-" else [word]))
+    """Yields the requirements in pip's arguments, and in the files that `-r` names.
+
+    Other options, and folders such as the project's own, are left out.
+    """
+    rest = (part for word in words for part in (shlex.split(word) if word[:1] == "-" else [word]))
     for word in rest:
         if option := re.fullmatch(r"(?:-r|--requirement=?)(.*)", word):
             file = folder / re.sub(r"^\{(project|package)\}/", "", option[1] or next(rest, ""))

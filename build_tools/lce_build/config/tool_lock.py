@@ -1,4 +1,4 @@
-"""toolchains/lock.json: the exact files that make up each tool, on each kind of machine."""
+"""Reads and writes toolchains/lock.json, which pins each tool's files for each kind of host."""
 
 import json
 import re
@@ -55,7 +55,7 @@ class Tool:
 
     @property
     def target(self) -> str | None:
-        """The system that a tool such as cp311-linux-armv7 is for, whatever machine has it."""
+        """Returns the platform that a tool such as cp311-linux-armv7 is for, on any host."""
         return next((host for host in self.hosts if self.name.endswith(f"-{host}")), None)
 
     @property
@@ -102,7 +102,7 @@ def read_lock(project: Path) -> Lock:
 
 
 def lock_with_defaults(project: Path) -> Lock:
-    """The tools that ship with lce-build, but for those that `project` pins itself."""
+    """Returns the tools that ship with lce-build, overridden by those that `project` pins."""
     own = read_lock(project).tools if (project / LOCK_FILE).exists() else ()
     return Lock(tuple({tool.name: tool for tool in (*read_lock(SHIPPED).tools, *own)}.values()))
 

@@ -1,4 +1,4 @@
-"""The kinds of value that release.yaml's sections share."""
+"""Reads the kinds of value that release.yaml's sections share."""
 
 import fnmatch
 import re
@@ -62,7 +62,7 @@ def existing_file(value: Value, root: Path) -> str:
 
 
 def pins_file(value: Value, root: Path) -> str:
-    """Reads the file too, so that a mistake in it shows before anything is built."""
+    """Returns the path of a file of pins, and parses it so that a mistake shows early."""
     name = existing_file(value, root)
     read_pins(root / name)
     return name

@@ -68,7 +68,7 @@ class Unstated(VersionSource):
 
 
 def find_version(root: Path, dist: Path, name: str, tag_pattern: str) -> tuple[str, VersionSource]:
-    """Asks pyproject.toml, then the tags of this commit, then the wheels in `dist`."""
+    """Finds the version in pyproject.toml, or else this commit's tags, or else `dist`'s wheels."""
     if source := stated_in(root):
         return source.read(), source
     built, tagged = set(_built_versions(dist, name)), _tagged_versions(root, tag_pattern)

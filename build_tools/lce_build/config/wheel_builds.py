@@ -1,4 +1,4 @@
-"""The wheels that a project's own backend builds: one for each target and Python."""
+"""Plans the wheels that a project's own backend builds: one for each target and Python."""
 
 import configparser
 from collections.abc import Iterator
@@ -48,7 +48,7 @@ class WheelBuild:
 
     @property
     def oldest_system(self) -> tuple[int, int]:
-        """The version of the C library, or of macOS, that the wheel will need."""
+        """Returns the version of the C library, or of macOS, that the wheel will need."""
         has_glibc = self.platform.system == "linux" and not self.platform.is_musl
         return (has_glibc and self.settings.glibc) or self.platform.oldest
 

@@ -1,4 +1,4 @@
-"""How wheels are built and tested, from flags or from release.yaml's `wheels`."""
+"""Reads the settings for building and testing wheels, from flags or release.yaml's `wheels`."""
 
 import re
 import shlex
@@ -21,7 +21,7 @@ _GLIBC_MINORS = (17, 24, 26, 27, 28, 31, 34, 35, 36, 37, 38, 39)
 
 @dataclass(frozen=True)
 class WheelSettings:
-    """One source's settings. None leaves a setting to a weaker source."""
+    """The wheel settings from one source. None leaves a setting to a source of lower priority."""
 
     python: tuple[Python, ...] | None = None
     glibc: tuple[int, int] | None = None

@@ -81,16 +81,20 @@ class Value:
                 raise self.error(f"the key '{key}' is missing. Add it.")
         return Fields(values)
 
-    def holding(self, content: object) -> "Value":
+    def with_content(self, content: object) -> "Value":
         """Makes a value on this one's line from text, lists, dicts and other values."""
         if isinstance(content, Value):
             return content
         mark, tag = self.node.start_mark, "tag:yaml.org,2002:"
         node: yaml.Node = yaml.ScalarNode(f"{tag}str", content, mark, style="'")
         if isinstance(content, list):
-            node = yaml.SequenceNode(f"{tag}seq", [self.holding(v).node for v in content], mark)
+            node = yaml.SequenceNode(
+                f"{tag}seq", [self.with_content(v).node for v in content], mark
+            )
         elif isinstance(content, dict):
-            pairs = [(self.holding(k).node, self.holding(v).node) for k, v in content.items()]
+            pairs = [
+                (self.with_content(k).node, self.with_content(v).node) for k, v in content.items()
+            ]
             node = yaml.MappingNode(f"{tag}map", pairs, mark)
         return Value(self.path, self.name, node)
 
