@@ -121,11 +121,11 @@ def run_bazel(arguments: argparse.Namespace) -> None:
 
 
 def _split_at_verb(words: list[str]) -> tuple[list[str], str, list[str]]:
-    """Startup options, `build` or `test`, and its arguments. The word `build` is optional."""
+    """Splits Bazel's arguments into startup options, the verb (`build` by default) and the rest."""
     for index, word in enumerate(words):
         # A target may be named `test` too.
         is_verb = word == "build" or (
-            word == "test" and all(it[:2] == "--" for it in words[:index])
+            word == "test" and all(earlier[:2] == "--" for earlier in words[:index])
         )
         if is_verb and words[max(index - 1, 0)] != "--config":
             return words[:index], word, words[index + 1 :]
@@ -133,9 +133,9 @@ def _split_at_verb(words: list[str]) -> tuple[list[str], str, list[str]]:
 
 
 def _find_bazel(folder: Path) -> Bazel:
-    """The pinned one in a project that pins it or uses our toolchains, or else the user's own."""
+    """Returns the pinned Bazel if the project pins it or uses our toolchains, else the user's."""
     module = folder / "MODULE.bazel"
-    has_pins = all((folder / "toolchains" / it).is_file() for it in ("tools.toml", "lock.json"))
+    has_pins = all((folder / "toolchains" / name).is_file() for name in ("tools.toml", "lock.json"))
     if has_pins or (module.is_file() and b"lce_toolchains" in module.read_bytes()):
         # These import an installer, which would take a share of the budget for nothing.
         from lce_build.build.drivers.bazel_pinned import prepare_bazel

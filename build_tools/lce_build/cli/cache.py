@@ -102,7 +102,7 @@ def _table() -> str:
 
 
 def _measure(folders: Iterable[Path], counted: set[tuple[int, int]]) -> tuple[int, float]:
-    """The bytes of the files that are not `counted` yet, and when a file was last written."""
+    """Returns the size of the files that are not `counted` yet, and the time of the last write."""
     size, written = 0, 0.0
     for status in (status for folder in folders for status in _files_in(folder)):
         if (identity := (status.st_dev, status.st_ino)) not in counted:

@@ -51,27 +51,27 @@ def run(arguments: argparse.Namespace) -> None:
         draft.flush()
         plan = read_plan(Path(draft.name))
     files = {release_file: content, **files, **workflow_files(plan, source)}
-    due = [path for path in files if not _holds(path, files[path])]
-    if arguments.check and due:
-        raise BuildError(f"{_names(due, root)} are out of date. Run `lce-build init --force`.")
-    if not arguments.force and (taken := [p for p in due if p.exists() and p != release_file]):
+    outdated = [path for path in files if not _has_content(path, files[path])]
+    if arguments.check and outdated:
+        raise BuildError(f"{_names(outdated, root)} are out of date. Run `lce-build init --force`.")
+    if not arguments.force and (taken := [p for p in outdated if p.exists() and p != release_file]):
         raise UsageError(
             f"nothing was written, since these exist: {_names(taken, root)}. --force replaces them."
         )
-    for path in due:
+    for path in outdated:
         write_atomically(path, files[path])
         show(f"Wrote {path.relative_to(root)}")
     if recorded and recorded.wheel not in ("", source.wheel):
         say(f"{recorded.wheel} is no longer used. You can delete it.")
-    say("Try the release with `lce-build rehearse`." if due else "The workflow is up to date.")
+    say("Try the release with `lce-build rehearse`." if outdated else "The workflow is up to date.")
 
 
 def _names(paths: list[Path], root: Path) -> str:
     return ", ".join(str(path.relative_to(root)) for path in paths)
 
 
-def _holds(path: Path, content: bytes) -> bool:
-    """Compares by lines, since git or an editor may have changed the line ends or added a BOM."""
+def _has_content(path: Path, content: bytes) -> bool:
+    """Tells whether a file has this content, apart from line ends and a byte-order mark."""
 
     def lines(data: bytes) -> list[bytes]:
         return data.removeprefix("\ufeff".encode()).splitlines()

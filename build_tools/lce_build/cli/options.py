@@ -130,7 +130,7 @@ def options_of(
 
 
 def option(parse: Callable[[str], object]) -> Callable[[str], object]:
-    """Makes a parser an argparse type that keeps its message, which has the remedy."""
+    """Wraps a parser as an argparse type that keeps the parser's error message."""
 
     def read(text: str) -> object:
         try:

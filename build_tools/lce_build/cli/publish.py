@@ -81,7 +81,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _destinations(arguments: argparse.Namespace, planned: PublishPlan) -> PublishPlan:
-    """A flag overrides release.yaml, which overrides the environment."""
+    """Resolves where to publish: from a flag, or else release.yaml, or else the environment."""
 
     def choose(key: str, parse: Callable[[str], str], variable: str = "") -> str | None:
         flag = getattr(arguments, key)

@@ -45,7 +45,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _destination(output: Path, source: Path) -> Path:
-    """Follows links, since writing atomically would replace the link itself."""
+    """Returns the file to write, with links resolved so that an atomic write keeps the link."""
     if output.exists() and not output.is_file():
         raise UsageError(f"{output} is not a plain file. Name one, as in -o build-report.html.")
     if output.exists() and output.samefile(source):

@@ -1,4 +1,4 @@
-"""`lce-build stage`: one link in a chain of jobs that share a build."""
+"""The `lce-build stage` command, which runs one stage of a build that spans several jobs."""
 
 import argparse
 import os
@@ -39,7 +39,9 @@ def run(arguments: argparse.Namespace) -> int:
     echo(command)
     # stage.yml passes the number in this. A job that might read it could never be restored.
     variables = {
-        name: it for name, it in os.environ.items() if (name, it) != ("NUMBER", str(number))
+        name: value
+        for name, value in os.environ.items()
+        if (name, value) != ("NUMBER", str(number))
     }
     exit_code = call([program, *command[1:]], env=variables)
     if exit_code != OutOfTime.exit_code:
