@@ -18,7 +18,7 @@ class Python:
 
     @property
     def name(self) -> str:
-        """Its version as users type it, such as 3.14t."""
+        """Returns the version as users type it, such as 3.14t."""
         return f"{self.version}t" if self.is_free_threaded else self.version
 
     @property
@@ -38,7 +38,7 @@ class Python:
         return any(f"{self.version}.{micro}" in specifier for micro in (0, 99))
 
     def module_suffixes(self, platform: Platform) -> list[str]:
-        """How the file of an extension module may end there. The first is this Python's own."""
+        """Lists the suffixes of an extension module on `platform`, this Python's own first."""
         if platform.system == "windows":
             return [f".{self.abi}-{platform.tag_family}.pyd", ".pyd"]
         # Before 3.11, Python did not tell musl from glibc.

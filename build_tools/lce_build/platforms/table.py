@@ -1,4 +1,4 @@
-"""Every fact about a target that is not the project's own choice."""
+"""The platform table, which holds every fact about a target that a project does not choose."""
 
 import shutil
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ class Emulator:
 
 @dataclass(frozen=True)
 class Platform:
-    """An empty field means that the platform has no such thing, or that lce-build knows of none."""
+    """A target platform. A field is empty if it has no such thing, or lce-build knows of none."""
 
     name: str
     machine: str
@@ -62,7 +62,7 @@ class Platform:
 
     @property
     def oldest(self) -> tuple[int, int]:
-        """The oldest version of the C library, or of macOS, that its files need by default."""
+        """Returns the oldest version of the C library, or of macOS, supported by default."""
         return (13, 0) if self.system == "macos" else (1, 2) if self.is_musl else (2, 17)
 
     @property
@@ -75,12 +75,12 @@ class Platform:
 
     @property
     def code(self) -> str:
-        """The platform that its machine code names, which leaves out the C library."""
+        """Returns the platform as machine code identifies it, without the C library."""
         return f"{self.system}-{self.cpu}"
 
     @property
     def tag_family(self) -> str:
-        """Its platform tag without a version, as cibuildwheel spells it."""
+        """Returns the platform tag without a version, as cibuildwheel spells it."""
         if self.system == "windows":
             return f"win_{self.machine.lower()}"
         family = (
@@ -89,7 +89,7 @@ class Platform:
         return f"{family}_{self.machine}"
 
     def tags_from(self, oldest: tuple[int, int]) -> list[str]:
-        """The platform tags of a wheel that needs this version of the C library, or of macOS."""
+        """Returns the tags of a wheel that needs this version of the C library, or of macOS."""
         if self.system == "windows":
             return [self.tag_family]
         tag = self.tag_family.replace("_", f"_{oldest[0]}_{oldest[1]}_", 1)
@@ -97,7 +97,7 @@ class Platform:
 
     @property
     def markers(self) -> dict[str, str]:
-        """How its Python answers the environment markers of a requirement."""
+        """Returns the values of the environment markers (PEP 508) on this platform."""
         values = (*_PYTHON_NAMES[self.system], self.machine)
         names = ("os_name", "sys_platform", "platform_system", "platform_machine")
         return dict(zip(names, values, strict=True))
@@ -199,7 +199,7 @@ QEMU = {row.name: row.emulator for row in _ALL if row.emulator and row.emulator 
 
 
 def emulators_for(host: str) -> dict[str, Emulator]:
-    """The emulator for each foreign target that `host` could run."""
+    """Returns the emulator for each foreign target that `host` could run."""
     if not host.startswith("linux-"):
         return {}
     found = {target: emulator for target, emulator in QEMU.items() if target != host}
