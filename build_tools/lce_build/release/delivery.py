@@ -1,4 +1,4 @@
-"""The only way into dist/: pass verification, and leave a record.
+"""Verifies each built file, and copies those that pass into dist/ with their records.
 
 Verification runs this module as a program. In a thread, auditwheel would change the working
 folder of the build beside it, and would hold up the governor.
@@ -34,7 +34,7 @@ from lce_build.verify.report import Report
 
 @dataclass(frozen=True)
 class Result:
-    """What became of an artifact. With no file and no failure, it was left out."""
+    """The outcome for one artifact. With no file and no failure, the artifact was left out."""
 
     file: str = ""
     method: str = ""
@@ -72,7 +72,7 @@ def verdict_on(candidate: Path, outcome: Outcome) -> Result:
 
 
 def deliver(candidate: Path, dist: Path) -> None:
-    """Copies a verified file to `dist`, and then its record, which must not speak for another."""
+    """Copies a verified file to `dist`, and only then its record of verification."""
     for file in [candidate, *candidate.parent.glob(f"{FOLDER_NAME}/*")]:
         write_atomically(dist / file.relative_to(candidate.parent), file.read_bytes())
     (dist / candidate.name).chmod(candidate.stat().st_mode)

@@ -14,7 +14,7 @@ HOST = "host"
 
 
 def build_cmake(plan: Plan, options: BuildOptions, target_name: str = HOST) -> Path:
-    """Returns the build folder."""
+    """Builds the plan's CMake targets for one platform, and returns the build folder."""
     if not plan.cmake_targets:
         raise UsageError("release.yaml lists no CMake targets. Add `cmake: {targets: [NAME]}`.")
     target = None if target_name == HOST else plan.target(target_name)

@@ -104,11 +104,11 @@ class _Loop:
 
     def hand_in(self, built: Built) -> None:
         if built.file is None:
-            self._conclude(built, Result(failure=built.failure))
+            self._record_result(built, Result(failure=built.failure))
         elif (name := built.file.name) in self._waiting:
             self._waiting[name].append(built)
             if name in self._verdicts:
-                self._conclude(built, self._verdicts[name].shared())
+                self._record_result(built, self._verdicts[name].shared())
         else:
             self._waiting[name] = [built]
             (folder := self._workspace.folder / "candidates" / name).mkdir(parents=True)
@@ -125,11 +125,11 @@ class _Loop:
             verdict = self._verdicts[candidate.name] = verdict_on(candidate, job.result())
             if not verdict.failure:
                 deliver(candidate, self._plan.dist)
-            self._conclude(first, verdict)
+            self._record_result(first, verdict)
             for built in others:
-                self._conclude(built, verdict.shared())
+                self._record_result(built, verdict.shared())
 
-    def _conclude(self, built: Built, result: Result) -> None:
+    def _record_result(self, built: Built, result: Result) -> None:
         artifact = built.artifact
         self.results[artifact] = replace(result, notes=(*built.notes, *result.notes))
         if result.failure:

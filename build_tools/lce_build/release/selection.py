@@ -9,7 +9,11 @@ from lce_build.system.errors import UsageError
 
 
 def select(plan: Plan, target_names: Sequence[str], only: Sequence[str]) -> list[Artifact]:
-    """No names mean all. An artifact of several targets, or of none, needs all of its own."""
+    """Returns the artifacts of the named targets and kinds. An empty list selects all.
+
+    An artifact of several targets needs all of them to be selected, and one of no target needs
+    all of the plan's.
+    """
     names = () if "all" in target_names else target_names
     targets = {*map(plan.target, names)} or {*plan.targets}
     chosen = [

@@ -1,4 +1,4 @@
-"""Markdown for a job's page."""
+"""Summarizes a release and its builds in Markdown, for a CI job's page."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,7 +15,7 @@ _HEAVIEST_JOBS = 5
 
 
 def summarize(dist: Path, builds: Sequence[Path]) -> str:
-    """Without `builds`, it takes the most recent."""
+    """Summarizes the manifest in `dist` and the `builds`, which default to the most recent one."""
     records = [find_record(build) for build in builds]
     if not records and latest_record().is_file():
         records = [latest_record()]
@@ -42,13 +42,13 @@ def _memory(record: BuildRecord) -> str:
         "Time": format_duration(record.seconds),
         "Peak memory": format_size(peak_of(record)),
         "Budget": f"{format_size(record.budget_bytes)} ({record.budget_source})",
-        "Jobs finished": str(sum(it.ending == "finished" for it in record.attempts)),
-        "Requeues": str(sum(it.ending == "requeued" for it in record.attempts)),
+        "Jobs finished": str(sum(job.ending == "finished" for job in record.attempts)),
+        "Requeues": str(sum(job.ending == "requeued" for job in record.attempts)),
     }
-    heaviest = sorted(record.attempts, key=lambda it: -it.peak_bytes)[:_HEAVIEST_JOBS]
+    heaviest = sorted(record.attempts, key=lambda job: -job.peak_bytes)[:_HEAVIEST_JOBS]
     rows = [
-        (it.name, format_size(it.peak_bytes), format_duration(it.end - it.start), it.ending)
-        for it in heaviest
+        (job.name, format_size(job.peak_bytes), format_duration(job.end - job.start), job.ending)
+        for job in heaviest
     ]
     parts = [
         f"## Memory, with {plain(record.tool)}",

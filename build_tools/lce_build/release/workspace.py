@@ -38,7 +38,10 @@ class Workspace:
 def open_workspace(
     source: Path, dist: Path, config: Path | None = None, checkpoint: Path | None = None
 ) -> Iterator[Workspace]:
-    """Takes a project's folder or an sdist. Logs and failed builds stay until its next run."""
+    """Opens a workspace on a snapshot of a project's folder or an sdist.
+
+    Logs and failed builds stay until the project's next run.
+    """
     config = config or (release_file_in(source) if source.is_dir() else None)
     if config and source.is_dir():
         read_plan(config, source, dist)  # First here, so that a mistake names the user's own file.
