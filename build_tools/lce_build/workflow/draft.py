@@ -25,7 +25,7 @@ _CMAKE_VERSION = r"(?i)^\s*project\s*\([^)]*?\bVERSION\s+(?P<value>\d[\d.]*)"
 
 
 def draft_release_file(root: Path, targets: Sequence[Platform], pythons: Sequence[Python]) -> str:
-    """Empty `targets` or `pythons` mean the usual ones."""
+    """Returns the text of a new release.yaml. Empty `targets` or `pythons` mean the usual ones."""
     with open_workspace(root, root / "dist") as workspace:
         if any((root / name).is_file() for name in ("pyproject.toml", "setup.py")):
             sections = [*_for_python(workspace, targets, pythons)]

@@ -17,7 +17,7 @@ def chain_key(index: int) -> str:
 
 
 def job_matrix(plan: Plan) -> dict[str, Any]:
-    """A job builds each target's files, and another verifies them if it has a real runner."""
+    """Returns the jobs that build each target's files, and those that verify them on its runner."""
     workflow = plan.workflow
     work = dict.fromkeys(
         ("all" if artifact.kind is Kind.IMAGE else artifact.target.name, _NAMES[artifact.kind])

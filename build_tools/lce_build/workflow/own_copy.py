@@ -65,7 +65,7 @@ def with_source(text: str, source: LceBuildSource) -> str:
 
 
 def _last_scalar(node: yaml.Node) -> yaml.Node:
-    """A block's own end lies beyond the comments that follow it."""
+    """Returns a block mapping's last value, as the block itself ends after trailing comments."""
     return node.value[-1][1] if isinstance(node, yaml.MappingNode) and not node.flow_style else node
 
 
