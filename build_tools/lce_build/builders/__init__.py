@@ -19,7 +19,7 @@ from lce_build.system.errors import BuildError, OutOfTime, UsageError
 
 @dataclass(frozen=True)
 class Built:
-    """What a builder made of one artifact. With no file and no failure, it was left out."""
+    """A builder's result for one artifact. With no file and no failure, it was left out."""
 
     artifact: Artifact
     file: Path | None = None
@@ -30,7 +30,7 @@ class Built:
 
 @dataclass(frozen=True)
 class Context:
-    """What the release loop lends to a builder."""
+    """The inputs and the callback that the release loop gives a builder."""
 
     plan: Plan
     """Its root is the snapshot, which a builder must not write in."""

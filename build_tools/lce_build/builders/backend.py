@@ -54,9 +54,9 @@ def build(artifacts: Sequence[Artifact], context: Context) -> None:
     has_ended = threading.Event()
 
     def hand_in_as_they_finish(matrix: Matrix, pending: list[WheelBuild]) -> None:
-        is_last_look = False
-        while pending and not is_last_look:
-            is_last_look = has_ended.wait(_POLL_SECONDS)
+        is_last_poll = False
+        while pending and not is_last_poll:
+            is_last_poll = has_ended.wait(_POLL_SECONDS)
             for wheel in list(pending):
                 if result := matrix.final_result(wheel):
                     pending.remove(wheel)
