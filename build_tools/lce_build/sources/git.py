@@ -1,4 +1,4 @@
-"""What a snapshot asks of git: which files are sources, and which commit they are."""
+"""Asks git which files are a project's sources, and which commit they are."""
 
 import os
 import shutil
@@ -29,7 +29,7 @@ def list_files(folder: Path) -> tuple[list[Path], list[Path]]:
     return listed("--cached"), listed("--others", "--exclude-standard")
 
 
-def lend_history(repository: Path, copy: Path) -> None:
+def clone_history(repository: Path, copy: Path) -> None:
     """Makes the empty `copy` a repository with the same commit, tags and index, and no files.
 
     Backends such as setuptools-scm ask git for the version and the list of files.
@@ -62,7 +62,7 @@ def describe(copy: Path) -> str:
 
 
 def _git(folder: Path, *arguments: str, text: str = "", allow: int = 0) -> str:
-    """Fails if git does, since a snapshot without it would take in the files that it ignores."""
+    """Returns git's output. It fails if git does, or ignored files would count as sources."""
     if not shutil.which("git"):
         raise UsageError(f"{folder} is in a git repository, and git is not installed. Install it.")
     # In a hook, these would lead every command back to the original.

@@ -87,7 +87,7 @@ class _Copier:
         copy = self.destination / folder.relative_to(self.top)
         copy.mkdir(parents=True, exist_ok=True)
         if is_repository := (folder / ".git").exists():
-            git.lend_history(folder, copy)
+            git.clone_history(folder, copy)
         if is_repository or is_in_git:
             tracked, untracked = git.list_files(folder)
         else:
@@ -98,7 +98,7 @@ class _Copier:
             self._copy(path)
 
     def _is_source(self, path: Path) -> bool:
-        """Judges an untracked path, and each untracked folder above it."""
+        """Tells whether an untracked path, and each untracked folder above it, is a source."""
         if path not in self._verdicts:
             name = path.relative_to(self.top).as_posix()
             is_source = self._is_source(path.parent) and path not in self.outputs
@@ -123,7 +123,7 @@ class _Copier:
             copy.chmod(copy.stat().st_mode | 0o200)
 
     def _target_of(self, link: Path) -> str:
-        """Keeps a link within the sources from leading back to the originals."""
+        """Returns the target for a link's copy, so that it never leads back to the originals."""
         text, real = os.readlink(link), Path(os.path.realpath(link))  # noqa: PTH115
         if not real.is_relative_to(self.top):
             return str(real)
