@@ -29,11 +29,11 @@ _NUMPY_BUILD_FILES = re.compile(r"numpy/(_?core/(include|lib)|random/lib)/.*[^/]
 
 
 class BackendFailed(BuildError):
-    """The log has the cause."""
+    """A failure of the project's build, whose cause is in the wheel's log."""
 
 
 def build_with_backend(toolchain: Toolchain, top: Path, package: Path) -> Path:
-    """`package` is a folder within `top`, the copy of the sources."""
+    """Builds and returns the wheel of `package`, a folder within `top`, the copy of the sources."""
     settings, python = toolchain.build.settings, python_of(toolchain.venv)
     environment = _expand(settings.environment or "", toolchain.prepare(), top)
     describe_target(toolchain, top)
@@ -54,7 +54,7 @@ def build_with_backend(toolchain: Toolchain, top: Path, package: Path) -> Path:
             "venv",
         )
         _install(
-            toolchain, {*builder.build_system_requires, *["pip"] * bool(settings.before_build)}
+            toolchain, builder.build_system_requires | ({"pip"} if settings.before_build else set())
         )
         if command := settings.before_build:
             echo(["sh", "-c", command := with_folders(command, top, package)])
@@ -89,7 +89,7 @@ def _install(toolchain: Toolchain, requirements: Collection[str]) -> None:
     if requirements:
         program = [sys.executable, "-m", "pip", "--python", str(python_of(toolchain.venv))]
         options = [*PIP_OPTIONS, "--no-compile", "--no-user", "--", *sorted(requirements)]
-        environment = {name: it for name, it in os.environ.items() if name != "PYTHONPATH"}
+        environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
         outcome = capture([*program, "install", *options], env=environment)
         _check(outcome, f"installing the build requirements ({', '.join(sorted(requirements))})")
     adapt_venv(toolchain)
@@ -110,7 +110,7 @@ def _config_settings(toolchain: Toolchain, package: Path) -> dict[str, str | Seq
 
 
 def _swap_in_numpy(toolchain: Toolchain) -> None:
-    """Its headers state the sizes of types, and this machine's would be wrong without an error."""
+    """Replaces NumPy's headers and libraries with the target's, whose type sizes may differ."""
     build, site = toolchain.build, next(toolchain.venv.glob("lib/python*/site-packages"))
     numpy = next(iter(distributions(name="numpy", path=[str(site)])), None)
     if numpy is None or build.is_native:
@@ -128,5 +128,5 @@ def _swap_in_numpy(toolchain: Toolchain) -> None:
         for folder in ("core/include", "core/lib", "_core/include", "_core/lib", "random/lib"):
             shutil.rmtree(site / "numpy" / folder, ignore_errors=True)
         with zipfile.ZipFile(next(Path(scratch).glob("*.whl"))) as wheel:
-            names = [it for it in wheel.namelist() if _NUMPY_BUILD_FILES.fullmatch(it)]
+            names = [name for name in wheel.namelist() if _NUMPY_BUILD_FILES.fullmatch(name)]
             wheel.extractall(site, names)

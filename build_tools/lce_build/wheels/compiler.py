@@ -119,7 +119,7 @@ class _Compiler:
                 self._sources.append((value, language))
                 self._link.append(("source", value))
             else:
-                self._take(option, value)
+                self._add_option(option, value)
 
     def run(self) -> int:
         makes_header = any(language.endswith("-header") for _, language in self._sources)
@@ -130,7 +130,7 @@ class _Compiler:
             _exec(self._compile(self._sources, ""))
         has_input = any(kind in ("file", "source") for kind, _ in self._link)
         if not has_input or ("linker", "--version") in self._link:
-            return self._name_the_linker()
+            return self._print_linker_version()
         with tempfile.TemporaryDirectory() as scratch:
             objects = {}
             for number, source in enumerate(self._sources):
@@ -146,7 +146,7 @@ class _Compiler:
             return code if code >= 0 else 128 - code
 
     def _translated(self, words: Iterator[str]) -> Iterator[str]:
-        """A setup.py that sees Windows takes the compiler to be MSVC."""
+        """Translates MSVC's options to Clang's, as a setup.py that sees Windows assumes MSVC."""
         previous = ""
         for word in words:
             is_value, previous = previous in _TAKES_A_VALUE, word
@@ -161,7 +161,7 @@ class _Compiler:
             else:
                 refuse(f"it needs MSVC: only that compiler has the option {word}.")
 
-    def _take(self, option: str, value: str) -> None:
+    def _add_option(self, option: str, value: str) -> None:
         if re.fullmatch(r"-m(arch|cpu)=native", option):
             refuse(f"{option} would tie the wheel to this machine's CPU. Turn that option off.")
         if re.fullmatch(r"-fopenmp(=.*)?", option):
@@ -176,7 +176,7 @@ class _Compiler:
             elif folder:
                 self._flags += [option, folder]
         elif option == "":
-            if os.path.isabs(value) and self._is_the_hosts(value):
+            if os.path.isabs(value) and self._is_host_path(value):
                 refuse(f"{value} is this machine's, and not the target's. See `libraries`.")
             self._link.append(("file", value))
         elif option == "-l" or option in _LINK_MODES:
@@ -192,15 +192,15 @@ class _Compiler:
             self._flags += [option, value] if option in _TAKES_A_VALUE else [option]
 
     def _folder(self, folder: str) -> str | None:
-        """The target's counterpart of a folder to search, if it has one."""
+        """Returns the target's counterpart of a folder to search, or None if it has none."""
         if os.path.normpath(folder).startswith(self._settings["host_python"]):
             is_headers = "/include/python" in folder
             return self._settings["python_include"] if is_headers else None
         if os.path.normpath(folder) in ("/usr/include", *self._settings["host_libraries"]):
             return None  # Even this machine's own wheel must see zig's C library first.
-        return None if self._is_the_hosts(folder) else folder
+        return None if self._is_host_path(folder) else folder
 
-    def _is_the_hosts(self, path: str) -> bool:
+    def _is_host_path(self, path: str) -> bool:
         real = os.path.realpath(path) + "/"
         is_ours = real.startswith((self._work, *self._settings["tools"]))
         return not self._settings["is_native"] and not is_ours and real.startswith(_HOST_FOLDERS)
@@ -223,20 +223,21 @@ class _Compiler:
         return self._through_ccache(command) if is_cached else command
 
     def _through_ccache(self, command: list[str]) -> list[str]:
-        """ccache's direct mode saves preprocessing, but checks only the headers that were found.
+        """Wraps a compile in ccache, and turns on its direct mode where that is safe.
 
-        One that exists for this Python alone would go unnoticed. So the names of all files join
-        the key, in an option that ccache ignores once it has had to preprocess.
+        Direct mode saves preprocessing, but checks only the headers that were found. One that
+        exists for this Python alone would go unnoticed. So the names of all files join the key,
+        in an option that ccache ignores once it has had to preprocess.
         """
-        searched = " ".join([*command, *(os.environ.get(it, "") for it in _SEARCH_VARIABLES)])
+        searched = " ".join([*command, *(os.environ.get(name, "") for name in _SEARCH_VARIABLES)])
         is_for_any_python = not re.search(r"\bpython/include|\bvenv/", searched)
         folders = [f"{self._work}/{name}" for name in ("source", "prefix", "tmp")]
         if is_for_any_python and (names := _digest_of_names(folders)):
             return [self._settings["ccache"], "direct_mode=true", *command, f"-ULCE_{names}"]
         return [self._settings["ccache"], *command]
 
-    def _name_the_linker(self) -> int:
-        """Meson asks, in order to choose its flags."""
+    def _print_linker_version(self) -> int:
+        """Answers a query for the linker's version, from which Meson chooses its flags."""
         if self._system != "macos":
             _exec([self._settings["zig"], "ld.lld", "--version"])
         if ("linker", "-v") in self._link:
@@ -282,11 +283,11 @@ class _Compiler:
             refuse(f"it needs Apple's {next(rest, '')} framework, which only a Mac has.")
         elif option in ("-undefined", "-U"):
             is_allowed = next(rest, "") != "error"
-            return ["-Wl,-undefined,dynamic_lookup"] * is_allowed
+            return ["-Wl,-undefined,dynamic_lookup"] if is_allowed else []
         elif name in ("-rpath", "--rpath", "-R"):
             # An absolute one would name a folder of this machine.
             folders = (joined or next(rest, "")).split(":")
-            return [f"-Wl,-rpath,{it}" for it in folders if it.startswith(("$", "@"))]
+            return [f"-Wl,-rpath,{folder}" for folder in folders if folder.startswith(("$", "@"))]
         elif option in ("-install_name", "-dylib_install_name"):
             return ["-install_name", next(rest, "")]
         elif _LINKER_TAKES_A_VALUE.fullmatch(option):
@@ -303,21 +304,23 @@ class _Compiler:
             return [archive]  # A shared one could not be bundled.
         if self._system == "windows":
             patterns = (f"{name}.lib", f"lib{name}.a", f"lib{name}.dll.a", f"{name}.dll")
-            if not any(os.path.isfile(f"{it}/{each}") for it in folders for each in patterns):
+            if not any(
+                os.path.isfile(f"{folder}/{file}") for folder in folders for file in patterns
+            ):
                 name = name.lower()  # As MinGW spells the system's.
         return [f"-l{name}"]
 
 
 def _digest_of_names(folders: list[str]) -> str | None:
-    """Of the files there, as seen from the current folder. None if there are too many."""
+    """Hashes the relative paths of the files in `folders`. Returns None if there are too many."""
     names, left = list[str](), _MOST_LISTED
     for top in folders:
         for folder, inner, files in os.walk(top, followlinks=True):
             if (left := left - len(inner) - len(files)) < 0:
                 return None
-            inner[:] = [it for it in inner if not _NEVER_INCLUDED.fullmatch(it)]
+            inner[:] = [name for name in inner if not _NEVER_INCLUDED.fullmatch(name)]
             place = os.path.relpath(folder)
-            names += [f"{place}/{it}" for it in files if not _NEVER_INCLUDED.fullmatch(it)]
+            names += [f"{place}/{name}" for name in files if not _NEVER_INCLUDED.fullmatch(name)]
     return hashlib.sha256(os.fsencode("\0".join(sorted(names)))).hexdigest()
 
 
@@ -331,7 +334,7 @@ def _expanded(words: list[str]) -> Iterator[str]:
 
 
 def _options(words: Iterator[str]) -> Iterator[tuple[str, str]]:
-    """Each option with its value. A file has an empty option."""
+    """Yields each option with its value. A file has an empty option."""
     for word in words:
         if word in _TAKES_A_VALUE:
             yield word, next(words, "")

@@ -1,4 +1,4 @@
-"""The files that tell Python, CMake, Meson and pkg-config of a wheel's target."""
+"""Writes the files that describe a wheel's target to Python, CMake, Meson and pkg-config."""
 
 import json
 import shutil
@@ -21,7 +21,7 @@ def describe_target(toolchain: Toolchain, source: Path) -> None:
 
 
 def adapt_venv(toolchain: Toolchain) -> None:
-    """Once the build requirements are installed."""
+    """Sets up the build environment for the target, once the build requirements are installed."""
     site = next(toolchain.venv.glob("lib/python*/site-packages"))
     shutil.copy(cross_python.__file__, site / "_lce_cross.py")
     (site / "_lce_cross.pth").write_text("import _lce_cross; _lce_cross.activate()\n")
@@ -80,7 +80,7 @@ def _python_settings(toolchain: Toolchain, source: Path) -> dict[str, object]:
 
 
 def _write_pkg_config_file(toolchain: Toolchain) -> None:
-    """Meson asks it for Python's headers."""
+    """Writes the .pc files through which Meson finds Python's headers."""
     python = toolchain.build.python
     lines = ["Name: Python", "Description: Python", f"Version: {python.version}"]
     lines += [f"Cflags: -I{toolchain.work}/python/include", "Libs:", ""]
@@ -100,10 +100,13 @@ def _cmake_file(toolchain: Toolchain) -> str:
         "CMAKE_BUILD_WITH_INSTALL_NAME_DIR": "ON",
     }
     cached = {
-        **{f"CMAKE_{it}AR": toolchain.program("ar") for it in ("", "C_COMPILER_", "CXX_COMPILER_")},
         **{
-            f"CMAKE_{it}RANLIB": toolchain.program("ranlib")
-            for it in ("", "C_COMPILER_", "CXX_COMPILER_")
+            f"CMAKE_{prefix}AR": toolchain.program("ar")
+            for prefix in ("", "C_COMPILER_", "CXX_COMPILER_")
+        },
+        **{
+            f"CMAKE_{prefix}RANLIB": toolchain.program("ranlib")
+            for prefix in ("", "C_COMPILER_", "CXX_COMPILER_")
         },
         "CMAKE_STRIP": toolchain.program("strip"),
         "CMAKE_INSTALL_NAME_TOOL": toolchain.program("strip"),
@@ -131,7 +134,9 @@ def _cmake_file(toolchain: Toolchain) -> str:
     if platform.system == "macos":
         cached["CMAKE_OSX_ARCHITECTURES"] = platform.machine
     lines = [f"set({name} [==[{value}]==])\n" for name, value in values.items()]
-    lines += [f'set({name} [==[{it}]==] CACHE STRING "" FORCE)\n' for name, it in cached.items()]
+    lines += [
+        f'set({name} [==[{value}]==] CACHE STRING "" FORCE)\n' for name, value in cached.items()
+    ]
     if build.python.is_free_threaded and not build.is_native:
         # Without this policy, FindPython takes the interpreter to have a GIL, and does not ask it.
         lines.append("set(CMAKE_POLICY_DEFAULT_CMP0190 NEW)\n")
@@ -154,7 +159,7 @@ def _meson_file(toolchain: Toolchain) -> str:
     machine |= {"cpu_family": cpu, "cpu": cpu}
 
     def section(name: str, values: dict[str, str]) -> str:
-        return f"[{name}]\n" + "".join(f"{key} = {it!r}\n" for key, it in values.items())
+        return f"[{name}]\n" + "".join(f"{key} = {value!r}\n" for key, value in values.items())
 
     text = section("binaries", programs) + section("host_machine", machine)
     return text + "[properties]\nneeds_exe_wrapper = true\n"

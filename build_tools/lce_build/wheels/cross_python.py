@@ -22,8 +22,8 @@ VARIABLE = "LCE_BUILD_CROSS"
 _RUNS_A_FILE = ("subprocess.Popen", "os.posix_spawn", "os.system", "ctypes.dlopen")
 
 
-def _tell_the_project(module: ModuleType, values: Mapping[str, Any], folders: tuple[str]) -> None:
-    class Disguised(ModuleType):
+def _patch_for_project(module: ModuleType, values: Mapping[str, Any], folders: tuple[str]) -> None:
+    class PatchedModule(ModuleType):
         def __getattribute__(self, name: str) -> Any:
             if name in values:
                 caller = sys._getframe(1).f_globals.get("__file__")
@@ -31,7 +31,7 @@ def _tell_the_project(module: ModuleType, values: Mapping[str, Any], folders: tu
                     return values[name]
             return super().__getattribute__(name)
 
-    module.__class__ = Disguised
+    module.__class__ = PatchedModule
 
 
 def _describe_the_system(settings: Any) -> None:
@@ -60,10 +60,10 @@ def _describe_the_system(settings: Any) -> None:
     vars(platform)["machine"] = lambda: machine
     if system == "Darwin":
         vars(platform)["mac_ver"] = lambda: (settings["macos"], ("", "", ""), machine)
-    _tell_the_project(platform, of_platform, folders)
-    _tell_the_project(struct, of_struct, folders)
-    _tell_the_project(os, {"name": markers["os_name"], "uname": lambda: os_uname}, folders)
-    _tell_the_project(sys, of_sys, folders)
+    _patch_for_project(platform, of_platform, folders)
+    _patch_for_project(struct, of_struct, folders)
+    _patch_for_project(os, {"name": markers["os_name"], "uname": lambda: os_uname}, folders)
+    _patch_for_project(sys, of_sys, folders)
 
 
 class _WindowsVersion(tuple[Any, ...]):
@@ -84,7 +84,7 @@ def _describe_the_build(settings: Any) -> None:
 
 
 def _watch_for_foreign_code(linked_list: str, report: str) -> None:
-    """A setup.py may catch the error, and go on with a wrong answer."""
+    """Records any attempt to run the target's code, as a setup.py may swallow the error."""
 
     def note(paths: Iterable[str]) -> None:
         with suppress(OSError, ValueError, TypeError, IndexError):
@@ -108,12 +108,16 @@ def _watch_for_foreign_code(linked_list: str, report: str) -> None:
             note(programs_of(event, arguments))
 
     class LastFinder:
-        """A module that has the target's suffix is not even found, by a stub generator, say."""
+        """An import hook that records an attempt to import a module with the target's suffix."""
 
         @staticmethod
         def find_spec(name: str, path: Sequence[str] | None, target: object = None) -> None:
             stem, suffixes = name.rpartition(".")[2], importlib.machinery.EXTENSION_SUFFIXES
-            note(os.path.join(it, stem + suffix) for it in path or sys.path for suffix in suffixes)
+            note(
+                os.path.join(folder, stem + suffix)
+                for folder in path or sys.path
+                for suffix in suffixes
+            )
 
     sys.addaudithook(watch)
     sys.meta_path.append(LastFinder)

@@ -27,7 +27,9 @@ from lce_build.wheels.toolchain import Toolchain
 
 def finish_wheel(built: Path, code: Sequence[Binary], toolchain: Toolchain, folder: Path) -> Path:
     build = toolchain.build
-    modules = {it.name: _module_name(it.name, build) for it in code if is_module(it)}
+    modules = {
+        binary.name: _module_name(binary.name, build) for binary in code if is_module(binary)
+    }
     platform = ".".join(build.tags) if code else "any"
     tag = f"{_python_tag(built, code, build)}-{platform}"
     wheel = _repack(built, tag, modules, toolchain.work / "tagged")
@@ -41,7 +43,7 @@ def code_in(wheel: Path, toolchain: Toolchain) -> list[Binary]:
 
 
 def _python_tag(wheel: Path, code: Sequence[Binary], build: WheelBuild) -> str:
-    """The backend's, unless that promises more than the code can keep."""
+    """Returns the backend's Python and ABI tags, narrowed if the code supports less."""
     python, abi = wheel.stem.split("-")[-3:-1]
     if abi == "none" and not any(map(uses_python, code)):
         return f"{python}-none"
@@ -50,9 +52,10 @@ def _python_tag(wheel: Path, code: Sequence[Binary], build: WheelBuild) -> str:
 
 
 def _module_name(name: str, build: WheelBuild) -> str:
-    """A backend may give a module this machine's suffix, which the target does not import."""
+    """Returns the name by which the target imports a module that may have the host's suffix."""
     host, own = (
-        build.python.module_suffixes(it)[0] for it in (PLATFORMS[host_name()], build.platform)
+        build.python.module_suffixes(platform)[0]
+        for platform in (PLATFORMS[host_name()], build.platform)
     )
     if name.endswith(host):
         return name.removesuffix(host) + own
@@ -62,7 +65,9 @@ def _module_name(name: str, build: WheelBuild) -> str:
 
 def _repack(wheel: Path, tag: str, renamed: dict[str, str], folder: Path) -> Path:
     name = "-".join([*wheel.stem.split("-")[:-3], tag]) + ".whl"
-    tags = "".join(f"Tag: {it}\n" for it in sorted(map(str, parse_wheel_filename(name)[3])))
+    tags = "".join(
+        f"Tag: {expanded}\n" for expanded in sorted(map(str, parse_wheel_filename(name)[3]))
+    )
     members, info = [], ""
     for member in _members(wheel):
         if re.fullmatch(r"[^/]+\.dist-info/WHEEL", member.name):
@@ -96,18 +101,20 @@ def _members(wheel: Path) -> Iterator[Member]:
 def _missing_libraries(code: Sequence[Binary], build: WheelBuild) -> list[str]:
     needed = {library for binary in code for library in binary.libraries}
     shipped = {binary.file_name.lower() for binary in code}
-    others = sorted(it for it in needed if it.rpartition("/")[2].lower() not in shipped)
+    others = sorted(name for name in needed if name.rpartition("/")[2].lower() not in shipped)
     if build.platform.system == "linux":
-        return [it for it in others if not manylinux.allows(build.tags[-1], it)]
+        return [name for name in others if not manylinux.allows(build.tags[-1], name)]
     # On macOS, verification refuses them by name: delocate needs Apple's own tools.
     return [
-        it for it in others if build.platform.system == "windows" and not pe.comes_with_python(it)
+        name
+        for name in others
+        if build.platform.system == "windows" and not pe.comes_with_python(name)
     ]
 
 
 def _bundle(wheel: Path, missing: list[str], toolchain: Toolchain) -> Path:
     build, folder = toolchain.build, toolchain.work / "bundled"
-    search = os.pathsep.join(str(it) for it in toolchain.library_folders if it.is_dir())
+    search = os.pathsep.join(str(path) for path in toolchain.library_folders if path.is_dir())
     if build.platform.system == "windows":
         tool, options = "delvewheel", [f"--add-path={search}", "--ignore-existing"]
     else:

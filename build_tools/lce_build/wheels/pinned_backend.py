@@ -15,7 +15,7 @@ from lce_build.system.process import Outcome, capture
 
 
 def build_with_pins(source: Path, folder: Path, requirements: Path) -> None:
-    """Leaves the sdist of `source` in `folder`."""
+    """Builds the sdist of `source` into `folder`, with the backend that `requirements` pins."""
     import build
 
     pins = read_pins(requirements)

@@ -1,4 +1,4 @@
-"""A wheel's page on a package index, where the README's relative links would lead nowhere."""
+"""Rewrites a wheel's metadata for its page on an index, where relative links lead nowhere."""
 
 import os
 import posixpath
@@ -23,7 +23,7 @@ _RELATIVE = re.compile(r"(?![a-zA-Z][\w+.-]*:|//)[^?#]+")
 
 
 def repository_page(plan: Plan) -> str | None:
-    """The address of the repository that the release goes to, if that is known yet."""
+    """Returns the address of the repository that the release goes to, if that is known yet."""
     if not (repository := plan.publish.repository or os.getenv("GITHUB_REPOSITORY")):
         return None
     api_url = (plan.publish.api_url or "").rstrip("/")
@@ -65,7 +65,7 @@ def _is_markdown(metadata: bytes) -> bool:
 
 
 def _relative_links(blocks: list[Token]) -> dict[str, bool]:
-    """Each one's destination, and whether it is an image."""
+    """Maps the destination of each relative link to whether it is an image."""
     found: list[tuple[str, object]] = []
     for token in [*blocks, *(child for block in blocks for child in block.children or [])]:
         found += token.attrs.items()
@@ -76,10 +76,18 @@ def _relative_links(blocks: list[Token]) -> dict[str, bool]:
 
 
 def _rewrite_relative_links(text: str, rewrite: Callable[[str, bool], str]) -> str:
-    """The parser tells links from code that looks like one. It cannot write Markdown back."""
+    """Rewrites each relative link in Markdown text, except in code.
+
+    The parser only finds the links, since it cannot write Markdown back.
+    """
     blocks = MarkdownIt().parse(text)
     links = _relative_links(blocks)
-    code = {n for it in blocks if it.type in ("fence", "code_block") for n in range(*it.map or [0])}
+    code = {
+        n
+        for block in blocks
+        if block.type in ("fence", "code_block")
+        for n in range(*block.map or [0])
+    }
 
     def replace(found: re.Match[str]) -> str:
         written = found[found.lastindex or 0]

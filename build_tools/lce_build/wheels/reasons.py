@@ -43,7 +43,7 @@ _MOST_LOG_BYTES = 4 << 20
 
 
 def reason_in(log: Path, toolchain: Toolchain) -> str:
-    """The cause that comes last, since a build may try several things first."""
+    """Returns the last cause of failure in the log, since a build may try several things first."""
     text = _text_of(log, toolchain)
     explanation = explain_file(log)
     if explanation.kind in (Kind.OUT_OF_MEMORY, Kind.DISK_FULL):
@@ -55,8 +55,8 @@ def reason_in(log: Path, toolchain: Toolchain) -> str:
         for match in re.finditer(pattern, text, re.MULTILINE)
     ]
     errors = list(_ERROR.finditer(text))
-    last_error = next((it for it in reversed(errors) if re.match(r"\S+:\d+", it[0])), None)
-    start, reason = max(found, key=lambda it: it[0], default=(0, ""))
+    last_error = next((error for error in reversed(errors) if re.match(r"\S+:\d+", error[0])), None)
+    start, reason = max(found, key=lambda pair: pair[0], default=(0, ""))
     if reason and (not last_error or start >= last_error.start()):
         return reason
     said = re.findall(r"(?m)^(?:\w+(?:Error|Exception)|error|ERROR|.*: ERROR): .*", text)
@@ -64,10 +64,12 @@ def reason_in(log: Path, toolchain: Toolchain) -> str:
 
 
 def tolerated_error(log: Path, toolchain: Toolchain) -> str | None:
-    """An error in one of the project's own files, after which its build went on."""
+    """Returns a compile error in the project's own files that its build went on after, if any."""
     errors = (match[0] for match in _ERROR.finditer(_text_of(log, toolchain)))
-    own = (it for it in errors if re.match(r"\S+:\d+", it))
-    return next((it for it in own if not re.search(r"\b(tmp|temp|_?conf(ig)?test)", it)), None)
+    own = (error for error in errors if re.match(r"\S+:\d+", error))
+    return next(
+        (error for error in own if not re.search(r"\b(tmp|temp|_?conf(ig)?test)", error)), None
+    )
 
 
 def _text_of(log: Path, toolchain: Toolchain) -> str:

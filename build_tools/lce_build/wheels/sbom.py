@@ -19,12 +19,18 @@ from lce_build.system.errors import UsageError
 def make_sbom(root: Path, plan: BazelPlan, target: Platform) -> bytes:
     """Returns the document. It has no time or random serial number, so a rebuild is identical."""
     wheel = _wheel(plan, target)
-    linked = [_component(it, root) for it in plan.components if target.name in it.targets]
+    linked = [
+        _component(component, root)
+        for component in plan.components
+        if target.name in component.targets
+    ]
     tool = {"type": "application", "name": "lce-build", "version": __version__}
     content = {
         "metadata": {"tools": {"components": [tool]}, "component": wheel},
         "components": linked,
-        "dependencies": [{"ref": wheel["bom-ref"], "dependsOn": [it["bom-ref"] for it in linked]}],
+        "dependencies": [
+            {"ref": wheel["bom-ref"], "dependsOn": [entry["bom-ref"] for entry in linked]}
+        ],
     }
     header = {
         "bomFormat": "CycloneDX",

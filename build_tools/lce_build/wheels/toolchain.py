@@ -79,7 +79,7 @@ class Toolchain:
 
     @property
     def ran_foreign(self) -> Path:
-        """Exists if the build tried to run the target's code, and names that program."""
+        """Returns the file in which a build's attempt to run the target's code is recorded."""
         return self.work / "ran-foreign"
 
     @property
@@ -96,12 +96,12 @@ class Toolchain:
 
     @cached_property
     def helpers(self) -> Path:
-        """The folder of ccache, patchelf and pkgconf."""
+        """Installs ccache, patchelf and pkgconf, and returns their folder."""
         return provision(self.lock.tool("wheel-tools")).entry
 
     @cached_property
     def prefixes(self) -> list[Path]:
-        """Where the target's own libraries are: from `before_build`, and from `libraries`."""
+        """Lists the prefixes of the target's libraries, from `before_build` and `libraries`."""
         found = [self.work / "prefix"]
         if specs := self.build.settings.libraries:
             root = conda.libraries_for(specs, self.build.platform, self.build.oldest_system)
@@ -150,9 +150,9 @@ class Toolchain:
         script("windres", _WINDRES.format(zig=shlex.quote(str(self.zig.entry))))
         paths = {"linked": self.work / compiler.LINKED_LIST, "report": self.ran_foreign}
         script("emulator", _EMULATOR.format(**{k: shlex.quote(str(v)) for k, v in paths.items()}))
-        for language, names_of_it in _MISSING.items():
+        for language, programs in _MISSING.items():
             message = f"{compiler.REFUSAL}it needs {language}, which these toolchains lack."
-            for name in names_of_it:
+            for name in programs:
                 script(name, f"#!/bin/sh\necho '{message}' >&2\nexit 1\n")
 
     def _compiler_settings(self, platform: Platform) -> dict[str, object]:
@@ -162,15 +162,16 @@ class Toolchain:
         clang = zig.clang_options(self.zig, triple)
         flags = [*clang.common, "-fPIC", "-ffile-prefix-map=<work>=.", "-Qunused-arguments"]
         if platform.system == "windows":
-            flags += ["-DMS_WIN64=", *["-DPy_GIL_DISABLED=1"] * python.is_free_threaded]
-            flags.append(
-                "-mxsave"
-            )  # MSVC lets any code call _xgetbv. Clang never emits it unasked.
+            flags.append("-DMS_WIN64=")
+            if python.is_free_threaded:
+                flags.append("-DPy_GIL_DISABLED=1")
+            # MSVC lets any code call _xgetbv. Clang never emits it unasked.
+            flags.append("-mxsave")
             flags += ["-ivfsoverlay", str(zig.any_case_overlay(self.zig))]
         prefixes = self.prefixes if is_target else []
-        own = [word for it in prefixes for word in ("-isystem", str(it / "include"))]
+        own = [word for prefix in prefixes for word in ("-isystem", str(prefix / "include"))]
         hosts = ["/usr/local/include", f"/usr/include/{platform.multiarch}", "/usr/include"]
-        last = [word for it in hosts * is_native for word in ("-idirafter", it)]
+        last = [word for folder in hosts for word in ("-idirafter", folder)] if is_native else []
         libraries = [
             f"python{python.abi[2:]}.lib",
             "" if python.is_free_threaded else "python3.lib",
@@ -191,7 +192,7 @@ class Toolchain:
                 "ZIG_LOCAL_CACHE_DIR": "<work>/.cache/zig",
             },
             "python_include": "<work>/python/include",
-            "python_libraries": [it and f"<work>/python/libs/{it}" for it in libraries],
+            "python_libraries": [name and f"<work>/python/libs/{name}" for name in libraries],
             "host_python": str(self.host_python.root),
             "host_libraries": [*map(str, _host_library_folders())],
             "tools": [str(cache_folder("tools"))],
@@ -202,10 +203,13 @@ class Toolchain:
 
     def _environment(self) -> dict[str, str]:
         build = self.build
-        kept = {name: it for name, it in os.environ.items() if not _NOT_INHERITED.fullmatch(name)}
+        kept = {
+            name: value for name, value in os.environ.items() if not _NOT_INHERITED.fullmatch(name)
+        }
         pkg_config = [self.work / "pkgconfig"]
-        pkg_config += [it / "pkgconfig" for it in self.library_folders]
-        pkg_config += [Path("/usr/share/pkgconfig")] * build.is_native
+        pkg_config += [folder / "pkgconfig" for folder in self.library_folders]
+        if build.is_native:
+            pkg_config.append(Path("/usr/share/pkgconfig"))
         named = {"CC": "cc", "CXX": "c++", "AR": "ar", "RANLIB": "ranlib", "STRIP": "strip"}
         named |= {"CC_FOR_BUILD": "cc-for-build", "CXX_FOR_BUILD": "c++-for-build"}
         macos = {"MACOSX_DEPLOYMENT_TARGET": ".".join(map(str, build.oldest_system))}

@@ -29,11 +29,11 @@ _STABLE_ABI = re.compile(rb"(?i)abi3|limited.api|py.api")
 def _build_target(
     matrix: Matrix, builds: list[WheelBuild], start: Callable[[WheelBuild], Future[Result]]
 ) -> None:
-    """Takes the results in order, so which wheel serves a Python does not depend on timing."""
+    """Builds one target's wheels, and takes the results in order so that timing cannot matter."""
     wheels, started = list[str](), dict[str, Future[Result]]()
-    takes_turns = any(_must_wait_its_turn(matrix.snapshot.project, build) for build in builds)
+    is_serial = any(_must_build_serially(matrix.snapshot.project, build) for build in builds)
     for number, build in enumerate(builds):
-        for due in [build] if takes_turns or not wheels else builds[number:]:
+        for due in [build] if is_serial or not wheels else builds[number:]:
             if due.identifier not in started and not any(map(due.is_served_by, wheels)):
                 started[due.identifier] = start(due)
         earlier = next(filter(build.is_served_by, wheels), None)
@@ -43,8 +43,11 @@ def _build_target(
             wheels.append(own.wheel)
 
 
-def _must_wait_its_turn(project: Path, build: WheelBuild) -> bool:
-    """A `before_build` may need this machine to itself, and abi3 may start at a later Python."""
+def _must_build_serially(project: Path, build: WheelBuild) -> bool:
+    """Tells whether a target's wheels must be built one at a time.
+
+    A `before_build` may need this machine to itself, and abi3 may start at a later Python.
+    """
     files = (project / name for name in ("pyproject.toml", "setup.py", "setup.cfg"))
     texts = [repr(build.settings).encode(), *map(Path.read_bytes, filter(Path.is_file, files))]
     return bool(build.settings.before_build) or any(map(_STABLE_ABI.search, texts))
