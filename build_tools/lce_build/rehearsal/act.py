@@ -60,7 +60,7 @@ class Workflow:
 
 
 def read_workflow(root: Path) -> Workflow:
-    """Refuses what has no stand-in, which act would try to fetch."""
+    """Reads the workflow, and refuses an action with no stand-in, which act would try to fetch."""
     actions, labels = set(), set()
     for file, each in _jobs_and_steps(root, root / WORKFLOW):
         if "${{" not in (label := str(each.get("runs-on", "${{"))):
@@ -85,7 +85,7 @@ def _load(file: Path) -> dict[str, Any]:
 
 
 def _jobs_and_steps(root: Path, file: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
-    """Of a workflow or a local action, and of each one that it calls."""
+    """Yields the jobs and steps of a workflow or local action, and of each one that it calls."""
     document = _load(file)
     for job in [*document.get("jobs", {}).values(), document.get("runs", {})]:
         for each in [job, *job.get("steps", [])]:
@@ -106,20 +106,23 @@ def run_workflow(
     scratch: Path,
     logs: Path,
 ) -> list[JobRun]:
-    """Returns every job, in the workflow's order."""
+    """Runs the workflow with act, and returns every job in the workflow's order."""
     # act would read the project's own settings from these files, and the user's from the home.
-    options = [*options, *(f"--{it}-file={os.devnull}" for it in ("env", "input", "secret", "var"))]
+    options = [
+        *options,
+        *(f"--{kind}-file={os.devnull}" for kind in ("env", "input", "secret", "var")),
+    ]
     options += ["--json", "--no-skip-checkout", "--action-offline-mode", "--no-cache-server"]
     options += ["--artifact-server-addr=127.0.0.1", "--cache-server-addr=127.0.0.1"]
     options += ["--container-daemon-socket=-", f"--concurrent-jobs={_MOST_JOBS}"]
-    environment = {**_inherited(), **variables, "HOME": str(scratch)}
+    environment = {**_inherited_variables(), **variables, "HOME": str(scratch)}
     environment["PATH"] = os.pathsep.join([str(act.parent), environment.get("PATH", os.defpath)])
     environment["ACT_DISABLE_VERSION_CHECK"] = "1"
     logs.mkdir()
     jobs: dict[str, JobRun] = {}
 
     def run(file: Path) -> Outcome:
-        """Its output is what act said of no job."""
+        """Runs act on a workflow file. The outcome holds the output that belongs to no job."""
         with ProcessTree(
             [act, f"--directory={origin}", f"--workflows={file}", *options],
             cwd=scratch,
@@ -131,7 +134,11 @@ def run_workflow(
             errors="replace",
         ) as process:
             try:
-                rest = [it for it in process.stdout or () if not _follow(it, workflow, jobs, logs)]
+                rest = [
+                    line
+                    for line in process.stdout or ()
+                    if not _record_line(line, workflow, jobs, logs)
+                ]
             except BaseException:
                 process.kill_all()
                 raise
@@ -146,22 +153,24 @@ def run_workflow(
     options.append(f"--platform={_REPLAYED}=-self-hosted")
     calls = {key for key, job in document["jobs"].items() if "uses" in job}
     while (
-        failed := sum(it.id in calls and it.result == "failure" for it in jobs.values())
+        failed := sum(job.id in calls and job.result == "failure" for job in jobs.values())
     ) > known:
-        (scratch / "rest.yml").write_text(yaml.safe_dump(_rest_of(document, [*jobs.values()])))
+        (scratch / "rest.yml").write_text(
+            yaml.safe_dump(_remaining_workflow(document, [*jobs.values()]))
+        )
         if "Error: Job " not in (outcome := run(scratch / "rest.yml")).stdout:
             raise BuildError(f"act cannot run the jobs after the failure:{outcome.tail}")
         known = failed
     return [
         job
         for key, name in workflow.names.items()
-        for job in sorted((it for it in jobs.values() if it.id == key), key=lambda it: it.name)
+        for job in sorted((job for job in jobs.values() if job.id == key), key=lambda job: job.name)
         or [JobRun(key, key if "${{" in name else name)]
     ]
 
 
-def _rest_of(document: dict[Any, Any], done: list[JobRun]) -> dict[str, Any]:
-    """The workflow, in which each job that has run only repeats its result and outputs."""
+def _remaining_workflow(document: dict[Any, Any], done: list[JobRun]) -> dict[str, Any]:
+    """Returns the workflow, in which each finished job only replays its result and outputs."""
     jobs = dict(document["jobs"])
     for key in {job.id for job in done}:
         runs = [job for job in done if job.id == key]
@@ -172,22 +181,24 @@ def _rest_of(document: dict[Any, Any], done: list[JobRun]) -> dict[str, Any]:
             "steps": [{"run": f"exit {int(any(job.result == 'failure' for job in runs))}"}],
         }
     # To YAML, the key `on` means true.
-    return {"on" if key is True else key: it for key, it in {**document, "jobs": jobs}.items()}
+    return {
+        "on" if key is True else key: value for key, value in {**document, "jobs": jobs}.items()
+    }
 
 
-def _inherited() -> dict[str, str]:
-    """pip's files are not where a job would look for them, so their settings become variables."""
+def _inherited_variables() -> dict[str, str]:
+    """Returns the variables that jobs inherit, with pip's settings, whose files they cannot see."""
     listing = capture([sys.executable, "-m", "pip", "config", "list"]).stdout
     settings = re.findall(_PIP_SETTINGS, listing, re.MULTILINE)
-    variables = {f"PIP_{key.upper().replace('-', '_')}": it for key, it in settings}
+    variables = {f"PIP_{key.upper().replace('-', '_')}": value for key, value in settings}
     variables = {name: value.replace("\\n", " ") for name, value in variables.items()}
-    variables |= {name: it for name, it in os.environ.items() if _INHERITED.fullmatch(name)}
+    variables |= {name: value for name, value in os.environ.items() if _INHERITED.fullmatch(name)}
     direct = variables.get("no_proxy") or variables.get("NO_PROXY")
     return {**variables, "no_proxy": ",".join(filter(None, [direct, "127.0.0.1"]))}
 
 
-def _follow(line: str, workflow: Workflow, jobs: dict[str, JobRun], logs: Path) -> bool:
-    """Takes in one line of act's log. False if it is about no job."""
+def _record_line(line: str, workflow: Workflow, jobs: dict[str, JobRun], logs: Path) -> bool:
+    """Updates `jobs` and their logs from one line of act's log. Returns whether it is a job's."""
     try:
         entry = json.loads(line)
         path, message = entry["job"].strip(), Text.from_ansi(entry["msg"].rstrip()).plain

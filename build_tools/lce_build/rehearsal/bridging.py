@@ -34,7 +34,7 @@ _GIT_IMPORTS = {
 
 
 def windows_git(lock: Lock) -> Path:
-    """A folder that holds git.exe."""
+    """Builds a git.exe for Wine, and returns its folder."""
 
     def build(folder: Path) -> None:
         _link_for_windows(lock, folder / "git.exe", _GIT_IMPORTS)
@@ -43,7 +43,7 @@ def windows_git(lock: Lock) -> Path:
 
 
 def windows_zig(lock: Lock) -> tuple[str, Path]:
-    """The name of the Windows zig in a cache of tools, and a copy of it that runs under Wine."""
+    """Returns the Windows zig's name in a cache of tools, and a copy that runs under Wine."""
     original = provision(lock.tool("zig"), WINDOWS)
 
     def build(folder: Path) -> None:
@@ -53,14 +53,14 @@ def windows_zig(lock: Lock) -> tuple[str, Path]:
             original.root, folder, ignore=left_out, copy_function=os.link, dirs_exist_ok=True
         )
         names = _divert_ntdll(original, program)
-        exports = [f"{it}={'Bridged' if it in _BRIDGED else 'ntdll.'}{it}" for it in names]
+        exports = [f"{name}={'Bridged' if name in _BRIDGED else 'ntdll.'}{name}" for name in names]
         _link_for_windows(lock, program.with_name(_NTFIX), {"ntdll": " ".join(names)}, exports)
 
     return original.root.name, _built_once(original.root.name, ["ntfix.c"], build)
 
 
 def conda_packages(lock: Lock) -> Path:
-    """A folder of those that a Windows job installs, for a mirror to serve.
+    """Downloads the conda packages that a Windows job installs, for a mirror to serve.
 
     Wine rejects a certificate whose revocation cannot be checked, even if told to allow that.
     """
@@ -77,7 +77,7 @@ def conda_packages(lock: Lock) -> Path:
 
 
 def arm_emulator(lock: Lock, qemu: str) -> list[str]:
-    """The command that runs an Arm program, and all that it starts, on the runner's C library."""
+    """Returns the command that runs an Arm program and its children on the runner's C library."""
     libraries = provision(lock.tool(f"glibc-2_39-{ARM}")).entry / "lib64"
 
     def command(root: Path) -> list[str]:  # qemu looks for each file in `root` first.
@@ -100,10 +100,12 @@ def _built_once(name: str, sources: Sequence[str], build: Callable[[Path], None]
 
 
 def _divert_ntdll(zig: Installed, copy: Path) -> list[str]:
-    """Returns the functions that `copy` now imports from the bridge."""
+    """Copies zig.exe so that it imports the bridge in place of ntdll, and lists those imports."""
     with pefile.PE(zig.entry, fast_load=True) as image:  # type: ignore[no-untyped-call]
         image.parse_data_directories([pefile.DIRECTORY_ENTRY["IMAGE_DIRECTORY_ENTRY_IMPORT"]])
-        (ntdll,) = (it for it in image.DIRECTORY_ENTRY_IMPORT if it.dll.lower() == b"ntdll.dll")
+        (ntdll,) = (
+            entry for entry in image.DIRECTORY_ENTRY_IMPORT if entry.dll.lower() == b"ntdll.dll"
+        )
         offset = image.get_offset_from_rva(ntdll.struct.Name)
     with Path(shutil.copy(zig.entry, copy)).open("r+b") as file:
         file.seek(offset)
@@ -114,7 +116,7 @@ def _divert_ntdll(zig: Installed, copy: Path) -> list[str]:
 def _link_for_windows(
     lock: Lock, output: Path, imports: Mapping[str, str], exports: Sequence[str] = ()
 ) -> None:
-    """Without a C library, which zig would take minutes to compile."""
+    """Builds a Windows program or DLL without a C library, which zig takes minutes to compile."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         _compile(lock, folder, output.stem, "x86_64-windows-gnu")
@@ -126,7 +128,12 @@ def _link_for_windows(
             )
         kind = ["-dll", "-noentry"] if exports else ["-entry:Start", "-subsystem:console"]
         inputs = [f"{output.stem}.o", *(f"{dll}.a" for dll in imports)]
-        options = [*kind, *(f"-export:{it}" for it in exports), "-implib:own.a", f"-out:{output}"]
+        options = [
+            *kind,
+            *(f"-export:{name}" for name in exports),
+            "-implib:own.a",
+            f"-out:{output}",
+        ]
         _zig(lock, folder, "lld-link", "-nodefaultlib", *options, *inputs)
 
 

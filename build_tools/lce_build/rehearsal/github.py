@@ -1,4 +1,4 @@
-"""One repository's releases, as GitHub's REST documentation describes them."""
+"""Models one repository's releases, as GitHub's REST documentation describes them."""
 
 import itertools
 import json
@@ -29,7 +29,7 @@ NOT_FOUND = failure(404, "Not Found")
 
 
 class GitHubModel:
-    """Like GitHub, it allows several drafts of a tag, and changes to a published release."""
+    """A model of GitHub's API. It too allows several drafts of a tag, and edits once published."""
 
     def __init__(self, origin: str) -> None:
         self._origin = origin
@@ -54,7 +54,7 @@ class GitHubModel:
         return release
 
     def add_asset(self, release: Release, name: str, content: bytes | None) -> Asset:
-        """Content of None makes what a broken upload leaves."""
+        """Adds an asset to a release. Content of None makes what a broken upload leaves."""
         state = "starter" if content is None else "uploaded"
         release.assets.append(Asset(next(self._ids), name, content or b"", state))
         return release.assets[-1]
@@ -108,7 +108,7 @@ class GitHubModel:
         return NOT_FOUND
 
     def _reference(self, name: str) -> Reply:
-        """Every tag is annotated, and its object's hash is its commit's backwards."""
+        """Returns a tag's reference. It is annotated, and its hash is its commit's reversed."""
         target = {"type": "tag", "sha": self.tags[name][::-1], "url": ""}
         return Reply(200, {"ref": f"refs/tags/{name}", "url": "", "object": target})
 
@@ -121,8 +121,8 @@ class GitHubModel:
     def _listed(self, token: str) -> list[Release]:
         hidden = {number for number, listings in self._unlisted.items() if listings > 0}
         self._unlisted = {number: listings - 1 for number, listings in self._unlisted.items()}
-        newest_first = (it for it in reversed(self.releases) if it.id not in hidden)
-        return [it for it in newest_first if token == TOKEN or not it.draft]
+        newest_first = (release for release in reversed(self.releases) if release.id not in hidden)
+        return [release for release in newest_first if token == TOKEN or not release.draft]
 
     def _page(
         self, items: Sequence[Any], as_json: Callable[[Any], Json], path: str, query: dict[str, str]
@@ -133,15 +133,17 @@ class GitHubModel:
         return Reply(200, shown, (("Link", link),) if items[page * size :] else ())
 
     def _edit(self, release: Release, changes: Json) -> Reply:
-        others = [it for it in self.releases if it is not release and not it.draft]
-        if not changes.get("draft", True) and any(it.tag_name == release.tag_name for it in others):
-            return _taken("Release", "tag_name")
+        others = [other for other in self.releases if other is not release and not other.draft]
+        if not changes.get("draft", True) and any(
+            other.tag_name == release.tag_name for other in others
+        ):
+            return _already_exists("Release", "tag_name")
         vars(release).update(changes)
         return Reply(200, self._release_json(release))
 
     def _upload(self, release: Release, name: str, content: bytes | None) -> Reply:
         if name in release.files():
-            return _taken("ReleaseAsset", "name")
+            return _already_exists("ReleaseAsset", "name")
         return Reply(201, self._asset_json(self.add_asset(release, name, content)))
 
     def _release(self, number: str) -> Release:
@@ -158,6 +160,6 @@ class GitHubModel:
         return payloads.asset(self._url, asset, self.gives_digests)
 
 
-def _taken(resource: str, field: str) -> Reply:
+def _already_exists(resource: str, field: str) -> Reply:
     errors = [{"resource": resource, "code": "already_exists", "field": field}]
     return Reply(422, {"message": "Validation Failed", "errors": errors})

@@ -50,7 +50,10 @@ class Release:
     assets: list[Asset] = field(default_factory=list)
 
     def files(self) -> dict[str, bytes | None]:
-        return {it.name: it.content if it.state == "uploaded" else None for it in self.assets}
+        return {
+            asset.name: asset.content if asset.state == "uploaded" else None
+            for asset in self.assets
+        }
 
 
 def repository(url: str) -> Json:

@@ -1,4 +1,4 @@
-"""The repository that a rehearsal's jobs clone: a snapshot, with another release.yaml."""
+"""Makes the repository that a rehearsal's jobs clone: a snapshot, with another release.yaml."""
 
 import os
 import re
@@ -43,7 +43,7 @@ _SECTIONS = {
 
 @dataclass(frozen=True)
 class Scope:
-    """How much of the release is rehearsed. The default is all of it."""
+    """The part of the release that is rehearsed. The default is all of it."""
 
     targets: tuple[str, ...] = ()
     only: tuple[str, ...] = ()

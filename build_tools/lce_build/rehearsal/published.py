@@ -62,7 +62,7 @@ class Published:
 
     def check(self, plan: Plan) -> str:
         """Raises BuildError unless there is exactly one release, and it is whole."""
-        if [(it.tag_name, it.draft) for it in self.releases] != [(plan.tag, False)]:
+        if [(release.tag_name, release.draft) for release in self.releases] != [(plan.tag, False)]:
             raise BuildError(
                 f"no job failed, yet {plan.tag} is not the one release. {self.summary}"
             )
@@ -97,12 +97,12 @@ class Published:
 
     def _download(self, plan: Plan) -> str:
         """Verifies the wheel that pip would choose for a user of this machine."""
-        host, wheels = PLATFORMS[host_name()], [it for it in self.packages if it.endswith(".whl")]
+        host = PLATFORMS[host_name()]
+        wheels = [name for name in self.packages if name.endswith(".whl")]
         for python in PYTHONS.values():
             identifiers = ("any", f"{python.abi}-{host.tag_family}")
-            if any(covers(wheel, it) for wheel in wheels for it in identifiers) and python in (
-                (plan.wheels and plan.wheels.python) or DEFAULT_PYTHONS
-            ):
+            has_wheel = any(covers(wheel, name) for wheel in wheels for name in identifiers)
+            if has_wheel and python in ((plan.wheels and plan.wheels.python) or DEFAULT_PYTHONS):
                 break
         else:
             return _NONE_INSTALLED

@@ -1,4 +1,4 @@
-"""One run of the release workflow, and what it left published."""
+"""Rehearses one run of the release workflow, and checks what it published."""
 
 import json
 import shutil
@@ -72,7 +72,10 @@ def rehearse(plan: Plan, scope: Scope, *, event: str, cold: bool) -> None:
         stack.enter_context(serving(stand_in_server(stand_ins, scratch / "socket")))
         options = [
             *_event(event, rehearsed.tag, commit, scratch),
-            *(f"--platform={it}={'-self-hosted' if system_of(it) else ''}" for it in labels),
+            *(
+                f"--platform={label}={'-self-hosted' if system_of(label) else ''}"
+                for label in labels
+            ),
             *_local_actions(workflow, scratch),
             f"--secret=GITHUB_TOKEN={github.TOKEN}",
             f"--env=GITHUB_REPOSITORY={github.REPOSITORY}",
@@ -102,7 +105,9 @@ def rehearse(plan: Plan, scope: Scope, *, event: str, cold: bool) -> None:
 def _leave_out_verifiers(verifiers: dict[str, str]) -> list[JobRun]:
     """Removes the verifiers that nothing here stands in for. act cannot skip part of a matrix."""
     targets = [target for target, label in verifiers.items() if not system_of(label)]
-    return [JobRun("", f"Verify {it} on {verifiers.pop(it)}", *NOT_RUN) for it in targets]
+    return [
+        JobRun("", f"Verify {target} on {verifiers.pop(target)}", *NOT_RUN) for target in targets
+    ]
 
 
 def _labels(workflow: Workflow, plan: Plan) -> list[str]:
@@ -121,7 +126,10 @@ def _event(event: str, tag: str, commit: str, scratch: Path) -> list[str]:
 
 
 def _local_actions(workflow: Workflow, scratch: Path) -> list[str]:
-    folders = {it: write_action(it.partition("@")[0], scratch) for it in sorted(workflow.actions)}
+    folders = {
+        action: write_action(action.partition("@")[0], scratch)
+        for action in sorted(workflow.actions)
+    }
     return [f"--local-repository={used}={folder}" for used, folder in folders.items()]
 
 

@@ -1,4 +1,4 @@
-"""The machine that each job gets: this one, this one under qemu, or Wine."""
+"""Sets up the machine that each job gets: this one, this one under qemu, or Wine."""
 
 import shlex
 import sys
@@ -32,7 +32,7 @@ LINUX = "linux-x86_64"
 
 _EMULATORS = {ARM: QEMU[ARM], WINDOWS: WINE}
 _AT_ONCE = 2
-_LENT = ("ccache", "dependencies", "environments", "objects", "tools", "wine")
+_SHARED_CACHES = ("ccache", "dependencies", "environments", "objects", "tools", "wine")
 _SUDO = """\
 #!/bin/sh
 # A rehearsal installs nothing on this machine.
@@ -48,7 +48,7 @@ set -o pipefail
 
 
 def system_of(label: str) -> str | None:
-    """What GitHub's runner of this name is, or None if nothing here can stand in for it."""
+    """Returns the platform of the GitHub runner with this label, or None if it has no stand-in."""
     is_arm = "-arm" in label
     if label.startswith("windows"):
         return None if is_arm else WINDOWS
@@ -69,16 +69,18 @@ class Runner:
 
 
 class Runners:
-    """Each job gets an empty home. Unless `cold`, Linux jobs borrow this machine's tools."""
+    """Starts each job's runner, with an empty home. Unless `cold`, Linux jobs share our tools."""
 
     def __init__(self, lock: Lock, systems: Iterable[str], *, cold: bool) -> None:
-        self._emulators = {it: _find_emulator(it) for it in systems if it in _EMULATORS}
+        self._emulators = {
+            system: _find_emulator(system) for system in systems if system in _EMULATORS
+        }
         self._lock, self._cold = lock, cold
         self._free = threading.Semaphore(1 if cold else _AT_ONCE)
 
     @contextmanager
     def start(self, system: str, workspace: str) -> Iterator[Runner]:
-        """Waits until the machine has room for another job."""
+        """Waits until the machine has room for another job, and yields a runner for it."""
         with self._free, self._home() as home, ExitStack() as stack:
             stack.callback(end_processes, workspace)
             runner = Runner(system, home, variables={"HOME": str(home)})
@@ -124,12 +126,12 @@ class Runners:
             # Not where the workflow's caches are restored, which must never reach the user's own.
             lent = runner.home / "lent"
             lent.mkdir()
-            for name in _LENT:
+            for name in _SHARED_CACHES:
                 (lent / name).symlink_to(cache_folder(name))
             runner.variables["LCE_BUILD_CACHE"] = str(lent)
 
     def _start_wine(self, runner: Runner, stack: ExitStack) -> None:
-        """Only zig is installed beforehand, as Wine cannot run it unchanged."""
+        """Sets up a Windows runner under Wine, with a copy of zig that Wine can run."""
         python = self._python_for(runner)
         name, zig = bridging.windows_zig(self._lock)
         tools = runner.home / "AppData/Local/lce-build/tools"
@@ -162,7 +164,7 @@ def python_version(runner: Runner) -> str:
 
 
 def end_processes(workspace: str) -> None:
-    """Ends what a job left running, such as Bazel's server. Its variables give it away."""
+    """Ends what a job left running, such as Bazel's server, as found by its GITHUB_WORKSPACE."""
     act = {process.pid for process in psutil.Process().children()}
     for process in psutil.process_iter():
         with suppress(psutil.Error, OSError):

@@ -46,7 +46,7 @@ class GitHubHandler(BaseHTTPRequestHandler):
         self.wfile.write(self.send_head(reply))
 
     def send_head(self, reply: Reply) -> bytes:
-        """Returns the body that must follow."""
+        """Sends a reply's status and headers, and returns the body that must follow."""
         body = reply.body
         if not isinstance(body, bytes):
             body = b"" if body is None else json.dumps(body).encode()

@@ -1,4 +1,4 @@
-"""What takes the place of each marketplace action. act starts stand_in.js, which calls in here."""
+"""Implements a stand-in for each marketplace action. act starts stand_in.js, which calls these."""
 
 import json
 import shutil
@@ -51,7 +51,7 @@ class Step:
 
 @dataclass
 class StandIns:
-    """A job's runner starts with its checkout, and ends with that action's last step."""
+    """The actions' stand-ins. A job's runner lasts from its checkout to that action's post step."""
 
     origin: Path
     runners: Runners
@@ -131,7 +131,7 @@ class StandIns:
         return f"Saved the cache {key}" if saved else f"Nothing new to save as {key}"
 
     def attest(self, step: Step) -> str:
-        """Notes the subjects. Signing them would take Sigstore."""
+        """Records an attestation's subjects without signing them, which would take Sigstore."""
         subjects = parse_checksums((step.workspace / step.inputs["subject-checksums"]).read_text())
         self.attested |= subjects
         return f"Noted {len(subjects)} subjects, and signed nothing"
@@ -198,14 +198,16 @@ ACTIONS = {
 
 
 def write_action(name: str, parent: Path) -> Path:
-    """A folder that act can use in place of the action's repository."""
+    """Writes and returns a folder that act can use in place of the action's repository."""
     action, folder = ACTIONS[name], parent / name
     folder.mkdir(parents=True, exist_ok=True)
     for script in ("main.js", "post.js"):
         shutil.copyfile(Path(__file__).with_name("stand_in.js"), folder / script)
     (folder / "name.json").write_text(json.dumps(name))
     post = {"post": "post.js", "post-if": action.post_if} if action.post else {}
-    inputs = {key: {"description": key, "default": it} for key, it in action.inputs.items()}
+    inputs = {
+        key: {"description": key, "default": default} for key, default in action.inputs.items()
+    }
     runs = {"using": "node24", "main": "main.js", **post}
     description = {"name": name, "description": "A stand-in", "inputs": inputs, "runs": runs}
     (folder / "action.yml").write_text(yaml.safe_dump(description))

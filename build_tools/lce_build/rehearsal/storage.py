@@ -1,4 +1,4 @@
-"""Artifacts and caches, kept as GitHub documents that its actions keep them."""
+"""Stores artifacts and caches, as GitHub documents that its actions do."""
 
 import glob
 import os
@@ -21,7 +21,7 @@ _MOST_CACHE_BYTES = 10 * GIB
 
 
 def search(patterns: Iterable[str], workspace: Path, home: Path, *, descend: bool) -> set[Path]:
-    """What `patterns` match, less what a later one that starts with `!` does."""
+    """Returns the paths that `patterns` match, less those that a later `!pattern` matches."""
     found: set[Path] = set()
     for pattern in patterns:
         base, rest = _anchored(pattern.removeprefix("!"), workspace, home)
@@ -37,7 +37,7 @@ def _anchored(pattern: str, workspace: Path, home: Path) -> tuple[Path, str]:
 
 
 class Artifacts:
-    """One run's. They keep no modes, dates, links or empty folders."""
+    """The artifacts of one run. They keep no modes, dates, links or empty folders."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -53,13 +53,15 @@ class Artifacts:
         overwrite: bool,
         hidden: bool,
     ) -> int:
-        """Returns the number of files."""
+        """Stores the matching files as an artifact, and returns their number."""
         if not name or re.search(r'["<>:|*?\r\n\\/]', name):
             raise BuildError(f"'{name}' cannot name an artifact.")
-        root = _root_of([_anchored(it, workspace, home) for it in patterns if it[0] != "!"])
+        root = _root_of(
+            [_anchored(pattern, workspace, home) for pattern in patterns if pattern[0] != "!"]
+        )
         found = search(patterns, workspace, home, descend=True)
         names = [path.relative_to(root) for path in found if path.is_file()]
-        names = [it for it in names if hidden or not any(part[0] == "." for part in it.parts)]
+        names = [path for path in names if hidden or not any(part[0] == "." for part in path.parts)]
         artifact = self._folder / name
         if names and artifact.exists():
             if not overwrite:
@@ -69,11 +71,12 @@ class Artifacts:
         return len(names)
 
     def download(self, name: str, pattern: str, destination: Path, *, merge: bool) -> list[str]:
-        """Returns the artifacts' names."""
+        """Copies the chosen artifacts to `destination`, and returns their names."""
         stored = sorted(path.name for path in self._folder.iterdir())
         if name and name not in stored:
             raise BuildError(f"this run has no artifact named {name}.")
-        chosen = [name] if name else [it for it in stored if fnmatchcase(it, pattern or "*")]
+        matches = [artifact for artifact in stored if fnmatchcase(artifact, pattern or "*")]
+        chosen = [name] if name else matches
         for each in chosen:
             source = self._folder / each
             names = [path.relative_to(source) for path in source.rglob("*") if path.is_file()]
@@ -82,7 +85,7 @@ class Artifacts:
 
 
 def _root_of(patterns: Sequence[tuple[Path, str]]) -> Path:
-    """The deepest folder that holds the part of each pattern before its first wildcard."""
+    """Returns the deepest folder that holds each pattern's part before its first wildcard."""
     fixed = [
         base.joinpath(*takewhile(lambda part: not re.search(r"[*?[]", part), Path(rest).parts))
         for base, rest in patterns
@@ -98,13 +101,13 @@ def _copy(names: Iterable[Path], source: Path, destination: Path) -> None:
 
 
 class Caches:
-    """They outlast a run. An entry is never rewritten, and serves only the same `patterns`."""
+    """The caches that outlast a run. An entry never changes, and serves only its own `patterns`."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
     def restore(self, keys: Sequence[str], patterns: Sequence[str], home: Path) -> str | None:
-        """Returns the key that was found: the first that is there, or is the start of one."""
+        """Restores by the first key that matches, whole or as a prefix. Returns the key found."""
         for key in keys:
             exact = self._entry(key, patterns)
             longer = exact.parent.glob(f"{glob.escape(exact.name)}*")
@@ -115,14 +118,14 @@ class Caches:
         return None
 
     def save(self, key: str, patterns: Sequence[str], home: Path) -> bool:
-        """False if there is nothing to save, or the key is taken."""
+        """Saves the matching paths. Returns False if there are none, or `key` is taken."""
         entry = self._entry(key, patterns)
         paths = sorted(search(patterns, home, home, descend=False))
         if entry.exists() or not paths:
             return False
         entry.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=self._folder.parent) as scratch:
-            draft, names = Path(scratch, "draft"), (str(it.relative_to(home)) for it in paths)
+            draft, names = Path(scratch, "draft"), (str(path.relative_to(home)) for path in paths)
             _tar("--create", "--posix", f"--file={draft}", f"--directory={home}", "--", *names)
             draft.replace(entry)
         self._evict()
@@ -135,7 +138,7 @@ class Caches:
 
     def _evict(self) -> None:
         total = 0
-        for entry in sorted(self._folder.glob("*/*"), key=lambda it: -it.stat().st_atime):
+        for entry in sorted(self._folder.glob("*/*"), key=lambda file: -file.stat().st_atime):
             total += entry.stat().st_size
             if total > _MOST_CACHE_BYTES:
                 entry.unlink()
