@@ -1,4 +1,4 @@
-"""PEP 740: the workflow signs each file, and PyPI shows which one published it."""
+"""Signs each file for PyPI (PEP 740), which then shows the workflow that published it."""
 
 import os
 import sys
@@ -14,12 +14,12 @@ _SIGNING_SECONDS = 600
 
 
 def has_workflow_identity() -> bool:
-    """Whether CI offers an OIDC identity. Without one, Sigstore would wait for a browser."""
+    """Tells whether CI offers an OIDC identity. Without one, Sigstore would wait for a browser."""
     return bool(os.getenv("GITHUB_ACTIONS") and os.getenv("ACTIONS_ID_TOKEN_REQUEST_URL"))
 
 
 def sign(files: Sequence[Path]) -> list[Path]:
-    """Returns an attestation for each file, which lies beside it."""
+    """Signs the files, and returns the attestation that it wrote beside each."""
     with step("Signing the attestations"):
         outcome = capture([sys.executable, "-m", MODULE, "sign", *files], timeout=_SIGNING_SECONDS)
     if not outcome.succeeded:

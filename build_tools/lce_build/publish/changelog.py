@@ -29,7 +29,7 @@ _VERSION = (
 
 
 def changelog_section(root: Path, project: Project) -> str | None:
-    """The changelog's section for the project's version, as Markdown without its heading."""
+    """Returns the changelog's section for the project's version, as Markdown with no heading."""
     sections = (_section(path, project) for path in _changelogs(root))
     return next(filter(None, sections), None)
 

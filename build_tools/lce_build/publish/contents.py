@@ -1,4 +1,4 @@
-"""Which files of dist/ make up the release, and whether that set is whole."""
+"""Works out which files of dist/ make up the release, and whether that set is complete."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -29,7 +29,7 @@ from lce_build.verify.report import Rejected
 LICENSES = "LICENSES.txt"
 
 
-class Wanted(NamedTuple):
+class ExpectedFile(NamedTuple):
     """A file that the release must have."""
 
     name: str
@@ -55,7 +55,9 @@ def package_of(name: str) -> Package | None:
 
 def require_version(plan: Plan) -> None:
     if plan.project.version == UNKNOWN_VERSION:
-        versions = sorted({it.version for it in _own_packages(plan, _names_in(plan)).values()})
+        versions = sorted(
+            {package.version for package in _own_packages(plan, _names_in(plan)).values()}
+        )
         found = f"holds {' and '.join(map(str, versions))}" if versions else "has no wheel"
         raise BuildError(
             f"cannot tell the version of {plan.project.name}: this commit has no tag like "
@@ -75,7 +77,7 @@ def of_other_versions(plan: Plan) -> list[str]:
     return [name for name in packages if packages[name].version != Version(plan.project.version)]
 
 
-def contents_of(plan: Plan, sdists: Mapping[str, str]) -> tuple[list[Wanted], list[str]]:
+def contents_of(plan: Plan, sdists: Mapping[str, str]) -> tuple[list[ExpectedFile], list[str]]:
     """Returns the files to release, and what is wrong with them as a set."""
     others = {MANIFEST, CHECKSUMS, *of_other_versions(plan)}
     present = [name for name in _names_in(plan) if name not in others]
@@ -91,11 +93,13 @@ def contents_of(plan: Plan, sdists: Mapping[str, str]) -> tuple[list[Wanted], li
     own_wheels = list(filter(_is_wheel, _own_packages(plan, present)))
     planned = _planned_wheels(plan, own_wheels)
     from_backend = [
-        Wanted(name, Kind.WHEEL, is_built=True)
+        ExpectedFile(name, Kind.WHEEL, is_built=True)
         for name in own_wheels
         if name not in listed and any(covers(name, identifier) for identifier in planned)
     ]
-    found = [_wanted(name, Kind.ASSET) for name in sorted(matched - {file.name for file in named})]
+    found = [
+        _expected(name, Kind.ASSET) for name in sorted(matched - {file.name for file in named})
+    ]
     wanted = [*from_backend, *named, *found]
     names = [file.name for file in wanted]
     counts = Counter(name.lower() for name in [MANIFEST, CHECKSUMS, *names])
@@ -114,7 +118,10 @@ def contents_of(plan: Plan, sdists: Mapping[str, str]) -> tuple[list[Wanted], li
 
 
 def _planned_wheels(plan: Plan, wheels: Sequence[str]) -> list[str]:
-    """Lists the identifiers that the backend's wheels must cover. Only they may know some facts."""
+    """Lists the identifiers that the backend's wheels must cover.
+
+    Only the built wheels may show that the project is pure, or which Pythons it supports.
+    """
     planned = {artifact.identifier: artifact.python for artifact in artifacts_of(plan)}
     pythons = {identifier: python for identifier, python in planned.items() if python}
     if not pythons or not wheels:
@@ -128,20 +135,20 @@ def _planned_wheels(plan: Plan, wheels: Sequence[str]) -> list[str]:
     return [identifier for identifier, python in pythons.items() if python.meets(required)]
 
 
-def _named(plan: Plan, sdists: Mapping[str, str]) -> Iterator[Wanted]:
+def _named(plan: Plan, sdists: Mapping[str, str]) -> Iterator[ExpectedFile]:
     for artifact in artifacts_of(plan):
         if artifact.file:
             target = None if artifact.kind is Kind.IMAGE else artifact.target.name
-            yield Wanted(artifact.file, artifact.kind, target, is_built=True)
-    yield from (_wanted(name, Kind.ASSET) for name in plan.publish.assets)
-    yield from (_wanted(name, Kind.SDIST) for name in sdists.values())
+            yield ExpectedFile(artifact.file, artifact.kind, target, is_built=True)
+    yield from (_expected(name, Kind.ASSET) for name in plan.publish.assets)
+    yield from (_expected(name, Kind.SDIST) for name in sdists.values())
     if program_targets(plan):
-        yield Wanted(LICENSES, Kind.LICENSES)
+        yield ExpectedFile(LICENSES, Kind.LICENSES)
 
 
-def _wanted(name: str, kind: Kind) -> Wanted:
-    """Holds a wheel to a wheel's rules, wherever it is listed."""
-    return Wanted(name, Kind.WHEEL if _is_wheel(name) else kind)
+def _expected(name: str, kind: Kind) -> ExpectedFile:
+    """Describes an expected file. A wheel counts as a wheel, wherever it is listed."""
+    return ExpectedFile(name, Kind.WHEEL if _is_wheel(name) else kind)
 
 
 def _uncovered(plan: Plan, required: Sequence[str], names: Sequence[str]) -> Iterator[str]:
@@ -177,7 +184,11 @@ def _sdists_of_other_versions(plan: Plan, names: Sequence[str]) -> Iterator[str]
 
 def _own_packages(plan: Plan, names: Sequence[str]) -> dict[str, Package]:
     project = canonicalize_name(plan.project.name)
-    return {name: it for name in names if (it := package_of(name)) and it.project == project}
+    return {
+        name: package
+        for name in names
+        if (package := package_of(name)) and package.project == project
+    }
 
 
 def _names_in(plan: Plan) -> list[str]:

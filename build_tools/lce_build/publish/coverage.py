@@ -1,4 +1,4 @@
-"""Whether a wheel serves a Python and platform, named as in cibuildwheel: cp312-win_amd64."""
+"""Matches wheels to Pythons and platforms, named as in cibuildwheel: cp312-win_amd64."""
 
 import re
 
@@ -9,7 +9,7 @@ _SYSTEM_VERSION = re.compile(r"^([a-z]+)(?:\d+|(?:_\d+)+)(?=_[a-z])")
 
 
 def covers(wheel: str, identifier: str) -> bool:
-    """Whether `wheel` serves the Python and platform of `identifier`.
+    """Tells whether `wheel` serves the Python and platform of `identifier`.
 
     A pure wheel covers only `any`, or a project's fallback would hide every missing wheel.
     """
@@ -35,7 +35,7 @@ def _tags_accepted_by(python: str) -> list[Tag]:
 
 
 def _families(platform_tag: str) -> set[str]:
-    """The platforms that a tag serves, without a version, such as manylinux_x86_64."""
+    """Returns the platforms that a tag serves, without a version, such as manylinux_x86_64."""
     family = _SYSTEM_VERSION.sub(r"\1", platform_tag)
     halves = {"macosx_arm64", "macosx_x86_64"} if family == "macosx_universal2" else set()
     return {family, *halves}

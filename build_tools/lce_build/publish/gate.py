@@ -67,7 +67,7 @@ def pass_gate(plan: Plan) -> ReadyRelease:
     problems += _checkout_problems(plan, head)
     problems += _manifest_problems(plan, manifest, files, head)
     problems += _origin_problems(plan, files, head)
-    problems = problems or list(_surplus(manifest, files))
+    problems = problems or list(_surplus_entries(manifest, files))
     if problems:
         raise refusal(_HEADING, problems)
     listings = [entry_of(plan.dist / name, Kind.LISTING) for name in (MANIFEST, CHECKSUMS)]
@@ -121,12 +121,13 @@ def _manifest_problems(
 
 
 def _agrees(listed: Entry, file: Entry) -> bool:
-    """A manifest that claims nothing of a file's verification cannot be wrong about it."""
+    """Tells whether a manifest's entry matches the file. It may leave out the verification."""
     return listed in (file, Entry(file.name, listed.kind, file.sha256, file.size))
 
 
-def _surplus(manifest: Manifest, files: Sequence[Entry]) -> Iterator[str]:
-    for name in Counter(it.name for it in manifest.files) - Counter(it.name for it in files):
+def _surplus_entries(manifest: Manifest, files: Sequence[Entry]) -> Iterator[str]:
+    listed = Counter(file.name for file in manifest.files)
+    for name in listed - Counter(file.name for file in files):
         yield f"{MANIFEST} lists {name}, which dist/ or release.yaml lacks. {_REFRESH}"
 
 

@@ -1,4 +1,4 @@
-"""The requests that a release makes of GitHub, with github3.py's traps covered."""
+"""Makes a release's requests to GitHub, and works around github3.py's faults."""
 
 # mypy: allow-untyped-calls
 

@@ -1,4 +1,4 @@
-"""Sorts GitHub's failures into those that may pass, and those that need a person."""
+"""Sorts GitHub's failures into transient ones, and those that need a person."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -61,7 +61,7 @@ def _classify(error: GitHubError, action: str, token: str, may_vanish: bool) -> 
 
 
 def _rate_limit(response: requests.Response, said: str) -> TransientError | None:
-    """The error for a reply that reports a rate limit, with the wait that GitHub advises."""
+    """Returns the error for a reply that reports a rate limit, with GitHub's advised wait."""
     headers, message = response.headers, "GitHub's rate limit is reached"
     with suppress(KeyError, ValueError):
         return TransientError(message, wait=int(headers["retry-after"]))

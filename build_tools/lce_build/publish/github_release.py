@@ -12,7 +12,7 @@ from lce_build.publish.gate import ReadyRelease
 from lce_build.publish.github_client import GitHubClient
 from lce_build.publish.manifest_file import Entry
 from lce_build.publish.notes import MARK, with_notes
-from lce_build.publish.retries import TransientError, pause, persist
+from lce_build.publish.retries import TransientError, pause, retry
 from lce_build.system.console import say, step
 from lce_build.system.errors import BuildError
 
@@ -23,8 +23,8 @@ _WAITS_FOR_A_NEW_DRAFT = (2, 8, 20)
 @dataclass(frozen=True)
 class _Difference:
     missing: list[Entry]
-    """Files with no sound copy in the release."""
-    unsound: list[Asset]
+    """Files with no intact copy in the release."""
+    damaged: list[Asset]
     """Half uploaded, or with other content than the file of that name."""
     foreign: list[Asset]
 
@@ -33,15 +33,15 @@ class GitHubRelease:
     def __init__(self, client: GitHubClient, ready: ReadyRelease) -> None:
         self._client, self._ready = client, ready
         self._may_have_made_draft = self._made_draft = False
-        self._sound_files = 0
+        self._intact_files = 0
 
     def fill(self) -> None:
         """Uploads whatever the draft lacks. The public sees none of it."""
-        persist(self._fill, lambda: self._sound_files)
+        retry(self._fill, lambda: self._intact_files)
 
     def publish(self) -> str:
         """Completes and publishes the release, and returns the URL of its page."""
-        return persist(self._publish, lambda: self._sound_files)
+        return retry(self._publish, lambda: self._intact_files)
 
     def _publish(self) -> str:
         release = self._fill()  # Which now only looks, unless someone has meddled.
@@ -69,7 +69,7 @@ class GitHubRelease:
                 f"the draft {release.html_url} holds files that are not of this release: {names}. "
                 "Delete them there, or list them in `publish.assets`."
             )
-        for asset in difference.unsound:
+        for asset in difference.damaged:
             say(f"Deleting the draft's {asset.name}, which is incomplete or out of date")
             self._client.delete(asset)
         for file in difference.missing:
@@ -105,18 +105,18 @@ class GitHubRelease:
 
     def _compare(self, release: Release) -> _Difference:
         missing = {file.name: file for file in self._ready.files}
-        unsound, foreign = [], []
+        damaged, foreign = [], []
         for asset in self._client.assets(release):
-            if asset.name in missing and self._is_sound(asset, missing[asset.name]):
+            if asset.name in missing and self._is_intact(asset, missing[asset.name]):
                 del missing[asset.name]
             elif asset.name in missing or asset.state != "uploaded":
-                unsound.append(asset)
+                damaged.append(asset)
             else:
                 foreign.append(asset)
-        self._sound_files = len(self._ready.files) - len(missing)
-        return _Difference(list(missing.values()), unsound, foreign)
+        self._intact_files = len(self._ready.files) - len(missing)
+        return _Difference(list(missing.values()), damaged, foreign)
 
-    def _is_sound(self, asset: Asset, file: Entry) -> bool:
+    def _is_intact(self, asset: Asset, file: Entry) -> bool:
         looks_right = (asset.name, asset.state, asset.size) == (file.name, "uploaded", file.size)
         return looks_right and self._client.sha256_of(asset) == file.sha256
 
@@ -126,11 +126,11 @@ class GitHubRelease:
         with step(f"Uploading {file.name} ({file.size:,} bytes)") as progress:
             progress.detail = "sending"
             asset = self._client.upload(draft, self._ready.folder / file.name)
-            is_sound = self._is_sound(asset, file)
-        if not is_sound:
+            is_intact = self._is_intact(asset, file)
+        if not is_intact:
             self._ready.check_bytes(file)
             raise TransientError(f"GitHub's copy of {file.name} differs from the file")
-        self._sound_files += 1
+        self._intact_files += 1
 
     def _refuse_if_different(self, release: Release, difference: _Difference) -> None:
         if difference.missing:

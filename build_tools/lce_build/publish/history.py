@@ -1,4 +1,4 @@
-"""What git knows about a release."""
+"""Reads a release's tags and commits from git."""
 
 import re
 import shutil

@@ -20,7 +20,7 @@ class Listing:
         self._page, self._credentials = page, credentials
 
     def hashes(self, names: set[str]) -> dict[str, str]:
-        """The SHA-256 of each of `names` that the index has."""
+        """Returns the SHA-256 of each of `names` that the index has."""
         try:
             # By the link, since a web server's listing of a folder shortens a long name.
             files = {unquote(urlsplit(f.url).path.rpartition("/")[2]): f for f in self._files()}
@@ -53,7 +53,7 @@ class Listing:
         return digest.hexdigest()
 
     def _get(self, url: str, *, follow: bool) -> requests.Response:
-        """Gives credentials only to the index itself, and only if it asks."""
+        """Requests `url`. It sends credentials only to the index itself, and only if that asks."""
 
         def get(credentials: tuple[str, str] | None) -> requests.Response:
             return requests.get(

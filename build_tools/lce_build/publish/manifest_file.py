@@ -1,4 +1,4 @@
-"""manifest.json and SHA256SUMS: what a release holds."""
+"""Defines manifest.json and SHA256SUMS, which list what a release holds."""
 
 import json
 from dataclasses import asdict, dataclass
@@ -41,7 +41,7 @@ class Manifest:
     files: tuple[Entry, ...]
 
     def as_bytes(self) -> bytes:
-        """Holds no date, so that the same files always give the same bytes."""
+        """Serializes the manifest. It has no date, so the same files give the same bytes."""
         return json.dumps({"version": _FORMAT_VERSION, **asdict(self)}, indent=2).encode() + b"\n"
 
     def checksums(self, own_sha256: str) -> bytes:

@@ -1,4 +1,4 @@
-"""Text for GitHub's pages."""
+"""Reads and writes the Markdown of GitHub's pages."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -31,7 +31,7 @@ def headings_of(text: str) -> list[Heading]:
 
 
 def with_definitions(part: str, document: str) -> str:
-    """`part` of `document`, with just those link definitions that it uses."""
+    """Returns `part` of `document`, with just those link definitions that it uses."""
     definitions, own = _definitions(document), _definitions(part)
     hidden = {number for definition in own.values() for number in range(*definition["map"])}
     text = "\n".join(line for number, line in enumerate(part.split("\n")) if number not in hidden)
@@ -53,14 +53,14 @@ def _definitions(text: str) -> dict[str, Any]:
 
 
 def whole_blocks(text: str, length: int) -> str:
-    """The start of `text`, cut where no code block or comment is left open."""
+    """Returns the start of `text`, cut where no code block or comment is left open."""
     start = text[:length]
     blocks = [token.map for token in MarkdownIt().parse(start) if token.map and token.level <= 1]
     return "\n".join(start.split("\n")[: blocks[-1][0] if blocks else 0]).rstrip()
 
 
 def plain(text: str) -> str:
-    """`text` as it reads: it starts no markup, and notifies no @name."""
+    """Escapes and shortens `text`, so that it starts no markup and notifies no @name."""
     text = re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text).strip()
     if len(text) > _LONGEST_TEXT:
         text = f"{text[:_LONGEST_TEXT]}…"

@@ -1,4 +1,4 @@
-"""Release notes: the changelog's section or else the commits, and a table of the files."""
+"""Writes release notes: the changelog's section or else the commits, and a table of the files."""
 
 from collections.abc import Sequence
 

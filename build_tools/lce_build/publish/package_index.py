@@ -17,7 +17,7 @@ from lce_build.publish import attestations
 from lce_build.publish.gate import ReadyRelease
 from lce_build.publish.index_listing import Listing
 from lce_build.publish.manifest_file import Entry
-from lce_build.publish.retries import TransientError, persist
+from lce_build.publish.retries import TransientError, retry
 from lce_build.system.console import say, step
 from lce_build.system.errors import BuildError, UsageError
 from lce_build.system.process import Outcome, capture
@@ -27,14 +27,14 @@ _UPLOAD_SECONDS = 3600  # twine itself would wait for ever.
 _UNSPLIT_LINES = {"COLUMNS": "1000", "TERM": "xterm"}
 _REFUSED_BY_PYPI = re.compile(r"[-.](linux_(?!armv[67]l\.)\w+)\.")
 _STATUS = re.compile(r"^ERROR +(HTTPError: \d+)", re.MULTILINE)
-_MAY_PASS = re.compile(r"HTTPError: (409|429|5\d\d)|ConnectionError|Timeout|ChunkedEncodingError")
+_TRANSIENT = re.compile(r"HTTPError: (409|429|5\d\d)|ConnectionError|Timeout|ChunkedEncodingError")
 _UNAUTHORIZED = re.compile(r"HTTPError: 40[13]|NonInteractive|TrustedPublishingFailure")
 _TOO_OLD = re.compile(r"releases older than \d+ days")
 _NO_PUBLISHER = re.compile(r"invalid-(pending-)?publisher|identities cannot create new projects")
 
 
 def packages_of(ready: ReadyRelease) -> list[Entry]:
-    """The project's wheels and sdist, in the order in which to upload them.
+    """Lists the project's wheels and sdist, in the order in which to upload them.
 
     The sdist is last, so that pip never compiles it for want of a wheel that is on its way.
     """
@@ -51,7 +51,7 @@ class PackageIndex:
     def __init__(
         self, index: str, listing: str | None, ready: ReadyRelease, *, attest: bool = True
     ) -> None:
-        """`index` is a name that twine knows, or an address to upload to."""
+        """Prepares an upload to `index`, a name that twine knows or an address."""
         if not importlib.util.find_spec("twine"):
             raise UsageError("this needs twine. Install lce-build with its extra `publish`.")
         from twine import exceptions, repository, utils
@@ -85,10 +85,10 @@ class PackageIndex:
 
     def check(self) -> None:
         """Fails if the index has other bytes under one of the names."""
-        persist(self._missing)
+        retry(self._missing)
 
     def upload(self) -> None:
-        persist(self._upload, lambda: self._present)
+        retry(self._upload, lambda: self._present)
 
     def _missing(self) -> list[Entry]:
         hashes = self._listing.hashes({package.name for package in self._packages})
@@ -167,7 +167,7 @@ def _failure(outcome: Outcome) -> Exception:
     if outcome.exit_code is None:
         return TransientError("twine ran out of time")
     # The body of a reply may say anything.
-    if found := _MAY_PASS.search(" ".join(_STATUS.findall(output)) or outcome.stderr):
+    if found := _TRANSIENT.search(" ".join(_STATUS.findall(output)) or outcome.stderr):
         return TransientError(f"twine met {found[0]}")
     remedy = "Correct that, and run the same command again."
     if found := _TOO_OLD.search(output):

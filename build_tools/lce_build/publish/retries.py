@@ -1,4 +1,4 @@
-"""Tries again after a failure that may pass, but never without end."""
+"""Retries after a transient failure, a limited number of times."""
 
 from collections.abc import Callable
 from time import sleep
@@ -17,7 +17,7 @@ _Result = TypeVar("_Result")
 
 
 class TransientError(Exception):
-    """A failure that may pass. The message says what happened."""
+    """A failure that a retry may overcome. The message says what happened."""
 
     def __init__(self, message: str, *, wait: float = 0, first_wait: float = 2) -> None:
         super().__init__(message)
@@ -41,7 +41,7 @@ def pause(seconds: float) -> None:
     sleep(seconds)
 
 
-def persist(attempt: Callable[[], _Result], progress: Callable[[], int] = lambda: 0) -> _Result:
+def retry(attempt: Callable[[], _Result], progress: Callable[[], int] = lambda: 0) -> _Result:
     """Repeats `attempt`, which must look before it acts: a write may succeed and lose its reply.
 
     The tries are counted afresh whenever `progress` reaches a new height.
