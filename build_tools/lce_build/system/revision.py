@@ -1,4 +1,4 @@
-"""Which commit a checkout is at."""
+"""Finds the commit that a checkout is at."""
 
 import shutil
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ class Revision:
 
 
 def revision_of(root: Path) -> Revision | None:
-    """None outside a git checkout."""
+    """Returns the revision of the checkout at `root`, or None outside a git checkout."""
     if not shutil.which("git"):
         return None
     head = capture(["git", "rev-parse", "--verify", "HEAD"], cwd=root)

@@ -138,7 +138,9 @@ def compiling_runtimes(zig: Installed, runtimes: Sequence[Runtime]) -> Iterator[
     This is only a head start. A real link waits for it, or else does the same work and reports
     any failure.
     """
-    missing = [it for it in dict.fromkeys(runtimes) if not runtime_marker(zig, it).exists()]
+    missing = [
+        runtime for runtime in dict.fromkeys(runtimes) if not runtime_marker(zig, runtime).exists()
+    ]
     if missing:
         triples = ", ".join(runtime.triple for runtime in missing)
         say(f"==> Compiling libc++ in the background (once; minutes for each): {triples}")
@@ -147,8 +149,10 @@ def compiling_runtimes(zig: Installed, runtimes: Sequence[Runtime]) -> Iterator[
         source.write_text("int main() {}\n")
         environment = {**os.environ, **cache_variables(zig)}
         links = {
-            jobs.start([*it.driver(zig), source, "-o", Path(scratch, it.triple)], environment): it
-            for it in missing
+            jobs.start(
+                [*runtime.driver(zig), source, "-o", Path(scratch, runtime.triple)], environment
+            ): runtime
+            for runtime in missing
         }
 
         def finish() -> None:

@@ -55,7 +55,7 @@ def prepare_bazel(workspace: Path, lock: Lock) -> Bazel:
         ("startup", "--host_jvm_args=-XX:TieredStopAtLevel=1"),
         *(("build", f"--override_module={module.name}={module}") for module in modules),
         ("build", f"--repo_env=LCE_TOOL_ZIG={zig.root}"),
-        *(("build", f"--repo_env=LCE_TOOL_HEADERS={it.root}") for it in headers),
+        *(("build", f"--repo_env=LCE_TOOL_HEADERS={tool.root}") for tool in headers),
         ("build", f"--sandbox_writable_path={zig_cache(zig)}"),
     ]
     rc_file = output_base.with_suffix(".bazelrc")
@@ -65,7 +65,7 @@ def prepare_bazel(workspace: Path, lock: Lock) -> Bazel:
     return Bazel(
         workspace=workspace,
         # Another project's settings in ~/.bazelrc must not shape a release.
-        launcher=(bazel.entry, *_NO_OTHER_RC, *(f"--bazelrc={it}" for it in (rc_file, *own))),
+        launcher=(bazel.entry, *_NO_OTHER_RC, *(f"--bazelrc={file}" for file in (rc_file, *own))),
         environment={**os.environ, **bazel_support.locale_variables(workspace, output_base)},
     )
 
