@@ -60,8 +60,11 @@ def with_source(text: str, source: LceBuildSource) -> str:
     if "lce_build" in spans:
         start, end = spans["lce_build"]
         return text[: start.index] + block + text[end.index :]
-    start = spans["version"][0]
-    return text[: start.index] + block + separator + text[start.index :]
+    end = spans["version"][1].index
+    if not top.flow_style:  # A comment may follow on that line.
+        end += len(re.split(r"[\r\n]", text[end:])[0])
+        separator = newline + separator
+    return text[:end] + separator + block + text[end:]
 
 
 def _last_scalar(node: yaml.Node) -> yaml.Node:
