@@ -164,7 +164,7 @@ class GovernedBuild:
                 self._stage.descendants.adopt(self._server)
             with control.listening(self._control, socket_folder / "socket") as listener:
                 process = stack.enter_context(
-                    tool_process(command, Path.cwd(), environment, self._server)
+                    tool_process(command, tool.cwd, environment, self._server)
                 )
                 overhead = Overhead(self._roots(), process.pid, self._in_memory)
                 governor = Governor(

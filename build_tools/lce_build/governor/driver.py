@@ -35,6 +35,10 @@ class Driver(Protocol):
         """The build folder, which also holds the control folder."""
 
     @property
+    def cwd(self) -> Path:
+        """The folder to start the tool in, which for Bazel chooses the sources."""
+
+    @property
     def work_folders(self) -> list[Path]:
         """The folders in which only this build writes."""
 

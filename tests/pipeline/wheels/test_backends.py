@@ -4,7 +4,8 @@ import zipfile
 
 import pytest
 
-from tests.engine.builds.support import stop_bazel
+from tests.engine.builds.support import run, stop_bazel
+from tests.pipeline.core.support import edit
 
 pytestmark = pytest.mark.slow
 
@@ -54,8 +55,12 @@ def test_meson_python(example):
     assert package.wheels() == [f"adder-1.0-cp311-cp311-{tag}.whl" for tag in tags]
 
 
-def test_bazel_needs_no_copied_file(example):
+def test_bazel_builds_the_snapshot_and_needs_no_copied_file(example):
     package = example("bazel")
+    edit(package.root / "BUILD.bazel", '["sum.c"]', 'glob(["*.c"])')
+    package.append("ignored.c", "#error this is no source\n")
+    package.append(".gitignore", "ignored.c\n")
+    run("git", "init", "--quiet", package.root)
     try:
         package.lce_build("wheel", "--target=all")
     finally:

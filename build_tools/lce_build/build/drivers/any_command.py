@@ -38,7 +38,7 @@ class AnyCommand:
         self.name, self.project = Path(words[0]).name, project
         self.folder = cache_folder("runs") / fingerprint(project)
         self.work_folders = [project, scratch]
-        self._words, self._scratch = words, scratch
+        self._words, self._scratch, self.cwd = words, scratch, Path.cwd()
         self._jobserver = Jobserver(scratch / "jobserver")
         self._offered = 1
         inherited = os.environ.get("PATH", os.defpath)

@@ -113,7 +113,7 @@ class BazelBuild:
     hooked = sys.platform != "win32"  # The wrappers are shell scripts.
 
     def __init__(self, bazel: Bazel, arguments: Sequence[str], verb: str = "build") -> None:
-        self._bazel, self._verb = bazel, verb
+        self._bazel, self._verb, self.cwd = bazel, verb, bazel.workspace
         end = arguments.index("--") if "--" in arguments else len(arguments)
         self._options, self._after_options = list(arguments[:end]), list(arguments[end:])
         facts, rc_options = self._info()

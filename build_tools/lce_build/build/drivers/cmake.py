@@ -35,6 +35,10 @@ class CMakeBuild:
     sandboxed = False
 
     @property
+    def cwd(self) -> Path:
+        return Path.cwd()
+
+    @property
     def work_folders(self) -> list[Path]:
         return [self.folder]
 
