@@ -41,7 +41,7 @@ class Context:
     folder: Path
     """To build in. It starts empty, and has the same path in every run of a project."""
     logs: Path
-    hand_in: Callable[[Built], None]
+    submit: Callable[[Built], None]
     """Has the loop verify and deliver a copy of the file, or report the failure."""
 
     def build_each(self, artifacts: Sequence[Artifact], make: Callable[[Artifact], Path]) -> None:
@@ -54,7 +54,7 @@ class Context:
                 raise
             except (BuildError, OSError) as error:
                 built = Built(artifact, failure=str(error))
-            self.hand_in(built)
+            self.submit(built)
 
 
 class Builder(Protocol):
@@ -64,7 +64,7 @@ class Builder(Protocol):
         """Lists what the plan asks of this builder, without building or downloading anything."""
 
     def build(self, artifacts: Sequence[Artifact], context: Context) -> None:
-        """Builds some of those, and hands in each."""
+        """Builds some of those, and submits each."""
 
 
 def builder_named(module: str) -> Builder:

@@ -53,7 +53,7 @@ def build(artifacts: Sequence[Artifact], context: Context) -> None:
     history = context.options.history or default_history(plan.root, "wheel")
     has_ended = threading.Event()
 
-    def hand_in_as_they_finish(matrix: Matrix, pending: list[WheelBuild]) -> None:
+    def submit_as_they_finish(matrix: Matrix, pending: list[WheelBuild]) -> None:
         is_last_poll = False
         while pending and not is_last_poll:
             is_last_poll = has_ended.wait(_POLL_SECONDS)
@@ -62,14 +62,14 @@ def build(artifacts: Sequence[Artifact], context: Context) -> None:
                     pending.remove(wheel)
                     file = Path(result.wheel) if result.wheel else None
                     artifact = by_identifier[wheel.identifier]
-                    context.hand_in(Built(artifact, file, result.failure, result.notes))
+                    context.submit(Built(artifact, file, result.failure, result.notes))
 
     with scratch_folder() as scratch, ThreadPoolExecutor(1) as thread:
         matrix = Matrix(context.snapshot, tuple(builds), context.lock, scratch, context.logs)
         driver = _MatrixDriver(matrix)
         driver.matrix_file.write_bytes(pickle.dumps(matrix))
         # The governor needs the main thread.
-        watcher = thread.submit(hand_in_as_they_finish, matrix, builds)
+        watcher = thread.submit(submit_as_they_finish, matrix, builds)
         try:
             options = replace(context.options, history=history)
             with GovernedBuild(driver, options) as governed, redirect_stdout(sys.stderr):

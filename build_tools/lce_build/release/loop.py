@@ -48,7 +48,7 @@ def produce(
     ):
         loop = _Loop(artifacts, plan, workspace, options)
         context = Context(
-            plan, workspace.snapshot, lock, options, remote, folder, folder / "logs", loop.hand_in
+            plan, workspace.snapshot, lock, options, remote, folder, folder / "logs", loop.submit
         )
         context.logs.mkdir(exist_ok=True)
         saved = SavedResults(context)
@@ -63,7 +63,7 @@ def produce(
 
 
 class _Loop:
-    """Verifies what builders hand in, beside the next build if there is memory to spare."""
+    """Verifies what builders submit, beside the next build if there is memory to spare."""
 
     def __init__(
         self, artifacts: Sequence[Artifact], plan: Plan, workspace: Workspace, options: BuildOptions
@@ -97,12 +97,12 @@ class _Loop:
             raise
         except (BuildError, OSError) as error:
             failure = str(error)
-        handed_in = {built.artifact for waiting in self._waiting.values() for built in waiting}
+        submitted = {built.artifact for waiting in self._waiting.values() for built in waiting}
         for artifact in artifacts:
-            if self.results[artifact] is None and artifact not in handed_in:
-                self.hand_in(Built(artifact, failure=failure))
+            if self.results[artifact] is None and artifact not in submitted:
+                self.submit(Built(artifact, failure=failure))
 
-    def hand_in(self, built: Built) -> None:
+    def submit(self, built: Built) -> None:
         if built.file is None:
             self._record_result(built, Result(failure=built.failure))
         elif (name := built.file.name) in self._waiting:
