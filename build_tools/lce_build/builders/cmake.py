@@ -30,7 +30,8 @@ def build(artifacts: Sequence[Artifact], context: Context) -> None:
             return program_for(artifact.target, context)
         archive, target = context.folder / artifact.file, artifact.target
         with _folders(artifact.identifier, context) as (source, build):
-            prefix = install_project(source, build, target, context.lock, context.options)
+            settings = (context.lock, context.options, context.plan.cmake_options)
+            prefix = install_project(source, build, target, *settings)
             pack_library(prefix, target, archive, context.plan.license_files, context.lock)
         return archive
 
@@ -44,8 +45,8 @@ def program_for(target: Platform, context: Context) -> Path:
     file = context.folder / program.files[target.name]
     if not file.exists():
         with _folders(f"program-{target.name}", context) as (source, build):
-            name, options = program.cmake_target, context.options
-            shutil.copy(build_program(source, build, name, target, context.lock, options), file)
+            settings = (context.lock, context.options, context.plan.cmake_options)
+            shutil.copy(build_program(source, build, program.cmake_target, target, *settings), file)
         file.chmod(0o755)
     return file
 

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import os
 import sys
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -118,6 +119,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     passed_on: list[str] = []
     if chosen in _COMMANDS and _COMMANDS[chosen].passes_on and "--" in words:
         words, passed_on = words[: words.index("--")], words[words.index("--") + 1 :]
+    if chosen in _COMMANDS and not _COMMANDS[chosen].passes_on:
+        # In a git hook, these would lead git from every copy back to the user's repository.
+        for name in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"):
+            os.environ.pop(name, None)
     arguments = _parser(chosen).parse_args(words, argparse.Namespace(passed_on=passed_on))
     try:
         hold_own_python()

@@ -8,6 +8,7 @@ from lce_build.cli.options import add_python_argument, option
 from lce_build.config.release_file import read_plan, release_file_in
 from lce_build.config.wheel_settings import parse_targets
 from lce_build.config.yaml_file import encoding_of
+from lce_build.sources.git import top_of
 from lce_build.system.console import say, show
 from lce_build.system.errors import BuildError, UsageError
 from lce_build.system.files import write_atomically
@@ -46,10 +47,9 @@ def run(arguments: argparse.Namespace) -> None:
     if source != recorded:
         encoding = encoding_of(content)
         content = with_source(content.decode(encoding), source).encode(encoding)
-    with tempfile.NamedTemporaryFile(dir=root, prefix=".release-") as draft:
-        draft.write(content)
-        draft.flush()
-        plan = read_plan(Path(draft.name))
+    with tempfile.TemporaryDirectory() as scratch:
+        write_atomically(draft := Path(scratch, release_file.name), content)
+        plan = read_plan(draft, root)
     files = {release_file: content, **files, **workflow_files(plan, source)}
     outdated = [path for path in files if not _has_content(path, files[path])]
     if arguments.check and outdated:
@@ -63,6 +63,8 @@ def run(arguments: argparse.Namespace) -> None:
         show(f"Wrote {path.relative_to(root)}")
     if recorded and recorded.wheel not in ("", source.wheel):
         say(f"{recorded.wheel} is no longer used. You can delete it.")
+    if (top := top_of(root)[0]) != root:
+        say(f"warning: GitHub runs only the workflows of a repository's top folder, which is {top}")
     say("Try the release with `lce-build rehearse`." if outdated else "The workflow is up to date.")
 
 

@@ -1,6 +1,7 @@
 """`lce-build release` and `lce-build manifest`."""
 
 import argparse
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from lce_build.build.drivers.bazel_remote import LOCAL
@@ -13,13 +14,13 @@ from lce_build.cli.options import (
     options_of,
     remote_of,
 )
-from lce_build.cli.plan import add_config_argument, plan_of
+from lce_build.cli.plan import add_config_argument
 from lce_build.config.artifact import Kind
 from lce_build.config.release_file import find_release_file
 from lce_build.publish.manifest import assemble, remove_manifest
 from lce_build.release.loop import Results, produce
 from lce_build.release.selection import select
-from lce_build.release.workspace import open_workspace
+from lce_build.release.workspace import Workspace, open_workspace
 from lce_build.system.console import show
 
 
@@ -31,11 +32,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    config, own = arguments.config or find_release_file(Path.cwd()), plan_of(arguments)
-    options = options_of(arguments, own.build.memory, own.build.jobs)
-    with open_workspace(own.root, own.dist, config, options.checkpoint) as workspace:
+    with _workspace(arguments.config, options_of(arguments).checkpoint) as workspace:
         plan = workspace.read_plan()
         artifacts = select(plan, arguments.target, arguments.only)
+        options = options_of(arguments, plan.build.memory, plan.build.jobs)
         remove_manifest(plan.dist)
         results = produce(
             *(artifacts, plan, workspace, options, remote_of(arguments)),
@@ -47,16 +47,24 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def run_manifest(arguments: argparse.Namespace) -> None:
-    config, own = arguments.config or find_release_file(Path.cwd()), plan_of(arguments)
+    with _workspace(arguments.config) as workspace:
+        plan = workspace.read_plan()
 
-    def build_sdists() -> dict[str, str]:
-        with open_workspace(own.root, own.dist, config) as workspace:
-            plan = workspace.read_plan()
+        def build_sdists() -> dict[str, str]:
             sdists = select(plan, [], ["sdists"])
-            results = produce(sdists, plan, workspace, BuildOptions(), LOCAL, lambda _: None)
-        return _sdists_in(results)
+            return _sdists_in(
+                produce(sdists, plan, workspace, BuildOptions(), LOCAL, lambda _: None)
+            )
 
-    assemble(own, build_sdists)
+        assemble(plan, build_sdists)
+
+
+def _workspace(
+    config: Path | None, checkpoint: Path | None = None
+) -> AbstractContextManager[Workspace]:
+    config = config or find_release_file(Path.cwd())
+    root = config.absolute().parent.resolve()
+    return open_workspace(root, root / "dist", config, checkpoint)
 
 
 def _sdists_in(results: Results) -> dict[str, str]:

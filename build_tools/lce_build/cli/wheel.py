@@ -20,6 +20,7 @@ from lce_build.cli.options import (
 )
 from lce_build.config.artifact import Kind
 from lce_build.config.plan import Plan
+from lce_build.config.release_file import read_plan
 from lce_build.config.wheel_builds import planned_builds
 from lce_build.config.wheel_settings import WheelSettings, parse_glibc, parse_targets
 from lce_build.platforms.host import host_name
@@ -71,8 +72,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    is_project = any(map(Path.exists, [Path("pyproject.toml"), Path("setup.py")]))
-    usual = arguments.config.parent if arguments.config and not is_project else Path()
+    usual = (
+        arguments.config.parent
+        if arguments.config and read_plan(arguments.config).bazel
+        else Path()
+    )
     source = (arguments.source or usual).expanduser().resolve()
     output = arguments.output or (source if source.is_dir() else Path()) / "dist"
     output = output.expanduser().resolve()

@@ -195,6 +195,7 @@ class Plan:
     image: str | None = None
     """The name of the program's container image."""
     cmake_targets: tuple[str, ...] = ()
+    cmake_options: Mapping[str, str] = field(default_factory=dict)
     verify_section: VerifyPlan | None = None
     build: BuildPlan = BuildPlan()
     publish: PublishPlan = PublishPlan()

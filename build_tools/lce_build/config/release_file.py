@@ -87,7 +87,8 @@ def read_plan(path: Path, root: Path | None = None, dist: Path | None = None) ->
             raise top["image"].error("an image holds the program. Add a `program` section.")
         fields = top["image"].fields([], ["name"])
         image = plain_name(fields["name"]) if fields else name_for("image").name
-    cmake = top["cmake"].fields(["targets"])["targets"].items() if "cmake" in top else []
+    cmake = top["cmake"].fields([], ["targets", "options"]) if "cmake" in top else Fields()
+    options = cmake["options"].entries(keep_case=True) if "options" in cmake else {}
     return Plan(
         root=root,
         dist=dist,
@@ -98,7 +99,8 @@ def read_plan(path: Path, root: Path | None = None, dist: Path | None = None) ->
         program=program,
         library=library,
         image=image,
-        cmake_targets=tuple(map(plain_name, cmake)),
+        cmake_targets=tuple(map(plain_name, cmake.items_of("targets"))),
+        cmake_options={name: value.text() for name, value in options.items()},
         verify_section=_verify(top["verify"], root) if "verify" in top else None,
         build=_build(top["build"]) if "build" in top else BuildPlan(),
         publish=(

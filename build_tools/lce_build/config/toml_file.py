@@ -26,4 +26,8 @@ def read_toml(path: Path) -> dict[str, Any]:
 def read_pyproject(folder: Path) -> dict[str, Any]:
     """Reads a project's pyproject.toml, which is empty if there is none."""
     file = folder / "pyproject.toml"
-    return read_toml(file) if file.exists() else {}
+    document = read_toml(file) if file.exists() else {}
+    for name in ("project", "tool", "build-system"):
+        if not isinstance(document.get(name, {}), dict):
+            raise UsageError(f"{file}: `{name}` is not a table. Correct it.")
+    return document

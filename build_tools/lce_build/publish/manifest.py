@@ -33,7 +33,8 @@ def assemble(plan: Plan, build_sdists: Callable[[], dict[str, str]] = dict) -> M
     """
     project, dist = plan.project, plan.dist
     remove_manifest(dist)
-    require_version(plan)
+    if plan.wheels or not (plan.program or plan.library):  # Or no untagged commit could be tested.
+        require_version(plan)
     for name in of_other_versions(plan):
         say(f"Leaving out {name}, as the version is {project.version}")
     if targets := program_targets(plan):

@@ -130,7 +130,7 @@ def _plain(value: Value) -> Any:
         return [_plain(item) for item in value.items(may_be_empty=True)]
     if not isinstance(value.node, yaml.MappingNode):
         return value.text()
-    is_users = value.name in ("wheels.environment", "wheels.config_settings")
+    is_users = value.name in ("wheels.environment", "wheels.config_settings", "cmake.options")
     return {
         key if is_users or key in PLATFORMS else re.sub("[- ]", "_", key): _plain(item)
         for key, item in value.entries(keep_case=is_users).items()

@@ -17,8 +17,9 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from lce_build.config.artifact import Artifact, Kind
+from lce_build.config.artifact import Artifact
 from lce_build.config.plan import Plan
+from lce_build.config.version_source import Unstated
 from lce_build.publish.contents import package_of
 from lce_build.publish.coverage import covers
 from lce_build.release.workspace import Workspace
@@ -82,12 +83,19 @@ def deliver(candidate: Path, dist: Path) -> None:
 def withdraw(artifact: Artifact, built: Path | None, plan: Plan, keep: Collection[str]) -> None:
     """Removes an earlier build of a failed artifact from dist/, lest it pass for this one."""
     names = {artifact.file, built.name if built else ""}
-    if artifact.kind is Kind.WHEEL and not artifact.file and (project := plan.project_section):
+    project = plan.project_section
+    # A version that no file states may have been read from the very wheels that are there.
+    if artifact.python and project and not isinstance(project.version_source, Unstated):
         own = (canonicalize_name(project.name), Version(project.version))
-        wheels = (path.name for path in plan.dist.glob("*.whl") if package_of(path.name) == own)
-        names |= {name for name in wheels if covers(name, artifact.identifier)}
+        records = (plan.dist / FOLDER_NAME).glob("*.whl.built.json")
+        wheels = (record.name.removesuffix(".built.json") for record in records)
+        names |= {
+            name for name in wheels if package_of(name) == own and covers(name, artifact.identifier)
+        }
     for name in names - {"", *keep}:
-        (plan.dist / name).unlink(missing_ok=True)
+        if (plan.dist / name).is_file():
+            (plan.dist / name).unlink()
+            say(f"Removed the earlier {plan.dist / name}")
         for record in (plan.dist / FOLDER_NAME).glob("*.json"):
             # A failure stays with the bytes that failed.
             if record.name.rsplit(".", 2)[0] == name and ".failed-" not in record.name:

@@ -2,7 +2,8 @@
 
 import shutil
 import signal
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, as_completed
 from dataclasses import replace
 from itertools import groupby
@@ -57,7 +58,7 @@ def produce(
         finally:
             saved.save(loop.results)
             show(loop.results)
-    if failures := sum(bool(result and result.failure) for result in loop.results.values()):
+    if failures := sum(not result or bool(result.failure) for result in loop.results.values()):
         raise BuildError(f"{failures} of {len(artifacts)} artifacts failed. Each cause is above.")
     return loop.results
 
@@ -80,12 +81,15 @@ class _Loop:
     def run(self, context: Context, saved: SavedResults) -> None:
         for artifact, (result, candidate) in saved.restore([*self.results]).items():
             deliver(candidate, self._plan.dist)
-            self.results[artifact] = result
+            self.results[artifact] = self._verdicts[candidate.name] = result
         due = [artifact for artifact, result in self.results.items() if result is None]
         with self._verifiers:
-            for builder, group in groupby(due, lambda artifact: artifact.builder):
-                self._build(builder, [*group], context)
-            self._collect(wait=True)
+            try:
+                for builder, group in groupby(due, lambda artifact: artifact.builder):
+                    self._build(builder, [*group], context)
+                self._collect(as_completed(self._verifying))
+            finally:  # If time is up, what has been verified meanwhile still counts.
+                self._collect([job for job in self._finished() if job.result().succeeded])
 
     def _build(self, builder: str, artifacts: list[Artifact], context: Context) -> None:
         failure = "its builder made nothing, and gave no reason."
@@ -105,29 +109,35 @@ class _Loop:
     def submit(self, built: Built) -> None:
         if built.file is None:
             self._record_result(built, Result(failure=built.failure))
-        elif (name := built.file.name) in self._waiting:
+        elif (name := built.file.name) in self._verdicts:
+            self._record_result(built, self._verdicts[name].shared())
+        elif name in self._waiting:
             self._waiting[name].append(built)
-            if name in self._verdicts:
-                self._record_result(built, self._verdicts[name].shared())
         else:
-            self._waiting[name] = [built]
             (folder := self._workspace.folder / "candidates" / name).mkdir(parents=True)
             candidate = Path(shutil.copy(built.file, folder))
             request = (candidate, built.artifact, self._plan, self._workspace)
             self._verifying[start_verifying(*request, self._verifiers)] = candidate
-        self._collect(wait=not self._spare_cpus)
+            self._waiting[name] = [built]
+        # Only the main thread can be interrupted while it waits.
+        waits = not self._spare_cpus and threading.current_thread() is threading.main_thread()
+        self._collect(as_completed(self._verifying) if waits else self._finished())
 
-    def _collect(self, *, wait: bool) -> None:
-        jobs = list(self._verifying)
-        for job in as_completed(jobs) if wait else filter(Future.done, jobs):
+    def _finished(self) -> list[Future[Outcome]]:
+        return [job for job in self._verifying if job.done()]
+
+    def _collect(self, jobs: Iterable[Future[Outcome]]) -> None:
+        for job in jobs:
             candidate = self._verifying.pop(job)
-            first, *others = self._waiting[candidate.name]
-            verdict = self._verdicts[candidate.name] = verdict_on(candidate, job.result())
-            if not verdict.failure:
-                deliver(candidate, self._plan.dist)
-            self._record_result(first, verdict)
-            for built in others:
-                self._record_result(built, verdict.shared())
+            try:
+                verdict = verdict_on(candidate, job.result())
+                if not verdict.failure:
+                    deliver(candidate, self._plan.dist)
+            except OSError as error:
+                verdict = Result(failure=f"it cannot be delivered: {error}")
+            self._verdicts[candidate.name] = verdict
+            for number, built in enumerate(self._waiting.pop(candidate.name)):
+                self._record_result(built, verdict.shared() if number else verdict)
 
     def _record_result(self, built: Built, result: Result) -> None:
         artifact = built.artifact

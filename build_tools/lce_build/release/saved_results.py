@@ -24,7 +24,9 @@ class SavedResults:
         self._stage, self._candidates = current_stage.get(), context.folder / "candidates"
         self._checkpoint = self._stage.checkpoint if self._stage else None
         plan, snapshot = context.plan, context.snapshot
-        settings = replace(plan, dist=Path(), targets=(), workflow=WorkflowPlan())
+        settings = replace(
+            plan, dist=Path(), targets=(), workflow=WorkflowPlan(), project_section=None
+        )
         # The snapshot's path differs between machines.
         portable = repr(settings).replace(repr(plan.root.as_posix())[1:-1], "")
         self._facts = [__version__, snapshot.digest, repr(snapshot.revision), repr(context.lock)]

@@ -3,8 +3,10 @@
 import os
 import shutil
 import subprocess
+from collections.abc import Iterator
 from pathlib import Path
 
+from lce_build.system.console import say
 from lce_build.system.errors import UsageError
 from lce_build.system.revision import Revision
 
@@ -50,8 +52,30 @@ def revision_of_copy(copy: Path) -> Revision | None:
     if not (copy / ".git").exists():
         return None
     commit = _git(copy, "rev-parse", "--quiet", "--verify", "HEAD", allow=1)
-    options = ["--no-renames", "--ignored", "--untracked-files=all", "--ignore-submodules=none"]
-    return Revision(commit, bool(_git(copy, "status", "--porcelain", *options))) if commit else None
+    if commit and (changed := list(_changed_files(copy))):
+        more = f" and {len(changed) - 3} more" if changed[3:] else ""
+        say(f"The sources differ from commit {commit[:10]} in {', '.join(changed[:3])}{more}.")
+    return Revision(commit, bool(changed)) if commit else None
+
+
+def _changed_files(copy: Path) -> Iterator[str]:
+    options = ["--no-renames", "--ignored", "--untracked-files=all", "--ignore-submodules=dirty"]
+    for entry in _git(copy, "status", "--porcelain=v2", "-z", *options).split("\0"):
+        match entry.split(" ", 8):
+            case ["1", ".M", "N...", mode, _, mode_now, blob, _, name] if mode == mode_now:
+                # A file that was committed with CRLF, against its attributes, only seems changed.
+                is_link = (copy / name).is_symlink()
+                if is_link or _git(copy, "hash-object", "--no-filters", "--", name) != blob:
+                    yield name
+            case ["1", *_, name]:
+                yield name
+            case ["?" | "!" | "u", *_]:
+                yield entry[2:]
+    for path in list_files(copy)[0]:
+        if not path.is_symlink() and (path / ".git").exists():
+            yield from (
+                f"{path.relative_to(copy).as_posix()}/{name}" for name in _changed_files(path)
+            )
 
 
 def describe(copy: Path) -> str:
@@ -65,12 +89,9 @@ def _git(folder: Path, *arguments: str, text: str = "", allow: int = 0) -> str:
     """Returns git's output. It fails if git does, or ignored files would count as sources."""
     if not shutil.which("git"):
         raise UsageError(f"{folder} is in a git repository, and git is not installed. Install it.")
-    # In a hook, these would lead every command back to the original.
-    variables = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
     done = subprocess.run(
-        ["git", "-c", "core.fsmonitor=", *arguments],
+        ["git", "-c", "core.fsmonitor=", "-c", "core.ignoreStat=false", *arguments],
         cwd=folder,
-        env={name: value for name, value in os.environ.items() if name not in variables},
         input=os.fsencode(text),
         capture_output=True,
     )

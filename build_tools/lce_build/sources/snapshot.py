@@ -88,14 +88,23 @@ class _Copier:
         copy.mkdir(parents=True, exist_ok=True)
         if is_repository := (folder / ".git").exists():
             git.clone_history(folder, copy)
-        if is_repository or is_in_git:
+        if is_in_git := is_repository or is_in_git:
             tracked, untracked = git.list_files(folder)
         else:
             tracked, untracked = [], sorted(folder.iterdir())
         tracked_folders = {parent for path in tracked for parent in path.parents}
         self._verdicts |= dict.fromkeys([folder, *tracked_folders], True)
         for path in [*tracked, *filter(self._is_source, untracked)]:
-            self._copy(path)
+            # Such a folder is a submodule that is not checked out, or has replaced a tracked file.
+            if (
+                is_in_git
+                and path.is_dir()
+                and not path.is_symlink()
+                and not (path / ".git").exists()
+            ):
+                (copy / path.relative_to(folder)).mkdir(parents=True, exist_ok=True)
+            else:
+                self._copy(path)
 
     def _is_source(self, path: Path) -> bool:
         """Tells whether an untracked path, and each untracked folder above it, is a source."""
@@ -126,7 +135,7 @@ class _Copier:
         """Returns the target for a link's copy, so that it never leads back to the originals."""
         text, real = os.readlink(link), Path(os.path.realpath(link))  # noqa: PTH115
         if not real.is_relative_to(self.top):
-            return str(real)
+            return text if Path(text).is_absolute() else str(real)
         place = os.path.normpath(link.parent.relative_to(self.top) / text)
         stays_inside = not Path(place).is_absolute() and Path(place).parts[:1] != ("..",)
         return text if stays_inside else os.path.relpath(real, link.parent)

@@ -21,5 +21,5 @@ def revision_of(root: Path) -> Revision | None:
     head = capture(["git", "rev-parse", "--verify", "HEAD"], cwd=root)
     if not head.succeeded:
         return None
-    status = capture(["git", "status", "--porcelain", "--", "."], cwd=root)
+    status = capture(["git", "status", "--porcelain"], cwd=root)
     return Revision(head.stdout.strip(), modified=bool(status.stdout) or not status.succeeded)

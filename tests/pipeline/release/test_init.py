@@ -1,4 +1,6 @@
 import json
+import tarfile
+from pathlib import Path
 
 import pytest
 import yaml
@@ -64,6 +66,23 @@ def test_a_cmake_project_releases_its_program_or_its_library(example, cmake, fil
         (package.root / "CMakeLists.txt").write_text(cmake)
     package.lce_build("init", "--target=windows-x86_64")
     assert identifiers(plan_of(package)) == [file]
+
+
+@pytest.mark.slow
+def test_a_library_is_released_with_the_projects_options(example):
+    package = example("../tally")
+    (package.root / "release.yaml").unlink()
+    (package.root / "tally.c").write_text("int sum(int a, int b) { return a + b; }\n")
+    (package.root / "CMakeLists.txt").write_text(
+        LIBRARY + "install(FILES ${Notes} tally.c DESTINATION doc)"
+    )
+    package.lce_build("init", "--target=linux-x86_64")
+    package.append("release.yaml", "cmake: {options: {Notes: VERSION}}\n")
+    package.lce_build("release")
+    with tarfile.open(package.dist / "Sum-2.1-linux-x86_64.tar.gz") as archive:
+        assert {"libsum.a", "libsum.so", "VERSION"} < {
+            Path(name).name for name in archive.getnames()
+        }
 
 
 def test_a_noxfile_of_its_own_changes_nothing(example):

@@ -88,6 +88,32 @@ def test_a_failure_withdraws_only_its_own_file(word, monkeypatch, capsys, fault,
     assert set(word.files()) == {record.file for record in read_records(word.dist)} == {X86}
 
 
+@pytest.mark.parametrize("budget", [[], ["--memory=1GiB"]])
+def test_a_file_that_cannot_be_delivered_has_failed(word, capsys, budget):
+    word.dist.mkdir()
+    (word.dist / "records").touch()
+    assert main(["release", *budget]) == 1
+    assert capsys.readouterr().out.count("FAILED: it cannot be delivered") == 2
+    assert set(word.files()) == {"records"}
+
+
+def test_an_ignored_file_is_not_taken_for_a_licence(word):
+    word.append("release.yaml", "program: {cmake_target: a, files: {macos-arm64: a}}\n")
+    word.append(".gitignore", "*.key\n").append("license.key", "s3cret").append("LICENSE", "Ours")
+    main(["release", "--only=wheels"])
+    (word.dist / "a").write_text("a program")
+    word.record("a", "macos-arm64")
+    assert main(["manifest"]) == 0
+    notices = word.files()["LICENSES.txt"]
+    assert b"Ours" in notices and b"toolchain/zig.txt" in notices and b"s3cret" not in notices
+
+
+def test_a_git_hooks_variables_do_not_lead_a_build_back_to_the_checkout(word, monkeypatch):
+    monkeypatch.setenv("GIT_DIR", str(word.root / ".git"))
+    assert main(["release", "--target=macos-arm64"]) == 0
+    assert "include" not in (word.root / ".git/config").read_text()
+
+
 def test_a_builder_that_makes_nothing_has_failed(word, monkeypatch, capsys):
     monkeypatch.setenv("DO_NOTHING", "1")
     assert main(["release"]) == 1

@@ -57,6 +57,11 @@ def hide_an_edit(checkout):
     checkout.append("setup.py", "!")
 
 
+def have_git_trust_its_index(checkout):
+    checkout.git("config", "core.ignoreStat", "true")
+    checkout.append("setup.py", "!")
+
+
 def hide_a_new_file(checkout):
     checkout.git("config", "status.showUntrackedFiles", "no")
     write(checkout.root, "pkg/b.py")
@@ -70,6 +75,7 @@ def hide_a_new_file(checkout):
         lambda checkout: (checkout.root / "setup.py").chmod(0o755),
         lambda checkout: write(checkout.root, ".env") and checkout.git("add", "-f", ".env"),
         hide_an_edit,
+        have_git_trust_its_index,
         hide_a_new_file,
     ],
 )
@@ -115,6 +121,15 @@ def test_line_ends_that_git_converts_are_no_change(checkout, snap):
     assert not snapshot.revision.modified
 
 
+def test_what_is_committed_oddly_is_no_change(checkout, snap):
+    (checkout.root / "old.txt").write_bytes(b"crlf\r\n")
+    (checkout.root / "shell").symlink_to("/bin/sh")
+    (checkout.commit("Add them").root / ".gitattributes").write_text("*.txt text\n")
+    checkout.git("add", ".gitattributes")
+    checkout.git("commit", "--quiet", "--message=Declare it text")
+    assert not snap(checkout.root).revision.modified
+
+
 def test_a_submodule_follows_the_same_rules(checkout, snap, tmp_path):
     library = Checkout(shutil.copytree(checkout.root, tmp_path / "library"))
     checkout.git("-c", "protocol.file.allow=always", "submodule", "-q", "add", library.root, "lib")
@@ -126,6 +141,8 @@ def test_a_submodule_follows_the_same_rules(checkout, snap, tmp_path):
     assert not snapshot.revision.modified
     write(checkout.root, "lib/new.c")
     assert snap(checkout.root).revision.modified
+    (checkout.root / "lib/.git").unlink()
+    assert not any("lib/" in name for name in names(snap(checkout.root)))
 
 
 def test_a_package_in_a_larger_repository_gets_all_of_it(checkout, snap):

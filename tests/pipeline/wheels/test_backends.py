@@ -7,7 +7,7 @@ import pytest
 from tests.engine.builds.support import run, stop_bazel
 from tests.pipeline.core.support import edit
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.extended]
 
 ARM, WINDOWS = "linux-aarch64", "windows-x86_64"
 LINUX_TAGS = "manylinux2014_{0}.manylinux_2_17_{0}"

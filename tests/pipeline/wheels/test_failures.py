@@ -92,3 +92,16 @@ def test_reasons(example, file, old, new, reason):
 )
 def test_bad_usage(example, arguments, message):
     assert message in example("setuptools").lce_build("wheel", *arguments, expect=2).stderr
+
+
+@pytest.mark.slow
+def test_a_failure_withdraws_only_our_own_wheel_of_this_version(example):
+    package = example("setuptools")
+    package.build("--target=musllinux-x86_64")
+    (ours,) = package.dist.glob("*.whl")
+    others = [ours.name.replace("-1.0-", "-0.9-"), ours.name.replace("1_2", "1_1")]
+    for name in others:
+        (package.dist / name).write_bytes(ours.read_bytes())
+    package.append("adder.c", "#error broken\n")
+    package.build("--target=musllinux-x86_64", expect=1)
+    assert package.wheels() == others
