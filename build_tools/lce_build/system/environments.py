@@ -5,7 +5,6 @@ import os
 import shutil
 import sys
 import tempfile
-import venv
 from pathlib import Path
 
 from lce_build.system.cache import cache_folder, fill_once
@@ -28,7 +27,10 @@ def python_of(environment: Path) -> Path:
 
 def create_empty(environment: Path) -> Path:
     """Makes a virtual environment that holds no package, and returns its interpreter."""
-    venv.create(environment, symlinks=os.name != "nt")
+    # It would link to the path that this Python was started by, which may be a short-lived link.
+    command = [os.path.realpath(sys.executable), "-Im", "venv", "--without-pip", str(environment)]
+    if not (outcome := capture(command)).succeeded:
+        raise BuildError(f"{sys.executable} cannot make a virtual environment:{outcome.tail}")
     return python_of(environment)
 
 

@@ -1,15 +1,19 @@
 """The environments that bootstrap.py and nox make."""
 
 import importlib.util
+import os
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
-from lce_build.system.environments import pinned_python
+from lce_build.system.environments import pinned_python, python_of
 from lce_build.system.errors import BuildError
 from lce_build.system.files import sha256_of
 
 from .packages import publish_wheel
+from .support import ROOT
 
 
 def pin(mirror, folder, version):
@@ -39,6 +43,16 @@ def test_python_without_ensurepip_borrows_its_pip(mirror, tmp_path, monkeypatch)
         importlib.util, "find_spec", lambda name: None if name == "ensurepip" else find_spec(name)
     )
     assert installed_version(pinned_python(pin(mirror, tmp_path, "1.0"))) == "1.0"
+
+
+def test_environment_outlives_the_link_that_python_was_started_by(tmp_path):
+    (link := tmp_path / "python").symlink_to(Path(sys.executable).resolve())
+    code = "import pathlib, sys; from lce_build.system.environments import create_empty; "
+    code += "create_empty(pathlib.Path(sys.argv[1]))"
+    variables = {**os.environ, "PYTHONPATH": str(ROOT / "build_tools")}
+    subprocess.run([link, "-c", code, tmp_path / "made"], env=variables, check=True)
+    link.unlink()
+    assert subprocess.call([python_of(tmp_path / "made"), "-c", ""]) == 0
 
 
 def test_package_with_another_hash_is_refused(mirror, tmp_path):
