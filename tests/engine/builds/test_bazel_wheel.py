@@ -13,7 +13,7 @@ from lce_build.toolchains.provision import provision
 
 from .support import ROOT, exported_symbols, files_in, nox, offline
 
-pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("engine-bazel")]
+pytestmark = [pytest.mark.slow, pytest.mark.extended, pytest.mark.xdist_group("engine-bazel")]
 
 LIBRARY = "larq_compute_engine/lib/liblce.so"
 

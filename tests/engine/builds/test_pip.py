@@ -17,6 +17,7 @@ from .support import ROOT, miniature_project, pip, run
 
 pytestmark = [
     pytest.mark.slow,
+    pytest.mark.extended,
     pytest.mark.usefixtures("host_compiler"),
     pytest.mark.xdist_group("engine-bazel"),
 ]

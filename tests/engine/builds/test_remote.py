@@ -106,6 +106,7 @@ def test_bad_url_is_refused_without_being_quoted(argument, capsys):
 
 
 @pytest.mark.slow
+@pytest.mark.extended
 @pytest.mark.xdist_group("engine-bazel")
 def test_second_checkout_with_other_paths_runs_nothing(awkward_project, delivered, nginx, tmp_path):
     wheel, _ = delivered

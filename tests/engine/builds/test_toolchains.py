@@ -84,6 +84,7 @@ def cross_build(build_tools, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.extended
 @pytest.mark.parametrize("target", [target.name for target in TARGETS])
 def test_toolchain_file_keeps_its_target_under_the_users_flags(cross_build, build_tools, target):
     folder = cross_build(target, "archive", f"-DLCE_ZIG={build_tools.zig}", "-DCMAKE_C_FLAGS=-Wall")
@@ -91,6 +92,7 @@ def test_toolchain_file_keeps_its_target_under_the_users_flags(cross_build, buil
 
 
 @pytest.mark.slow
+@pytest.mark.extended
 def test_toolchain_file_provisions_zig_and_links_for_a_raspberry_pi(cross_build, require):
     libc = "/usr/arm-linux-gnueabihf"
     found = shutil.which("qemu-arm") and shutil.which(f"{libc}/lib/ld-linux-armhf.so.3")
@@ -100,6 +102,7 @@ def test_toolchain_file_provisions_zig_and_links_for_a_raspberry_pi(cross_build,
 
 
 @pytest.mark.slow
+@pytest.mark.extended
 def test_toolchain_file_links_and_signs_for_macos(cross_build, build_tools):
     folder = cross_build("macos-arm64", "speak", f"-DLCE_ZIG={build_tools.zig}")
     library = (folder / "libword.dylib").read_bytes()
@@ -109,6 +112,7 @@ def test_toolchain_file_links_and_signs_for_macos(cross_build, build_tools):
 
 
 @pytest.mark.slow
+@pytest.mark.extended
 def test_link_checks_give_true_answers(bazel_host, build_tools, tmp_path):
     (tmp_path / "CMakeLists.txt").write_text(CHECKS)
     toolchain = ["--toolchain", ROOT / "cmake/linux-x86_64.cmake", f"-DLCE_ZIG={build_tools.zig}"]
@@ -123,6 +127,7 @@ def test_wrong_zig_is_named(build_tools, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.extended
 @pytest.mark.xdist_group("engine-bazel")
 @pytest.mark.parametrize("target", ["linux-armv7", "windows-x86_64", "macos-arm64"])
 def test_bazel_compiles_for_each_system(awkward_project, delivered, target):
@@ -151,6 +156,7 @@ def test_a_first_cmake_build_uses_the_cache_that_bazel_does(build_tools, tmp_pat
 
 
 @pytest.mark.slow
+@pytest.mark.extended
 def test_libcxx_works_with_its_files_joined(bazel_host, tmp_path):
     zig = provision(read_lock(ROOT).tool("zig"))
     # If this fails after an upgrade of zig, see _CHECKED_ZIG in provision.py.

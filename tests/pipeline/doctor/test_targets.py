@@ -72,6 +72,7 @@ def test_an_emulator_matters_only_to_its_target(bare_path, script):
 
 
 @pytest.mark.slow
+@pytest.mark.extended
 def test_this_project_with_its_pinned_tools(doctor, here, host_compiler, require):
     require(host_name() == "linux-x86_64", "a machine that Bazel is pinned for")
     run = doctor("--json", "--config", ROOT / "release.yaml")
@@ -85,6 +86,7 @@ def test_this_project_with_its_pinned_tools(doctor, here, host_compiler, require
 
 
 @pytest.mark.slow
+@pytest.mark.extended
 @pytest.mark.parametrize(
     ("triple", "status"), [("aarch64-macos.14.1", "skipped"), ("z80", "failed")]
 )

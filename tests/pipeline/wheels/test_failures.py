@@ -32,6 +32,7 @@ enum { WrLpcReply };
 
 
 @pytest.mark.slow
+@pytest.mark.extended
 def test_one_failure_hides_no_other_wheel(example):
     package = example("setuptools")
     (package.root / "setup.py").write_text(ONE_FAULT_FOR_EACH_SYSTEM)
@@ -42,6 +43,7 @@ def test_one_failure_hides_no_other_wheel(example):
 
 
 @pytest.mark.slow
+@pytest.mark.extended
 def test_code_that_needs_the_vendors_own_headers(example):
     package = example("setuptools")
     package.append("adder.c", FOR_THE_VENDORS_HEADERS)
@@ -51,6 +53,7 @@ def test_code_that_needs_the_vendors_own_headers(example):
 
 
 @pytest.mark.slow
+@pytest.mark.extended
 @pytest.mark.parametrize(
     ("file", "old", "new", "reason"),
     [

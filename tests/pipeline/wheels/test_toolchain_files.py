@@ -8,7 +8,7 @@ from lce_build.config.tool_lock import read_lock
 from lce_build.toolchains.provision import provision
 from tests.engine.builds.support import ROOT, run
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.extended]
 
 CHECKS = """
 include(CheckFunctionExists)
