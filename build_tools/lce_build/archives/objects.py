@@ -8,9 +8,11 @@ from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass
 from typing import Protocol
 
+from lce_build.platforms.table import ELF_CPUS
+
 AR_MAGIC = b"!<arch>\n"
 _AR_HEADER = struct.Struct("16s32x10s2s")
-_ELF_CPUS = {62: "x86_64", 183: "aarch64", 40: "armv7"}
+_ELF_CPUS = {number: cpu for (number, _), cpu in ELF_CPUS.items()}
 _MACHO_CPUS = {0x01000007: "x86_64", 0x0100000C: "arm64"}
 _COFF_CPUS = {0x8664: "x86_64", 0xAA64: "arm64", 0x14C: "i686"}
 _SHT_SYMTAB = _LC_SYMTAB = 2

@@ -45,6 +45,8 @@ class Platform:
     """What Python puts in the names of its extension modules."""
     oci: str = ""
     """The platform of a container image for it: system, architecture and perhaps a variant."""
+    elf: tuple[int, int] | None = None
+    """For the linux-* row of a CPU: its number in an ELF header, and its word size in bits."""
     runner: str = ""
     """The GitHub runner that is such a machine."""
 
@@ -147,6 +149,7 @@ _ALL = (
         emulated_cpus=("Nehalem", "Haswell"),  # Without AVX, and the oldest with AVX2.
         triple="x86_64-linux-gnu",
         multiarch="x86_64-linux-gnu",
+        elf=(62, 64),
         runner="ubuntu-24.04",
         oci="linux/amd64",
     ),
@@ -161,6 +164,7 @@ _ALL = (
         emulated_cpus=("cortex-a53",),  # The Raspberry Pi 3's.
         triple="aarch64-linux-gnu",
         multiarch="aarch64-linux-gnu",
+        elf=(183, 64),
         runner="ubuntu-24.04-arm",
         oci="linux/arm64",
     ),
@@ -173,9 +177,17 @@ _ALL = (
         emulated_cpus=("cortex-a7",),  # The Raspberry Pi 2's.
         triple="arm-linux-gnueabihf",
         multiarch="arm-linux-gnueabihf",
+        elf=(40, 32),
         oci="linux/arm/v7",
     ),
-    Platform("linux-i686", "i686", f"{_LINUX}i686", multiarch="i386-linux-gnu", oci="linux/386"),
+    Platform(
+        "linux-i686",
+        "i686",
+        f"{_LINUX}i686",
+        multiarch="i386-linux-gnu",
+        elf=(3, 32),
+        oci="linux/386",
+    ),
     _musl("x86_64", "linux/amd64"),
     _musl("aarch64", "linux/arm64"),
     _macos("arm64", "aarch64", conda="osx-arm64", runner="macos-15"),
@@ -195,6 +207,7 @@ _ALL = (
 )
 PLATFORMS = {platform.name: platform for platform in _ALL}
 BUILDABLE = {name: platform for name, platform in PLATFORMS.items() if platform.triple}
+ELF_CPUS = {row.elf: row.cpu for row in _ALL if row.elf}
 QEMU = {row.name: row.emulator for row in _ALL if row.emulator and row.emulator is not WINE}
 
 

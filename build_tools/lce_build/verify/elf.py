@@ -7,25 +7,21 @@ from pathlib import Path
 from elftools.elf.constants import E_FLAGS
 from elftools.elf.dynamic import DynamicSegment
 from elftools.elf.elffile import ELFFile
+from elftools.elf.enums import ENUM_E_MACHINE
 from elftools.elf.gnuversions import GNUVerNeedSection, GNUVerSymSection
 from elftools.elf.sections import SymbolTableSection
 from elftools.elf.segments import InterpSegment
 
+from lce_build.platforms.table import ELF_CPUS
 from lce_build.verify.binary import Binary
 from lce_build.verify.report import Rejected
-
-_CPUS = {
-    ("EM_386", 32): "i686",
-    ("EM_AARCH64", 64): "aarch64",
-    ("EM_ARM", 32): "armv7",
-    ("EM_X86_64", 64): "x86_64",
-}
 
 
 def read(name: str, path: Path) -> Binary:
     with path.open("rb") as file:
         elf = ELFFile(file)
-        cpu = _CPUS.get((elf["e_machine"], elf.elfclass), str(elf["e_machine"]))
+        number = ENUM_E_MACHINE.get(elf["e_machine"], 0)
+        cpu = ELF_CPUS.get((number, elf.elfclass), str(elf["e_machine"]))
         if cpu == "armv7" and not elf["e_flags"] & E_FLAGS.EF_ARM_ABI_FLOAT_HARD:
             cpu += " with the soft-float ABI"
         ends = [segment["p_offset"] + segment["p_filesz"] for segment in elf.iter_segments()]

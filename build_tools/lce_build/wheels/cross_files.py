@@ -5,6 +5,7 @@ import shutil
 import sysconfig
 from pathlib import Path
 
+from lce_build.platforms.table import ELF_CPUS
 from lce_build.system.environments import python_of
 from lce_build.wheels import compiler, cross_python
 from lce_build.wheels.toolchain import Toolchain
@@ -65,7 +66,7 @@ def _python_settings(toolchain: Toolchain, source: Path) -> dict[str, object]:
         "variables": variables,
         "suffixes": suffixes,
         "markers": platform.markers,
-        "bits": 32 if platform.cpu == "armv7" else 64,
+        "bits": next((bits for (_, bits), cpu in ELF_CPUS.items() if cpu == platform.cpu), 64),
         "release": _RELEASES[platform.system],
         "macos": version,
         "libc": ["glibc", version] if "gnu" in platform.multiarch else ["", ""],
