@@ -92,7 +92,7 @@ def test_a_pull_request_builds_with_its_submodules_and_publishes_nothing(project
 @pytest.mark.extended
 def test_a_release_finishes_in_the_last_stage(project):
     root = project(3)
-    (root / "f1.c").write_text('int f1(void) { return 1; }\nchar note[] = "uncommitted";\n')
+    (root / "f1.c").write_text('int f1(void) { return !!*(volatile char*)"uncommitted"; }\n')
     before = Checkout(root).git("status", "--porcelain", "--branch")
     run = rehearse(root)
     assert run.results(*STAGES, "Assemble", "Publish") == " ".join(["success"] * 5)

@@ -4,9 +4,9 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from lce_build.build.failures import run_logged
@@ -30,6 +30,8 @@ class CMakeBuild:
     keeps_going: bool = False
     is_verbose: bool = False
     tool_arguments: Sequence[str] = ()
+    variables: Mapping[str, str] = field(default_factory=dict)
+    """For the environment of the build."""
 
     name = "CMake"
     sandboxed = False
@@ -49,7 +51,7 @@ class CMakeBuild:
 
     def environment(self, jobs: int) -> dict[str, str]:
         # Nested builds, as ExternalProject makes, take their job count from here.
-        return {**in_english(), "CMAKE_BUILD_PARALLEL_LEVEL": str(jobs)}
+        return {**in_english(), **self.variables, "CMAKE_BUILD_PARALLEL_LEVEL": str(jobs)}
 
     def configure(self, arguments: Sequence[str]) -> None:
         hooks = self.folder / control.FOLDER_NAME

@@ -253,7 +253,9 @@ def _build(
     options: BuildOptions,
 ) -> list[Path]:
     """Builds the named targets, or else all, and returns the file of each name."""
-    tool = CMakeBuild(provision(lock.tool("cmake")).entry, source, build, names)
+    # The toolchain file sets them in a launcher, which a project may replace with its own.
+    zig = cache_variables(provision(lock.tool("zig"))) if "LCE_ZIG" in variables else {}
+    tool = CMakeBuild(provision(lock.tool("cmake")).entry, source, build, names, variables=zig)
     cross = ("CMAKE_TOOLCHAIN_FILE", "LCE_ZIG")
     paths = {name: Path(variables[name]) for name in cross if name in variables}
     with GovernedBuild(tool, options) as governed:
