@@ -133,7 +133,7 @@ def test_wrong_zig_is_named(build_tools, tmp_path):
 def test_bazel_compiles_for_each_system(awkward_project, delivered, target):
     _, source = delivered
     source.write_text(insisting_on(target))
-    arguments = [f"--platforms=//toolchains:{target}", "//larq_compute_engine/native:engine"]
+    arguments = [f"--platforms=@lce_toolchains//:{target}", "//larq_compute_engine/native:engine"]
     result = run(
         *[sys.executable, "-m", "lce_build", "bazel", "--", *arguments],
         cwd=awkward_project,
