@@ -87,9 +87,11 @@ def arm_emulator(lock: Lock, qemu: str) -> list[str]:
         for name in ("lib", "lib64"):
             (root / name).symlink_to(libraries)
         words = ",".join(json.dumps(word, ensure_ascii=False) for word in command(root))
-        options = ["-fPIC", f"-DEMULATOR={words}"]
-        _compile(lock, root, "exec", "aarch64-linux-gnu", options)
-        _zig(lock, root, "ld.lld", "-shared", "-o", "exec.so", "exec.o")
+        preload = json.dumps(f"LD_PRELOAD={root / 'host.so'}", ensure_ascii=False)
+        options = ["-fPIC", f"-DEMULATOR={words}", f"-DHOST_PRELOAD={preload}"]
+        for name, cpu in {"exec.so": "aarch64", "host.so": "x86_64"}.items():
+            _compile(lock, root, "exec", f"{cpu}-linux-gnu", options)
+            _zig(lock, root, "ld.lld", "-shared", "-o", name, "exec.o")
 
     return command(_built_once(f"arm-{fingerprint(qemu, libraries)}", ["exec.c"], build))
 

@@ -1,5 +1,6 @@
 // Loaded into every emulated Arm program, so that the Arm programs which it starts are emulated
 // too. The kernel's own way, binfmt_misc, would need root. EMULATOR is qemu's command.
+// HOST_PRELOAD loads a build of this file into this machine's programs too, such as the shell.
 #include <elf.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -8,7 +9,7 @@
 
 extern char** environ;
 
-// This machine's own programs could not load this file.
+// Programs for the other CPU could not load this file.
 __attribute__((constructor)) static void Hide(void) { unsetenv("LD_PRELOAD"); }
 
 static int IsArm(const char* path) {
@@ -21,8 +22,17 @@ static int IsArm(const char* path) {
          header.e_machine == EM_AARCH64;
 }
 
+static int RunOnHost(const char* path, char* const arguments[], char* const variables[]) {
+  size_t count = 0;
+  while (variables[count]) ++count;
+  const char* all[count + 2];
+  all[0] = HOST_PRELOAD;
+  for (size_t i = 0; i <= count; ++i) all[i + 1] = variables[i];
+  return syscall(SYS_execve, path, arguments, all);
+}
+
 int execve(const char* path, char* const arguments[], char* const variables[]) {
-  if (access(path, X_OK) || !IsArm(path)) return syscall(SYS_execve, path, arguments, variables);
+  if (access(path, X_OK) || !IsArm(path)) return RunOnHost(path, arguments, variables);
   const char* const emulator[] = {EMULATOR, "-0", arguments[0], path};
   const size_t leading = sizeof emulator / sizeof *emulator;
   size_t count = 0;

@@ -40,7 +40,8 @@ static void PassOn(const WCHAR* name, DWORD stream) {
 void Start(void) {
   static WCHAR output[MAX_PATH], errors[MAX_PATH];
   static char* command[kMostArguments + 5] = {
-      "/bin/sh", "-c", "errors=$1; shift; exec <\"$0\"; rm \"$0\"; git \"$@\" >\"$0\" 2>\"$errors\""};
+      "/bin/sh", "-c",
+      "errors=$1; shift; exec <\"$0\"; rm \"$0\"; git \"$@\" >\"$0\" 2>\"$errors\""};
   int count;
   WCHAR** words = CommandLineToArgvW(GetCommandLineW(), &count);
   if (count > kMostArguments) ExitProcess(kFailed);
