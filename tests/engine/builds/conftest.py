@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from lce_build.config.tool_lock import read_lock
+from lce_build.config.tool_lock import lock_with_defaults, read_lock
 from lce_build.platforms.host import host_name
 from lce_build.system.cache import cache_folder
 from lce_build.system.environments import pinned_python
@@ -62,7 +62,8 @@ def awkward_project(tmp_path_factory, release_wheel, require):
     require(shutil.which("git"), "git")
     folder = tmp_path_factory.mktemp("awkward") / "Zoë's files"
     project = miniature_project(folder / "check out")
-    tools = [provision(read_lock(ROOT).tool(name)).root for name in ("bazel", "zig", "headers")]
+    lock = lock_with_defaults(ROOT)
+    tools = [provision(lock.tool(name)).root for name in ("bazel", "zig", "headers", "cp311")]
     python = pinned_python(ROOT / "requirements" / "build.txt")
     for part in (*tools, python.parents[1], cache_folder("dependencies")):
         copy_what_stays(part, folder / "caché" / part.relative_to(cache_folder("")))
