@@ -55,6 +55,10 @@ def test_whole_release(bazel_host, require, tmp_path):
         project = miniature_project(tmp_path / "project")
         (project / "tests/known_answers.py").write_text(KNOWN_ANSWERS)
         (project / "examples/c/run_model.c").write_text(EXAMPLE)
+        header = project / "larq_compute_engine/native/include/lce.h"
+        header.write_text(
+            re.sub(r"(?m)^LCE_API (?![^;]*lce_version)[^;]*;", "", header.read_text())
+        )
     try:
         nox(project, "release")
     finally:
