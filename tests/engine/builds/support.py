@@ -94,12 +94,16 @@ def offline(project, session, *arguments, **options):
     return nox(project, session, "--", *arguments, LCE_BUILD_CACHE=cache, **variables, **options)
 
 
-def stop_bazel(project):
-    """Ends the server that a release of `project` started, in the workspace of its snapshot."""
+def bazel_of(project):
+    """The Bazel that a release of `project` ran, in the workspace of its snapshot."""
     workspace = cache_folder("releases") / fingerprint(project) / "sources"
     workspace.mkdir(parents=True, exist_ok=True)
     (workspace / "MODULE.bazel").touch()
-    prepare_bazel(workspace, lock_with_defaults(project)).shutdown()
+    return prepare_bazel(workspace, lock_with_defaults(project))
+
+
+def stop_bazel(project):
+    bazel_of(project).shutdown()
 
 
 def files_in(folder):

@@ -13,12 +13,10 @@ from pathlib import Path
 
 import pytest
 
-from lce_build.build.drivers.bazel_pinned import prepare_bazel
 from lce_build.build.drivers.bazel_remote import LOCAL
 from lce_build.cli.options import add_remote_arguments, remote_of
-from lce_build.config.tool_lock import read_lock
 
-from .support import miniature_project, nox, offline
+from .support import bazel_of, miniature_project, nox, offline
 
 LOGIN = "builder:open%2Fsesame"
 SECRETS = ["sesame", base64.b64encode(b"builder:open/sesame").decode()]
@@ -111,7 +109,6 @@ def test_bad_url_is_refused_without_being_quoted(argument, capsys):
 def test_second_checkout_with_other_paths_runs_nothing(awkward_project, delivered, nginx, tmp_path):
     wheel, _ = delivered
     second = miniature_project(tmp_path / "second")
-    bazel = prepare_bazel(second, read_lock(second))
     option = f"--remote-cache=http://{LOGIN}@{nginx}"
     # Bazel uploads only what it runs.
     (outputs,) = awkward_project.parent.glob("caché/bazel/*/execroot/*/*/linux-x86_64-opt/bin")
@@ -119,11 +116,11 @@ def test_second_checkout_with_other_paths_runs_nothing(awkward_project, delivere
     try:
         filling = offline(awkward_project, "build_wheel", option)
         drawing = nox(second, "build_wheel", "--", option)
-        output_base = Path(bazel.ask("info", "output_base").stdout.strip())
+        output_base = Path(bazel_of(second).ask("info", "output_base").stdout.strip())
         logs = [*output_base.glob("*.log*"), *output_base.glob(".lce-build/*.log")]
         written = "".join(log.read_text(errors="replace") for log in logs)
     finally:
-        bazel.ask("clean", "--expunge")
+        bazel_of(second).ask("clean", "--expunge")
 
     ran = re.search(r"processes: .*?(\d+) [\w-]*sandbox", filling.stdout)[1]
     assert re.search(rf"processes: {ran} remote cache hit, \d+ internal\.", drawing.stdout)
