@@ -61,15 +61,20 @@ def hold(entry: Path) -> None:
 
 def hold_own_python() -> None:
     """Holds the running Python and its environment, if they are entries."""
-    for prefix in (Path(sys.prefix), Path(sys.base_prefix)):
-        if prefix.name and beside(prefix, USE_SUFFIX).is_file():
-            hold(prefix)
+    for record in _own_records():
+        if record.is_file():
+            hold(record.with_suffix(""))
+
+
+def _own_records() -> set[Path]:
+    prefixes = (Path(sys.prefix), Path(sys.base_prefix))
+    return {beside(prefix, USE_SUFFIX) for prefix in prefixes if prefix.name}
 
 
 @atexit.register
 def release_entries() -> bool:
-    """Ends this process's use of all entries, as of now. Returns whether it had used any."""
-    has_used_any = bool(_held)
+    """Ends this process's use of all entries. Returns whether it used any but its own Python."""
+    has_used_any = bool(_held.keys() - _own_records())
     while _held:
         record, lock = _held.popitem()
         with lock, suppress(OSError):
