@@ -175,7 +175,7 @@ def run_tests(session: nox.Session, markers: str, *folders: str) -> None:
 
 @nox.session
 def quick(session: nox.Session) -> None:
-    """Run the tests of lce-build that take no real build. [-- PYTEST ARGUMENTS]"""
+    """Run the tests of lce-build that build and install nothing. [-- PYTEST ARGUMENTS]"""
     run_tests(session, "not slow", "tests/pipeline")
 
 

@@ -74,7 +74,7 @@ def run(arguments: argparse.Namespace) -> None:
         if plan and (artifact := by_name.get(file.name.lower())):
             reports.append(report := verify_built(file, artifact, plan, plan.root))
         else:
-            reports.append(report := verify_artifact(file, plan, flags))
+            reports.append(report := verify_artifact(file, plan, flags, by_name))
         # A failure must outweigh an earlier pass, even if nobody asked to record it.
         if arguments.record or (not report.passed and (file.parent / FOLDER_NAME).is_dir()):
             write_record(file.parent, report)

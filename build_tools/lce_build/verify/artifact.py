@@ -1,5 +1,6 @@
 """Chooses the checks for a file of a release, or of no release."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from lce_build.config.wheel_settings import WheelSettings
 from lce_build.platforms.host import host_name
 from lce_build.platforms.pythons import DEFAULT_PYTHONS, RUNNABLE_PYTHONS, Python
 from lce_build.platforms.table import PLATFORMS, Platform
+from lce_build.system.errors import suggest
 from lce_build.verify.checklist import NO_TARGET, checking
 from lce_build.verify.image import verify_image
 from lce_build.verify.inspection import Inspection
@@ -51,13 +53,20 @@ def runs_project_tests(artifact: Artifact, plan: Plan) -> bool:
     return is_wheel and bool(_test_settings(plan, artifact.target, artifact.python).test_command)
 
 
-def verify_artifact(file: Path, plan: Plan | None, flags: WheelSettings = _NO_FLAGS) -> Report:
-    """Verifies any wheel or sdist. One of the plan's own project gets that project's tests."""
+def verify_artifact(
+    file: Path, plan: Plan | None, flags: WheelSettings = _NO_FLAGS, planned: Iterable[str] = ()
+) -> Report:
+    """Verifies any wheel or sdist. One of the plan's own project gets that project's tests.
+
+    Any other file fails, with the nearest of the `planned` names as a hint.
+    """
     is_wheel = file.suffix.lower() == ".whl"
     if not is_wheel and not file.name.lower().endswith((".tar.gz", ".zip")):
         with checking(file, NO_TARGET) as checklist:
             problem = "it is not a wheel or an sdist, nor a file that `lce-build plan` names."
-            checklist.checks.append(Check("name", False, problem))
+            checklist.checks.append(
+                Check("name", False, f"{problem} {suggest(file.name, planned)}")
+            )
         return checklist.report()
     own = plan if plan and _is_of(plan, file) else None
     settings = flags.over(_settings_by_name(file, own)) if own else flags

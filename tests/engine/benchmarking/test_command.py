@@ -112,8 +112,8 @@ def test_the_board_chooses_its_program(lce_benchmark, board, program, tmp_path, 
 def test_boards_know_each_linux_program_of_a_release(lce_benchmark):
     from larq_compute_engine._cli.boards import PROGRAMS
 
-    targets = read_plan(ROOT / "release.yaml").targets
-    assert set(PROGRAMS.values()) == {it.program for it in targets if it.name.startswith("linux")}
+    files = read_plan(ROOT / "release.yaml").program.files
+    assert set(PROGRAMS.values()) == {files[name] for name in files if name.startswith("linux")}
 
 
 def test_a_refused_login_gives_sshs_reason(lce_benchmark, sshd):

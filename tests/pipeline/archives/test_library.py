@@ -95,6 +95,7 @@ def cxx_archive(builder, tmp_path_factory):
     return archive_of(CXX, tmp_path_factory.mktemp("cxx"))
 
 
+@pytest.mark.extended
 def test_program_is_static_and_alike_at_any_path_with_or_without_the_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("CCACHE_STATSLOG", str(tmp_path / "log"))
     monkeypatch.setenv("CFLAGS", "-Dcbrt=sqrt")
@@ -119,6 +120,7 @@ def test_program_is_static_and_alike_at_any_path_with_or_without_the_cache(tmp_p
     assert output(program("hidden", '#define WORD "first"'), "8") == "2 first source/root.c\n"
 
 
+@pytest.mark.extended
 def test_a_stage_restores_the_program_at_another_path(tmp_path, capfd):
     options = BuildOptions(history=tmp_path / "history.json", checkpoint=tmp_path / "saved")
     made = []
@@ -131,6 +133,7 @@ def test_a_stage_restores_the_program_at_another_path(tmp_path, capfd):
     assert made[0].read_bytes() == made[1].read_bytes()
 
 
+@pytest.mark.extended
 def test_defines_reach_the_project(tmp_path):
     source = copy_of(C, tmp_path, more='if(NOT QUIET)\nmessage(FATAL_ERROR "loud")\nendif()\n')
     options, defines = BuildOptions(history=tmp_path / "history.json"), {"QUIET": "ON"}
@@ -181,6 +184,7 @@ def test_example_runs_with_each_library(c_archive):
     assert failures(verify(c_archive, arguments=())).keys() == {"run shared", "run static"}
 
 
+@pytest.mark.extended
 def test_zig_stands_in_for_a_missing_gcc(cxx_archive, monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     found = details(verify(cxx_archive, root=CXX))
@@ -199,6 +203,7 @@ def test_another_host_uses_only_its_own_compiler(c_archive, monkeypatch, tmp_pat
     assert report.method is Method.INSPECTED
 
 
+@pytest.mark.extended
 def test_cxx_archive_is_alike_at_any_path(cxx_archive, tmp_path):
     assert archive_of(copy_of(CXX, tmp_path), tmp_path).read_bytes() == cxx_archive.read_bytes()
 
@@ -213,6 +218,7 @@ def check_cxx_users(file, compiler, launcher, folder):
         assert output(*launcher, folder / "user") == "stoi -1 -2 1 2\n"
 
 
+@pytest.mark.extended
 def test_cxx_library_lives_beside_libstdcxx(cxx_archive, tmp_path):
     check_cxx_users(cxx_archive, "g++", [], tmp_path)
     found = details(verify(cxx_archive, root=CXX))
@@ -265,6 +271,7 @@ def test_cxx_library_for_macos_links_and_shares_no_cxx_symbol(tmp_path):
     }
 
 
+@pytest.mark.extended
 def test_library_without_a_c_api_is_refused(tmp_path):
     source = copy_of(CXX, tmp_path)
     (source / "parse.h").write_text("")

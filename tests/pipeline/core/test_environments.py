@@ -15,6 +15,8 @@ from lce_build.system.files import sha256_of
 from .packages import publish_wheel
 from .support import ROOT
 
+pytestmark = pytest.mark.slow
+
 
 def pin(mirror, folder, version):
     wheel = publish_wheel(mirror, "helper", {"helper.py": f"print({version!r})"}, version)

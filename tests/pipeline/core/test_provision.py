@@ -20,6 +20,8 @@ from lce_build.system.files import sha256_of
 from .packages import publish_conda, publish_wheel
 from .support import ROOT, edit
 
+pytestmark = pytest.mark.slow
+
 PROGRAM = "#!/bin/sh\necho hello\n"
 TOOLS = """
 version = 1

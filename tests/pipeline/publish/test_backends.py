@@ -16,6 +16,8 @@ from tests.pipeline.core.support import edit
 
 from .projects import ROOT
 
+pytestmark = pytest.mark.slow
+
 __all__ = ["mirror"]
 
 BACKEND = """\

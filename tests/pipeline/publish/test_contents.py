@@ -65,6 +65,7 @@ def test_an_unlisted_wheel_of_this_version_stops_the_release(doubler, capsys):
         assert f"{name} is of this version, but" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_wildcards_take_each_file_once_and_leave_out_other_versions(fast_sum, capsys):
     fast_sum.edit("release.yaml", '"*.whl"', '"*.tar.gz", "FAST_SUM-{version}-cp31[02]-*", "*"')
     fast_sum.append("release.yaml", "  sdists: [.]\n").append("dist/.gitignore", "*")

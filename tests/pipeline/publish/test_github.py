@@ -163,6 +163,7 @@ def test_silence_times_out(tally, github, monkeypatch, capsys):
     assert f"timed out when trying to upload {ARCHIVE}" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_slow_upload_is_streamed_and_outlasts_the_timeout(tally, github, monkeypatch):
     size, peaks = 48 << 20, []
     with (tally.dist / ARCHIVE).open("wb") as file:

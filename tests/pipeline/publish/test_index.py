@@ -18,6 +18,7 @@ from packaging.tags import platform_tags
 
 from lce_build.cli import main
 from lce_build.config.artifact import Kind
+from lce_build.config.plan import BazelPlatform
 from lce_build.config.release_file import read_plan
 from lce_build.publish.gate import ReadyRelease
 from lce_build.publish.index_listing import Listing
@@ -29,6 +30,8 @@ from lce_build.wheels.packing import pack_wheel
 from tests.known_answers import compare
 
 from .projects import LINUX, OTHER_WHEEL, ROOT, SDIST, WHEEL, WINDOWS
+
+pytestmark = pytest.mark.slow
 
 RUN_MODEL = """\
 import sys, numpy, larq_compute_engine as lce
@@ -279,13 +282,13 @@ def test_tags_that_pypi_refuses_are_caught_first():
         check_tags_for_pypi(["a-1-py3-none-linux_x86_64.whl"])
 
 
-@pytest.mark.slow
 def test_the_engine_installs_from_the_index_and_runs_a_model(engine_build, index, tmp_path):
     plan = read_plan(ROOT / "release.yaml")
-    target = replace(plan.targets[0], wheel_platform=next(iter(platform_tags())))
+    target = plan.targets[0]
+    platforms = {target.name: BazelPlatform(target.bazel_platform, next(iter(platform_tags())))}
     built = [engine_build / "liblce.so", engine_build / "lce_benchmark_model"]
-    wheel = tmp_path / plan.bazel.file_name(target)
-    contents = replace(plan.bazel, components=())  # Zig did not link these.
+    contents = replace(plan.bazel, platforms=platforms, components=())  # Zig did not link these.
+    wheel = tmp_path / contents.file_name(target)
     wheel.write_bytes(
         pack_wheel(ROOT, contents, target, dict(zip(plan.bazel.labels, built, strict=True)))
     )

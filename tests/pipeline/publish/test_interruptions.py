@@ -16,6 +16,8 @@ from lce_build.rehearsal.github import REPOSITORY, TOKEN
 from . import github_server as faults
 from .projects import ARCHIVE, TAG
 
+pytestmark = pytest.mark.slow
+
 WITHOUT_PAUSES = """\
 from lce_build import cli
 from lce_build.publish import retries

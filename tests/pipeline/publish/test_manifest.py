@@ -4,6 +4,8 @@ import os
 import re
 import tarfile
 
+import pytest
+
 from lce_build import __version__
 from lce_build.cli import main
 from lce_build.config.release_file import read_plan
@@ -62,6 +64,7 @@ def test_two_files_cannot_share_a_name(doubler, capsys):
     assert "two files named manifest.json" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_sdists_do_not_depend_on_dates_or_the_umask(doubler, rebuild):
     first = rebuild(doubler.append("release.yaml", "publish: {sdists: [.]}")).files()
     os.utime(doubler.root / "pyproject.toml", (10**9, 10**9))

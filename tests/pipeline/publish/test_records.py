@@ -106,6 +106,7 @@ def test_a_failure_stops_a_file_that_needs_no_pass(tally, github, capsys):
     assert github.requests == []
 
 
+@pytest.mark.slow
 def test_packing_a_failed_sdist_again_does_not_clear_it(fast_sum, rebuild, capsys):
     rebuild(fast_sum.append("release.yaml", "  sdists: [.]\n"))
     subprocess.run(

@@ -12,6 +12,8 @@ from . import github_server
 from .projects import LINUX, TAG, WINDOWS
 from .test_records import as_unverified_assets, edit_manifest
 
+pytestmark = pytest.mark.slow
+
 HOSTS = ("linux-x86_64", "windows-x86_64")
 
 

@@ -116,6 +116,7 @@ def test_lock_gives_any_project_pins_of_its_own(example):
     assert list(plan_of(package)["tools"]) == ["zig", "bazel", "cmake", "ninja"]
 
 
+@pytest.mark.slow
 def test_nothing_is_overwritten_unasked(example):
     package = example("setuptools")
     workflow = package.root / ".github/workflows/release.yml"

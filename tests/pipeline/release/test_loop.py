@@ -18,6 +18,8 @@ from lce_build.system.errors import UsageError
 from lce_build.verify.records import read_records
 from tests.pipeline.publish.projects import ROOT, Checkout
 
+pytestmark = pytest.mark.slow
+
 # Nothing here runs these, so verification is quick.
 ARM, X86 = (f"word-1.0-py3-none-macosx_13_0_{cpu}.whl" for cpu in ("arm64", "x86_64"))
 FILES = {

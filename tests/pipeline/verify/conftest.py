@@ -88,7 +88,7 @@ class StandIns:
     def verify(self, file):
         planned = {artifact.file: artifact for artifact in artifacts_of(self.plan)}
         if file.suffix == ".whl" or file.name not in planned:
-            return verify_artifact(file, self.plan)
+            return verify_artifact(file, self.plan, planned=planned)
         return verify_built(file, planned[file.name], self.plan, self.root)
 
     def failures(self, file):

@@ -8,7 +8,6 @@ from lce_build.cli import main
 from lce_build.system.files import sha256_of
 from lce_build.verify.records import read_records
 from lce_build.verify.report import Method
-from tests.pipeline.core.support import ROOT
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("only_this_cpu")]
 
@@ -48,9 +47,13 @@ def test_pattern_needs_no_shell(dist, capsys):
 
 
 def test_a_release_of_assets_alone_has_nothing_to_verify(tmp_path, capsys):
-    config = ROOT / "examples/tally/release.yaml"
+    config = tmp_path / "release.yaml"
+    config.write_text(
+        "version: 1\nproject: {name: a, version_file: a.txt}\npublish: {assets: ['*.txt']}\n"
+    )
+    (tmp_path / "a.txt").write_text("1")
     assert main(["verify", str(tmp_path), "--config", str(config)]) == 2
-    assert "has no `targets`" in capsys.readouterr().err
+    assert "no file that `lce-build plan` names" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -59,7 +62,7 @@ def test_a_release_of_assets_alone_has_nothing_to_verify(tmp_path, capsys):
         (["--target", "macos-arm64"], 1, "lacks macos-arm64.exe"),
         (["--target", "macos-arm"], 2, "Did you mean 'macos-arm64'?"),
         (["--target", "macos-arm64", "LICENSE"], 2, "LICENSE is not one"),
-        (["doubler"], 2, "holds no file of this release"),
+        (["doubler"], 2, "holds no wheel, and no file"),
         (["dist/*.zip"], 2, "there is no dist/*.zip"),
     ],
 )

@@ -155,6 +155,7 @@ def test_wrong_machine_code(make_wheel, patch, message):
 
 def test_wheel_that_cannot_run_here_never_passes(make_wheel, project):
     edit(project / "release.yaml", "manylinux_2_17_x86_64", "linux_i686")
+    edit(project / "release.yaml", "  linux-x86_64:", "  linux-i686:")
     wheel = make_wheel(flags=["-nostdlib", "-m32"])
     assert "nothing runs linux-i686 code" in failures(wheel)["machine"]
 
@@ -172,7 +173,7 @@ def test_library_outside_the_policy_is_named(make_wheel, project):
 
 
 def test_hang_is_ended(make_wheel, project):
-    edit(project / "release.yaml", "1m", "0.5s")
+    edit(project / "release.yaml", "1m", "3s")  # Long enough for gdb to start.
     wheel = make_wheel(f"{RIGHT} __attribute__((constructor)) void hang(void) {{ for (;;); }}")
     assert "ran out of time" in failures(wheel)["kernel paths"]
 

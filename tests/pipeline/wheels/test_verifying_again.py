@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.pipeline.verify.test_any_wheel import pack
+from tests.pipeline.verify.test_any_wheel import METADATA, pack
 
 SETTINGS = """
 [[tool.cibuildwheel.overrides]]
@@ -22,8 +22,9 @@ def test_each_wheel_gets_its_own_python_and_its_own_tests(example):
     )
     package.dist.mkdir()
     for abi in ("cp311", "cp312"):
-        pack(package.dist, f"{abi}-{abi}-manylinux_2_17_x86_64", {"thing.py": b""})
+        tag, metadata = f"{abi}-{abi}-manylinux_2_17_x86_64", METADATA.replace("thing", "adder")
+        pack(package.dist, tag, {"adder.py": b""}, metadata, stem="adder-1")
     reports = json.loads(package.lce_build("verify", "--json").stdout)["files"]
-    older, newer = ({it["name"]: it["detail"] for it in each["checks"]} for each in reports)
+    older, newer = ({row["name"]: row["detail"] for row in each["checks"]} for each in reports)
     assert older["tests"].startswith("Python 3.11.")
     assert "Python 3.12" in newer["install"] and "tests" not in newer
