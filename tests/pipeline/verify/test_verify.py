@@ -172,8 +172,10 @@ def test_library_outside_the_policy_is_named(make_wheel, project):
     assert "needs libhelper.so" in failures(wheel)["policy"]
 
 
-def test_hang_is_ended(make_wheel, project):
-    edit(project / "release.yaml", "1m", "3s")  # Long enough for gdb to start.
+def test_hang_is_ended(make_wheel, project, monkeypatch):
+    edit(project / "release.yaml", "1m", "0.5s")
+    # gdb cannot start in that time, and would be waited for. Backtraces have their own test.
+    monkeypatch.setattr("lce_build.verify.crashes._backtrace", lambda machine, job: "")
     wheel = make_wheel(f"{RIGHT} __attribute__((constructor)) void hang(void) {{ for (;;); }}")
     assert "ran out of time" in failures(wheel)["kernel paths"]
 
