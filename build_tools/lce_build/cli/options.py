@@ -7,7 +7,6 @@ from urllib.parse import SplitResult, urlsplit
 
 from lce_build.build.drivers.bazel_remote import Remote, reach
 from lce_build.build.options import BuildOptions
-from lce_build.config.artifact import KINDS
 from lce_build.governor.budget import Figure
 from lce_build.system.errors import suggest
 from lce_build.system.units import MOST_JOBS, Size, parse_duration, parse_size
@@ -55,6 +54,8 @@ def add_governor_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_selection_arguments(parser: argparse.ArgumentParser) -> None:
+    from lce_build.config.artifact import KINDS  # A governor needs no `packaging`.
+
     parser.add_argument(
         "--target",
         type=_words,
@@ -77,6 +78,8 @@ def _words(text: str) -> list[str]:
 
 
 def _kinds(text: str) -> list[str]:
+    from lce_build.config.artifact import KINDS
+
     if unknown := next((word for word in _words(text) if word not in KINDS), None):
         raise argparse.ArgumentTypeError(f"'{unknown}' is no kind. {suggest(unknown, KINDS)}")
     return _words(text)
