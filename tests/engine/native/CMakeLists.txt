@@ -1,6 +1,6 @@
 function(lce_add_tests name)
   # The linker keeps an inline function's first copy. The engine's is the optimized one.
-  add_executable(${name} $<TARGET_OBJECTS:${static_objects}>
+  add_executable(${name} $<TARGET_OBJECTS:lce_objects>
     ${ARGN} differential.cc graph_test.cc main.cc thread_pool_test.cc)
   target_link_libraries(${name} PRIVATE lce_static lce_internal)
   target_compile_definitions(${name} PRIVATE
