@@ -9,18 +9,17 @@ import shlex
 import tarfile
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from lce_build.platforms.host import host_name
-from lce_build.platforms.table import Platform, emulators_for
+from lce_build.platforms.table import Platform
 from lce_build.verify import binaries, elf
 from lce_build.verify.checklist import Checklist, Checks, checking
 from lce_build.verify.machines import Invocation, Machine, machine_for
-from lce_build.verify.report import Method, NotRun, Rejected, Report
+from lce_build.verify.report import Method, Rejected, Report
 
 _MEDIA_TYPE = "application/vnd.oci.image"
 _TIMEOUT_SECONDS = 600
@@ -188,19 +187,13 @@ def _check_program(
     inspect = partial(_check_entry_point, image, target, program)
     if not checklist.run(f"entry point for {target.oci}", inspect) or arguments is None:
         return Method.INSPECTED
-    machines: list[Machine] = []
-
-    def find_machine() -> str:
-        _require_machine(target)
-        with machine_for(target.code) as machine:  # Neither this machine nor qemu has a session.
-            machines.append(machine)
-        return machine.description
-
-    if not checklist.run(f"machine for {target.oci}", find_machine):
-        return Method.INSPECTED
-    job = Invocation((str(program), *arguments), root, _TIMEOUT_SECONDS)
-    checklist.run(f"run on {target.oci}", partial(_run, machines[0], job), machines[0].description)
-    return machines[0].method
+    with ExitStack() as stack:
+        start = partial(stack.enter_context, machine_for(target.code, required=False))
+        if not (machine := checklist.obtain(f"machine for {target.oci}", start)):
+            return Method.INSPECTED
+        job = Invocation((str(program), *arguments), root, _TIMEOUT_SECONDS)
+        checklist.run(f"run on {target.oci}", partial(_run, machine, job), machine.description)
+        return machine.method
 
 
 def _check_entry_point(image: _Image, target: Platform, copy: Path) -> str:
@@ -220,15 +213,6 @@ def _check_entry_point(image: _Image, target: Platform, copy: Path) -> str:
         found = f"built for {code[0].platform}" if code else "not machine code"
         raise Rejected(f"{name} is {found}, but must be built for {target.code}")
     return f"{name} is built for {target.code}, and {elf.check_static(code[0])}"
-
-
-def _require_machine(target: Platform) -> None:
-    if target.code == (host := host_name()):
-        return
-    if (emulator := emulators_for(host).get(target.code)) is None:
-        raise NotRun(f"nothing runs {target.code} code on {host}, so it was only inspected")
-    if emulator.find() is None:
-        raise NotRun(f"{emulator.name} is not on PATH, so nothing ran. {emulator.how_to_install}")
 
 
 def _run(machine: Machine, job: Invocation) -> str:

@@ -101,7 +101,7 @@ class _User:
         # Windows finds a DLL beside the program.
         folder = next((dll.parent for dll in sorted(self.prefix.glob("*/*.dll"))), None)
         folder = folder or self.prefix / "lib"
-        suffix = ".exe" if system == "windows" else ""
+        suffix = self.target.program_suffix
         self._programs = [folder / f"lce-{kind}-{number}{suffix}" for number in range(len(inputs))]
         for words, program in zip(inputs, self._programs, strict=True):
             command = [*compiling, *words, *linking, "-o", os.path.relpath(program, self.prefix)]

@@ -17,7 +17,6 @@ from lce_build.verify.binary import Binary, check_libraries
 from lce_build.verify.checklist import Checks
 from lce_build.verify.report import Rejected, Warned
 
-_OLDEST_MUSL = (1, 2)
 _CXX_RUNTIME = re.compile(r"__cxa_|__gxx_personality|_Unwind_|__aeabi_unwind")
 _ALLOCATORS = re.compile(r"_Z(nw|na|dl|da)")
 
@@ -58,7 +57,7 @@ class LibraryInspection:
             libraries = partial(check_libraries, self.linked, pe.comes_with_windows)
             return {"libraries": libraries, "exports": self._check_exports}
         version = runtime_of(self.target.name).triple.split(".")[1:]
-        oldest = (int(version[0]), int(version[1])) if version else _OLDEST_MUSL
+        oldest = (int(version[0]), int(version[1])) if version else self.target.oldest
         if self.target.system == "macos":
             own = macho.checks(self.linked, {self.target.code: oldest})
         else:
