@@ -7,7 +7,8 @@ from pathlib import Path
 
 from lce_build.platforms.table import ELF_CPUS
 from lce_build.system.environments import python_of
-from lce_build.wheels import compiler, cross_python
+from lce_build.wheels import cross_python
+from lce_build.wheels.compilers.common import EXTENSION_MARK, LINKED_LIST
 from lce_build.wheels.toolchain import Toolchain
 
 _RELEASES = {"linux": "5.10.0", "windows": "10", "macos": "22.0.0"}
@@ -43,7 +44,8 @@ def _python_settings(toolchain: Toolchain, source: Path) -> dict[str, object]:
     variables = {
         **({"SIZEOF_LONG": 4} if platform.system == "windows" else sizes),
         **dict.fromkeys(["BASECFLAGS", "CPPFLAGS", "LDFLAGS", "LIBS", "LIBPYTHON"], ""),
-        **dict.fromkeys(["CFLAGS", "OPT"], "-DNDEBUG -fwrapv -O3"),
+        **dict.fromkeys(["CFLAGS", "OPT"], " ".join(toolchain.tools.python_flags)),
+        "CCSHARED": f"-fPIC {EXTENSION_MARK}",
         **dict.fromkeys(["CC", "LINKCC"], cc),
         **dict.fromkeys(["LDSHARED", "BLDSHARED"], f"{cc} {shared}"),
         **dict.fromkeys(["INCLUDEPY", "CONFINCLUDEPY"], str(include)),
@@ -75,7 +77,7 @@ def _python_settings(toolchain: Toolchain, source: Path) -> dict[str, object]:
             f"{source}/",
             f"{toolchain.venv}/lib/python{build.python.name}/site-packages/scikit_build_core/settings/",
         ],
-        "linked_list": str(toolchain.work / compiler.LINKED_LIST),
+        "linked_list": str(toolchain.work / LINKED_LIST),
         "ran_foreign": str(toolchain.ran_foreign),
     }
 
@@ -94,11 +96,7 @@ def _cmake_file(toolchain: Toolchain) -> str:
     values = {
         "CMAKE_C_COMPILER": toolchain.program("cc"),
         "CMAKE_CXX_COMPILER": toolchain.program("c++"),
-        "CMAKE_RC_COMPILER": toolchain.program("windres"),
-        "CMAKE_LINK_DEPENDS_USE_LINKER": "OFF",
-        "CMAKE_CXX_SCAN_FOR_MODULES": "OFF",
-        "CMAKE_BUILD_WITH_INSTALL_RPATH": "ON",  # Or installing would edit each binary.
-        "CMAKE_BUILD_WITH_INSTALL_NAME_DIR": "ON",
+        **toolchain.tools.cmake,
     }
     cached = {
         **{

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from lce_build.explain.explanation import Kind
 from lce_build.explain.log_file import explain_file
-from lce_build.wheels.compiler import REFUSAL
+from lce_build.wheels.compilers.common import REFUSAL
 from lce_build.wheels.toolchain import Toolchain
 
 RUNS_ITS_OWN_CODE = "it needs to run what it has just compiled, which is for another machine."

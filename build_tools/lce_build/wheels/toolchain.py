@@ -6,7 +6,7 @@ import re
 import shlex
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -16,10 +16,13 @@ from lce_build.governor.control import write_script
 from lce_build.platforms.host import host_name
 from lce_build.platforms.table import PLATFORMS, Platform
 from lce_build.system.cache import cache_folder
-from lce_build.toolchains import conda, zig
+from lce_build.toolchains import conda
 from lce_build.toolchains.provision import Installed, provision
 from lce_build.toolchains.pythons import copy_headers
-from lce_build.wheels import compiler, cross_python
+from lce_build.wheels import cross_python
+from lce_build.wheels.compilers import common, driver
+from lce_build.wheels.tools import Tools, alias
+from lce_build.wheels.zig_tools import zig_tools
 
 _COMPILER = """\
 #!/bin/sh
@@ -34,23 +37,6 @@ if grep -qxF "$(realpath "$1")" {linked} 2>/dev/null; then
   exit 126
 fi
 exec "$@"
-"""
-# As CMake and Meson call GNU windres: options, then the input and the output.
-_WINDRES = """\
-#!/bin/sh
-case $1 in --version | /\\?) echo "GNU windres (zig rc)"; exit ;; esac
-input= output= last=
-for word; do
-  shift
-  case "$last $word" in
-    "-O "* | *" -O" | *" -i" | *" -o" | *" --"*) ;;
-    "-I "* | "-D "* | *" -"*) set -- "$@" "$word" ;;
-    *.rc) input=$word ;;
-    *) output=$word ;;
-  esac
-  last=$word
-done
-exec {zig} rc /:auto-includes gnu /:output-format coff "$@" /fo "$output" -- "$input"
 """
 _MISSING = {
     "Rust": ("cargo", "rustc"),
@@ -87,8 +73,8 @@ class Toolchain:
         return self.work / "meson.ini"
 
     @cached_property
-    def zig(self) -> Installed:
-        return provision(self.lock.tool("zig"))
+    def tools(self) -> Tools:
+        return zig_tools(self.build, self.lock, self.work, self.prefixes)
 
     @cached_property
     def host_python(self) -> Installed:
@@ -111,7 +97,9 @@ class Toolchain:
     @property
     def library_folders(self) -> list[Path]:
         own = [prefix / name for prefix in self.prefixes for name in ("lib", "lib64", "bin")]
-        return own + (_host_library_folders() if self.build.is_native else [])
+        return [*own, *self.tools.runtime_folders] + (
+            _host_library_folders() if self.build.is_native else []
+        )
 
     def prepare(self) -> dict[str, str]:
         """Writes the programs, and returns the environment for the build."""
@@ -125,81 +113,51 @@ class Toolchain:
         return str(self.work / "bin" / name)
 
     def _write_programs(self) -> None:
-        def script(name: str, text: str) -> None:
+        paths = {"linked": self.work / common.LINKED_LIST, "report": self.ran_foreign}
+        scripts = {
+            name: f"#!/bin/sh\necho '{common.REFUSAL}it needs {language}, which these toolchains "
+            "lack.' >&2\nexit 1\n"
+            for language, programs in _MISSING.items()
+            for name in programs
+        }
+        scripts |= {
+            "pkg-config": alias(self.helpers / "pkgconf"),
+            "patchelf": alias(self.helpers / "patchelf"),
+            "emulator": _EMULATOR.format(**{k: shlex.quote(str(v)) for k, v in paths.items()}),
+        }
+        host = replace(self.build, platform=PLATFORMS[host_name()])
+        scripts |= self._compilers(
+            host.platform, zig_tools(host, self.lock, self.work, ()), "-for-build"
+        )
+        scripts |= self._compilers(self.build.platform, self.tools, "")
+        for name, text in {**scripts, **self.tools.scripts}.items():
             write_script(self.work / "bin" / name, text)
-
-        def alias(name: str, *command: str | Path) -> None:
-            script(name, f'#!/bin/sh\nexec {shlex.join(map(str, command))} "$@"\n')
-
-        host = PLATFORMS[host_name()]
-        for platform, suffix in ((self.build.platform, ""), (host, "-for-build")):
-            settings = self.work / f"compiler{suffix}.json"
-            settings.write_text(json.dumps(self._compiler_settings(platform), sort_keys=True))
-            for names in (("cc", "gcc", "clang"), ("c++", "g++", "clang++")):
-                words = [sys.executable, "-I", "-S", compiler.__file__, str(settings), names[0]]
-                for name in names:
-                    script(name + suffix, _COMPILER.format(command=shlex.join(words)))
-        alias("zig-clang", self.zig.entry, "clang")
-        for name in ("ar", "ranlib", "dlltool"):
-            alias(name, self.zig.entry, name)
-        alias("strip", "true")  # Each link has done so.
-        alias("pkg-config", self.helpers / "pkgconf")
-        alias("patchelf", self.helpers / "patchelf")
         for name in ("cmake", "ninja"):
             (self.work / "bin" / name).symlink_to(provision(self.lock.tool(name)).entry)
-        script("windres", _WINDRES.format(zig=shlex.quote(str(self.zig.entry))))
-        paths = {"linked": self.work / compiler.LINKED_LIST, "report": self.ran_foreign}
-        script("emulator", _EMULATOR.format(**{k: shlex.quote(str(v)) for k, v in paths.items()}))
-        for language, programs in _MISSING.items():
-            message = f"{compiler.REFUSAL}it needs {language}, which these toolchains lack."
-            for name in programs:
-                script(name, f"#!/bin/sh\necho '{message}' >&2\nexit 1\n")
 
-    def _compiler_settings(self, platform: Platform) -> dict[str, object]:
-        build, python = self.build, self.build.python
-        is_target, is_native = platform == build.platform, platform.name == host_name()
-        triple = zig.triple_of(platform, build.oldest_system if is_target else platform.oldest)
-        clang = zig.clang_options(self.zig, triple)
-        flags = [*clang.common, "-fPIC", "-ffile-prefix-map=<work>=.", "-Qunused-arguments"]
-        if platform.system == "windows":
-            flags.append("-DMS_WIN64=")
-            if python.is_free_threaded:
-                flags.append("-DPy_GIL_DISABLED=1")
-            # MSVC lets any code call _xgetbv. Clang never emits it unasked.
-            flags.append("-mxsave")
-            flags += ["-ivfsoverlay", str(zig.any_case_overlay(self.zig))]
-        prefixes = self.prefixes if is_target else []
-        own = [word for prefix in prefixes for word in ("-isystem", str(prefix / "include"))]
-        hosts = ["/usr/local/include", f"/usr/include/{platform.multiarch}", "/usr/include"]
-        last = [word for folder in hosts for word in ("-idirafter", folder)] if is_native else []
-        libraries = [
-            f"python{python.abi[2:]}.lib",
-            "" if python.is_free_threaded else "python3.lib",
-        ]
+    def _compilers(self, platform: Platform, tools: Tools, suffix: str) -> dict[str, str]:
+        """Writes a driver's settings, and returns the scripts that start it."""
         settings = {
+            **tools.settings,
             "system": platform.system,
-            "is_native": is_native,
-            "zig": str(self.zig.entry),
-            "clang": self.program("zig-clang"),
+            "is_native": platform.name == host_name(),
+            "is_target": not suffix,
             "ccache": str(self.helpers / "ccache"),
-            "flags": flags,
-            "cxx_headers": clang.for_cxx,
-            "c_headers": [*own, *clang.for_c, *last],
-            "link_flags": ["-target", triple, *zig.link_flags()],
-            "link_folders": [*map(str, self.library_folders if is_target else [])],
-            "zig_variables": {
-                **zig.cache_variables(self.zig),
-                "ZIG_LOCAL_CACHE_DIR": "<work>/.cache/zig",
-            },
-            "python_include": "<work>/python/include",
-            "python_libraries": [name and f"<work>/python/libs/{name}" for name in libraries],
+            "link_folders": [*map(str, [] if suffix else self.library_folders)],
+            "python_flags": tools.python_flags,
+            "python_include": str(self.work / "python" / "include"),
             "host_python": str(self.host_python.root),
             "host_libraries": [*map(str, _host_library_folders())],
             "tools": [str(cache_folder("tools"))],
         }
-        return dict(
-            json.loads(json.dumps(settings).replace(json.dumps(str(self.work))[1:-1], "<work>"))
-        )
+        file, work = self.work / f"compiler{suffix}.json", json.dumps(str(self.work))[1:-1]
+        file.write_text(json.dumps(settings, sort_keys=True).replace(work, "<work>"))
+        words = [sys.executable, "-I", "-S", driver.__file__, str(file)]
+        return {
+            name + suffix: _COMPILER.format(command=shlex.join([*words, language]))
+            for language, names in tools.languages.items()
+            for name in names
+        }
 
     def _environment(self) -> dict[str, str]:
         build = self.build
@@ -212,13 +170,12 @@ class Toolchain:
             pkg_config.append(Path("/usr/share/pkgconfig"))
         named = {"CC": "cc", "CXX": "c++", "AR": "ar", "RANLIB": "ranlib", "STRIP": "strip"}
         named |= {"CC_FOR_BUILD": "cc-for-build", "CXX_FOR_BUILD": "c++-for-build"}
-        macos = {"MACOSX_DEPLOYMENT_TARGET": ".".join(map(str, build.oldest_system))}
         return {
             "SOURCE_DATE_EPOCH": _ZIP_EPOCH,
             "CMAKE_POLICY_VERSION_MINIMUM": "3.5",  # CMake 4 would refuse an older project.
             **kept,
             **{variable: self.program(name) for variable, name in named.items()},
-            **(macos if build.platform.system == "macos" else {}),
+            **self.tools.variables,
             "PATH": _joined([self.venv / "bin", self.work / "bin", kept.get("PATH", os.defpath)]),
             "TMPDIR": str(self.work / "tmp"),
             "VIRTUAL_ENV": str(self.venv),
@@ -237,8 +194,7 @@ class Toolchain:
             # Paths count as relative ones, so that every Python's build has the same.
             "CCACHE_BASEDIR": str(self.work),
             "CCACHE_NOHASHDIR": "1",
-            "CCACHE_NODIRECT": "1",  # compiler.py turns that mode on where it is safe.
-            "CCACHE_COMPILERTYPE": "clang",
+            "CCACHE_NODIRECT": "1",  # The driver turns that mode on where it is safe.
             "CCACHE_COMPILERCHECK": "none",  # The cache lasts for one run.
             "CCACHE_SLOPPINESS": "ivfsoverlay",
         }

@@ -1,24 +1,17 @@
-"""A C and C++ compiler for one target: `python -I -S compiler.py SETTINGS cc|c++ ARGUMENTS...`.
+"""Drives zig's Clang, for the targets that have no GCC.
 
 Projects expect a usual Clang, so compiles go straight to the one inside zig, by way of ccache.
 Links go to zig itself, always in one mode, since it would compile libc++ again for each other.
-This starts once for every job, so it imports nothing of lce-build.
 """
 
-import hashlib
-import json
 import os
 import re
-import shlex
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from typing import Any, NoReturn
 
-REFUSAL = "lce-build: error: "
-LINKED_LIST = "linked"
-"""Beside SETTINGS, this lists all that has been linked for another machine."""
+from lce_build.wheels.compilers.common import LINKS_NOTHING, Invocation, become, expanded, refuse
 
 _FOLDER_OPTIONS = ("-I", "-isystem", "-iquote", "-idirafter")
 _FOR_THE_LINKER = {
@@ -36,7 +29,6 @@ _TAKES_A_VALUE = {
 _JOINED = re.compile(r"(-[ILlo]|-isystem|-iquote|-idirafter|-x(?=c|a|o|n))(.+)")
 _SOURCE = re.compile(r"-|.*\.(c|i|s|S|sx|m|(?P<cxx>C|cc|cp|cpp|CPP|cxx|c\+\+|ii|mm))")
 _QUERY = re.compile(r"--version|--help|-dump(machine|version)|--?print-.*|-###")
-_LINKS_NOTHING = {"-c", "-E", "-S", "-M", "-MM", "-fsyntax-only"}
 # The target, debug information and LTO are not the project's to choose.
 _DROPPED = re.compile(
     r"-(arch|target|isysroot|-sysroot|-target|stdlib|rtlib|fuse-ld|mmacosx?-version-min)(=.*)?"
@@ -44,7 +36,6 @@ _DROPPED = re.compile(
     r"|-fuse-linker-plugin|-static-lib(gcc|stdc\+\+)|-s|-pipe|-B.*|-fno-(pic|PIC|pie|PIE)|-mtune=native"
 )
 _LINK_MODES = {"-shared", "-static", "-rdynamic", "-r", "-nostdlib", "-municode", "-mwindows"}
-_HOST_FOLDERS = ("/usr/", "/lib/", "/lib64/", "/opt/homebrew/", "/opt/local/", "/sw/")
 
 # None of these changes what a module does, and zig's linker refuses them.
 _LINKER_DROPS = re.compile(
@@ -63,14 +54,6 @@ _LINKER_TAKES_A_VALUE = re.compile(
     r"-[zuehT]|--?(soname|version-script|out-implib|subsystem|entry|stack|undefined|wrap|script"
     r"|dynamic-list|image-base|m\w+-(image|os|subsystem)-version|force_load|\w+_version)"
 )
-
-_SEARCH_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
-# What tools leave behind as they go, under names that depend on the Python or on timing.
-_NEVER_INCLUDED = re.compile(
-    r".*\.(o|obj|d|a|lib|so|dll|dylib|pyd|exe|pyc|tmp|rsp)|\.git|\.ninja_\w+|CMakeFiles"
-    r"|lib\.[\w.-]+-cpython-3\w+"
-)
-_MOST_LISTED = 20_000  # Any more would take longer than the preprocessor.
 
 _LIKE_MSVC = re.compile(r"/[^/]+|/[DI].+|(?i:/LIBPATH:.+|\w+\.lib)")
 _MSVC_OPTIONS = {
@@ -94,25 +77,18 @@ _MSVC_OPTIONS = {
 }
 
 
-def refuse(reason: str) -> NoReturn:
-    sys.exit(REFUSAL + reason)
-
-
 class _Compiler:
-    def __init__(self, settings_file: str, is_cxx: bool, arguments: list[str]) -> None:
-        with open(settings_file, "rb") as file:
-            text = file.read().decode()
-        # The file itself names no folder that differs between the stages of a build.
-        self._work = os.path.dirname(settings_file)
-        self._settings: Any = json.loads(text.replace("<work>", json.dumps(self._work)[1:-1]))
-        self._system, self._is_cxx = self._settings["system"], is_cxx
+    def __init__(self, invocation: Invocation) -> None:
+        self._invocation, self._work = invocation, invocation.work
+        self._settings = invocation.settings
+        self._system, self._is_cxx = self._settings["system"], invocation.language == "c++"
         self._flags: list[str] = []
         self._sources: list[tuple[str, str]] = []
         self._link: list[tuple[str, str]] = []
         """In order. Each is a `file`, a `source`, a word for the `linker`, or an option."""
         self._output = ""
         language = ""
-        for option, value in _options(self._translated(_expanded(arguments))):
+        for option, value in _options(self._translated(iter(invocation.arguments))):
             if option == "-x":
                 language = "" if value == "none" else value
             elif option == "" and (language or _SOURCE.fullmatch(value)):
@@ -123,11 +99,11 @@ class _Compiler:
 
     def run(self) -> int:
         makes_header = any(language.endswith("-header") for _, language in self._sources)
-        if _LINKS_NOTHING & {*self._flags} or makes_header:
+        if LINKS_NOTHING & {*self._flags} or makes_header:
             others = [(value, "") for kind, value in self._link if kind == "file"]  # Headers, say.
-            _exec(self._compile([*self._sources, *others], self._output))
+            become(self._compile([*self._sources, *others], self._output))
         if any(map(_QUERY.fullmatch, self._flags)) or not self._link:
-            _exec(self._compile(self._sources, ""))
+            become(self._compile(self._sources, ""))
         has_input = any(kind in ("file", "source") for kind, _ in self._link)
         if not has_input or ("linker", "--version") in self._link:
             return self._print_linker_version()
@@ -138,9 +114,7 @@ class _Compiler:
                 if code := subprocess.call([*self._compile([source], made), "-c"]):
                     return code
             output = self._output or ("a.exe" if self._system == "windows" else "a.out")
-            if not self._settings["is_native"]:
-                with open(os.path.join(self._work, LINKED_LIST), "ab") as file:
-                    file.write(os.fsencode(os.path.realpath(output)) + b"\n")
+            self._invocation.record_output(output)
             cache = {**os.environ, **self._settings["zig_variables"]}
             code = subprocess.call(self._link_command(objects, output, scratch), env=cache)
             return code if code >= 0 else 128 - code
@@ -176,7 +150,7 @@ class _Compiler:
             elif folder:
                 self._flags += [option, folder]
         elif option == "":
-            if os.path.isabs(value) and self._is_host_path(value):
+            if os.path.isabs(value) and self._invocation.is_host_path(value):
                 refuse(f"{value} is this machine's, and not the target's. See `libraries`.")
             self._link.append(("file", value))
         elif option == "-l" or option in _LINK_MODES:
@@ -184,10 +158,10 @@ class _Compiler:
         elif option in ("-bundle", "-dynamiclib"):
             self._link.append(("-shared", ""))
         elif option.startswith("-Wl,"):
-            self._link += [("linker", word) for word in _expanded(option.split(",")[1:])]
+            self._link += [("linker", word) for word in expanded(option.split(",")[1:])]
         elif option == "-Xlinker" or option in _FOR_THE_LINKER:
             words = [value] if option == "-Xlinker" else [option, value]
-            self._link += [("linker", word) for word in _expanded(words)]
+            self._link += [("linker", word) for word in expanded(words)]
         else:
             self._flags += [option, value] if option in _TAKES_A_VALUE else [option]
 
@@ -198,12 +172,7 @@ class _Compiler:
             return self._settings["python_include"] if is_headers else None
         if os.path.normpath(folder) in ("/usr/include", *self._settings["host_libraries"]):
             return None  # Even this machine's own wheel must see zig's C library first.
-        return None if self._is_host_path(folder) else folder
-
-    def _is_host_path(self, path: str) -> bool:
-        real = os.path.realpath(path) + "/"
-        is_ours = real.startswith((self._work, *self._settings["tools"]))
-        return not self._settings["is_native"] and not is_ours and real.startswith(_HOST_FOLDERS)
+        return None if self._invocation.is_host_path(folder) else folder
 
     def _compile(self, sources: list[tuple[str, str]], output: str) -> list[str]:
         settings, words, is_cxx = self._settings, [], False
@@ -217,29 +186,14 @@ class _Compiler:
             is_cxx |= "c++" in language if language else by_name
             words += ["-x", language, source] if language else [source]
         system = [*(settings["cxx_headers"] if is_cxx else []), *settings["c_headers"]]
-        is_cached = "-c" in self._flags and not re.search("CMakeScratch|meson-private", os.getcwd())
         command = [settings["clang"], *settings["flags"], *self._flags, *system, *words]
         command += ["-o", output] if output else []
-        return self._through_ccache(command) if is_cached else command
-
-    def _through_ccache(self, command: list[str]) -> list[str]:
-        """Wraps a compile in ccache, and turns on its direct mode where that is safe.
-
-        Direct mode saves preprocessing, but checks only the headers that were found. One that
-        exists for this Python alone would go unnoticed. So the names of all files join the key,
-        in an option that ccache ignores once it has had to preprocess.
-        """
-        searched = " ".join([*command, *(os.environ.get(name, "") for name in _SEARCH_VARIABLES)])
-        is_for_any_python = not re.search(r"\bpython/include|\bvenv/", searched)
-        folders = [f"{self._work}/{name}" for name in ("source", "prefix", "tmp")]
-        if is_for_any_python and (names := _digest_of_names(folders)):
-            return [self._settings["ccache"], "direct_mode=true", *command, f"-ULCE_{names}"]
-        return [self._settings["ccache"], *command]
+        return self._invocation.through_ccache(command) if "-c" in self._flags else command
 
     def _print_linker_version(self) -> int:
         """Answers a query for the linker's version, from which Meson chooses its flags."""
         if self._system != "macos":
-            _exec([self._settings["zig"], "ld.lld", "--version"])
+            become([self._settings["zig"], "ld.lld", "--version"])
         if ("linker", "-v") in self._link:
             print("@(#)PROGRAM:ld PROJECT:ld64-907", file=sys.stderr)
             return 0
@@ -311,28 +265,6 @@ class _Compiler:
         return [f"-l{name}"]
 
 
-def _digest_of_names(folders: list[str]) -> str | None:
-    """Hashes the relative paths of the files in `folders`. Returns None if there are too many."""
-    names, left = list[str](), _MOST_LISTED
-    for top in folders:
-        for folder, inner, files in os.walk(top, followlinks=True):
-            if (left := left - len(inner) - len(files)) < 0:
-                return None
-            inner[:] = [name for name in inner if not _NEVER_INCLUDED.fullmatch(name)]
-            place = os.path.relpath(folder)
-            names += [f"{place}/{name}" for name in files if not _NEVER_INCLUDED.fullmatch(name)]
-    return hashlib.sha256(os.fsencode("\0".join(sorted(names)))).hexdigest()
-
-
-def _expanded(words: list[str]) -> Iterator[str]:
-    for word in words:
-        if word.startswith("@") and os.path.isfile(word[1:]):
-            with open(word[1:], "rb") as file:
-                yield from _expanded(shlex.split(os.fsdecode(file.read())))
-        else:
-            yield word
-
-
 def _options(words: Iterator[str]) -> Iterator[tuple[str, str]]:
     """Yields each option with its value. A file has an empty option."""
     for word in words:
@@ -344,9 +276,5 @@ def _options(words: Iterator[str]) -> Iterator[tuple[str, str]]:
             yield (word, "") if word.startswith("-") and word != "-" else ("", word)
 
 
-def _exec(command: list[str]) -> NoReturn:
-    os.execv(command[0], command)
-
-
-if __name__ == "__main__":
-    sys.exit(_Compiler(sys.argv[1], sys.argv[2] == "c++", sys.argv[3:]).run())
+def run(invocation: Invocation) -> int:
+    return _Compiler(invocation).run()

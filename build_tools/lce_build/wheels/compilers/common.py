@@ -1,0 +1,110 @@
+"""What every compiler's driver does: read its command line, use ccache, and record its links."""
+
+import hashlib
+import json
+import os
+import re
+import shlex
+import sys
+from collections.abc import Iterable, Iterator
+from typing import Any, NoReturn
+
+REFUSAL = "lce-build: error: "
+LINKED_LIST = "linked"
+"""The file in a wheel's folder that lists all that has been linked for another machine."""
+LINK_INPUTS = "link-inputs"
+"""The file in a wheel's folder that lists the libraries that links for its target have read."""
+EXTENSION_MARK = "-DLCE_BUILD_PYTHON_FLAGS"
+"""Marks a compile by setuptools, which leaves out Python's own flags if CFLAGS is set."""
+LINKS_NOTHING = frozenset({"-c", "-E", "-S", "-M", "-MM", "-fsyntax-only"})
+HOST_FOLDERS = ("/usr/", "/lib/", "/lib64/", "/opt/homebrew/", "/opt/local/", "/sw/")
+
+_SEARCH_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
+# What tools leave behind as they go, under names that depend on the Python or on timing.
+_NEVER_INCLUDED = re.compile(
+    r".*\.(o|obj|d|a|lib|so|dll|dylib|pyd|exe|pyc|tmp|rsp)|\.git|\.ninja_\w+|CMakeFiles"
+    r"|lib\.[\w.-]+-cpython-3\w+"
+)
+_MOST_LISTED = 20_000  # Any more would take longer than the preprocessor.
+
+
+def refuse(reason: str) -> NoReturn:
+    sys.exit(REFUSAL + reason)
+
+
+def become(command: list[str]) -> NoReturn:
+    os.execv(command[0], command)
+
+
+class Invocation:
+    """One call of a compiler, with the settings that lce-build wrote for it."""
+
+    def __init__(self, settings_file: str, language: str, arguments: list[str]) -> None:
+        with open(settings_file, "rb") as file:
+            text = file.read().decode()
+        # The file itself names no folder that differs between the stages of a build.
+        self.work = os.path.dirname(settings_file)
+        self.settings: Any = json.loads(text.replace("<work>", json.dumps(self.work)[1:-1]))
+        self.language = language
+        words = list(expanded(arguments))
+        base = self.settings["python_flags"] if EXTENSION_MARK in words else []
+        self.arguments: list[str] = [*base, *(word for word in words if word != EXTENSION_MARK)]
+
+    def is_host_path(self, path: str) -> bool:
+        """Tells whether a path leads into this machine's system, when that is not the target."""
+        real = os.path.realpath(path) + "/"
+        is_ours = real.startswith((self.work, *self.settings["tools"]))
+        return not self.settings["is_native"] and not is_ours and real.startswith(HOST_FOLDERS)
+
+    def record_output(self, output: str) -> None:
+        if not self.settings["is_native"]:
+            self._append(LINKED_LIST, [output])
+
+    def record_inputs(self, libraries: Iterable[str]) -> None:
+        if self.settings["is_target"]:
+            self._append(LINK_INPUTS, libraries)
+
+    def _append(self, name: str, paths: Iterable[str]) -> None:
+        lines = b"".join(os.fsencode(os.path.realpath(path)) + b"\n" for path in paths)
+        with open(os.path.join(self.work, name), "ab", buffering=0) as file:
+            file.write(lines)
+
+    def through_ccache(self, command: list[str]) -> list[str]:
+        """Wraps a compile in ccache, and turns on its direct mode where that is safe.
+
+        Direct mode saves preprocessing, but checks only the headers that were found. One that
+        exists for this Python alone would go unnoticed. So the names of all files join the key,
+        in an option that ccache ignores once it has had to preprocess.
+        """
+        if "-c" not in command or re.search("CMakeScratch|meson-private", os.getcwd()):
+            return command
+        ccache = [self.settings["ccache"], f"compiler_type={self.settings['compiler_type']}"]
+        searched = " ".join([*command, *(os.environ.get(name, "") for name in _SEARCH_VARIABLES)])
+        is_for_any_python = not re.search(r"\bpython/include|\bvenv/", searched)
+        folders = [f"{self.work}/{name}" for name in ("source", "prefix", "tmp")]
+        if is_for_any_python and (names := _digest_of_names(folders)):
+            return [*ccache, "direct_mode=true", *command, f"-ULCE_{names}"]
+        return [*ccache, *command]
+
+
+def expanded(words: list[str]) -> Iterator[str]:
+    """Yields the words of a command, with those of its response files in their place."""
+    for word in words:
+        if word.startswith("@") and os.path.isfile(word[1:]):
+            with open(word[1:], "rb") as file:
+                yield from expanded(shlex.split(os.fsdecode(file.read())))
+        else:
+            yield word
+
+
+def _digest_of_names(folders: list[str]) -> str | None:
+    """Hashes the relative paths of the files in `folders`. Returns None if there are too many."""
+    names, left = list[str](), _MOST_LISTED
+    for top in folders:
+        for folder, inner, files in os.walk(top, followlinks=True):
+            if (left := left - len(inner) - len(files)) < 0:
+                return None
+            inner[:] = [name for name in inner if not _NEVER_INCLUDED.fullmatch(name)]
+            place = os.path.relpath(folder)
+            names += [f"{place}/{name}" for name in files if not _NEVER_INCLUDED.fullmatch(name)]
+    return hashlib.sha256(os.fsencode("\0".join(sorted(names)))).hexdigest()
