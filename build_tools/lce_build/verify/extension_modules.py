@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,6 +24,8 @@ _FOR_NEWER_CPUS = re.compile(r"(?i)[._](avx\w*|sse4\w*|fma\d?|x86_?64_v[2-4]|sve
 class ExtensionModules:
     files: Mapping[str, str]
     """Each module's file, by its dotted name."""
+    may_be_plain: Collection[str]
+    """The names of those that pass if they load, and then prove to be libraries for ctypes."""
     target: TargetPython
     requirements: Sequence[Requirement]
     glibc: tuple[int, int]
@@ -84,7 +86,8 @@ class ExtensionModules:
 
     def _import(self, environment: Environment, names: Sequence[str]) -> str:
         listing = environment.site / "modules.json"
-        listing.write_text(json.dumps({name: self.files[name] for name in names}))
+        files = {name: self.files[name] for name in names}
+        listing.write_text(json.dumps([files, sorted(self.may_be_plain)]))
         outcome = environment.run_python("-X", "faulthandler", "-c", _IMPORTER.read_text(), listing)
         if not outcome.succeeded:
             raise Rejected(f"Python {outcome.ending}:{outcome.tail}")

@@ -11,10 +11,12 @@ from lce_build.platforms.pythons import Python
 from lce_build.platforms.table import Platform
 from lce_build.verify.binaries import some
 from lce_build.verify.binary import Binary
-from lce_build.verify.report import NotRun, Rejected
+from lce_build.verify.report import NotRun, Rejected, Warned
 
 PYTHON_SYMBOL = re.compile(r"_?Py([A-Z_]|\d+_)\w*")
 _PYTHON_DLL = re.compile(r"python3(\d+t?|t)?\.dll")
+_MODULE_FILE = re.compile(r"\w+\.(cpython-3[\w-]+\.so|abi3\.so|(cp3[\w-]+\.)?pyd)", re.ASCII)
+_MAKES_A_MODULE = {"PyModule_Create2", "PyModuleDef_Init"}
 
 
 def is_module(binary: Binary) -> bool:
@@ -26,6 +28,16 @@ def is_module(binary: Binary) -> bool:
 def uses_python(binary: Binary) -> bool:
     has_dll = any(map(_PYTHON_DLL.fullmatch, binary.libraries))
     return has_dll or is_module(binary) or any(map(PYTHON_SYMBOL.fullmatch, binary.unbound))
+
+
+def may_be_plain_library(binary: Binary) -> bool:
+    """Whether it is named as a module, but could be a library for ctypes or cffi to load.
+
+    setuptools builds those as modules, and on Windows demands an init function, if only a dummy.
+    """
+    has_api = any(not name.startswith(("_", "PyInit")) for name in binary.exports)
+    calls_python = any(map(PYTHON_SYMBOL.fullmatch, binary.unbound))
+    return bool(_MODULE_FILE.fullmatch(binary.file_name)) and has_api and not calls_python
 
 
 def _import_name(binary: Binary) -> tuple[str, str]:
@@ -40,19 +52,60 @@ def _suffix_of(binary: Binary) -> str:
 
 
 def module_names(binaries: Sequence[Binary], python: Python, platform: Platform) -> dict[str, str]:
-    """The extension modules that `python` would import, and their files."""
+    """The files that `python` would load as extension modules, by their dotted names."""
     suffixes = python.module_suffixes(platform)
     modules = [
-        binary for binary in binaries if is_module(binary) and _suffix_of(binary) in suffixes
+        binary
+        for binary in binaries
+        if _suffix_of(binary) in suffixes
+        and (is_module(binary) or (may_be_plain_library(binary) and _is_in_a_package(binary)))
     ]
     modules.sort(key=lambda module: -suffixes.index(_suffix_of(module)))
     names = dict(map(_import_name, modules))
     return {name: file for name, file in names.items() if "-" not in name}
 
 
+def _is_in_a_package(binary: Binary) -> bool:
+    return all(map(str.isidentifier, _import_name(binary)[1].split("/")[:-1]))
+
+
+def plain_library_names(binaries: Sequence[Binary]) -> set[str]:
+    return {_import_name(binary)[0] for binary in binaries if may_be_plain_library(binary)}
+
+
+def _without_init_function(binaries: Sequence[Binary]) -> set[str]:
+    """Lists the files that only seem to be modules. Raises Rejected if one was meant to be."""
+    linked = {name.rpartition("/")[2].lower() for binary in binaries for name in binary.libraries}
+    found = [
+        binary
+        for binary in binaries
+        if _MODULE_FILE.fullmatch(binary.file_name)
+        and binary.file_name.lower() not in linked
+        and not is_module(binary)
+    ]
+    for binary in found:
+        others = {name for name in binary.exports if re.search("PyInit_|PyModExport_", name)}
+        if others or _MAKES_A_MODULE & {*binary.unbound}:
+            wanted = f"PyInit_{_import_name(binary)[0].rpartition('.')[2]}"
+            raise Rejected(
+                f"{binary.name} cannot be imported, as it does not export {wanted}"
+                + (f", only {some(others)}" if others else "")
+                + ". Declare that function with PyMODINIT_FUNC."
+            )
+    return {binary.name for binary in found if not may_be_plain_library(binary)}
+
+
 def check_python_tags(
     wheel: Path, binaries: Sequence[Binary], platforms: Sequence[Platform]
 ) -> str:
+    doubtful = _without_init_function(binaries)
+    verdict = _check_tags(wheel, binaries, platforms)
+    if doubtful:
+        raise Warned(f"{verdict}. Named as a module, but with no init function: {some(doubtful)}")
+    return verdict
+
+
+def _check_tags(wheel: Path, binaries: Sequence[Binary], platforms: Sequence[Platform]) -> str:
     users = [binary for binary in binaries if uses_python(binary)]
     if not users:
         return "no binary uses CPython's API"

@@ -177,7 +177,8 @@ class WheelRun:
     def _import_and_test(self, machine: Machine, environment: Environment, oldest: bool) -> None:
         checklist, where = self.checklist, machine.description
         files = python_api.module_names(self._code, self._target.python, self._platform)
-        modules = ExtensionModules(files, self._target, self._requirements, self._glibc)
+        plain = python_api.plain_library_names(self._code)
+        modules = ExtensionModules(files, plain, self._target, self._requirements, self._glibc)
         if files or not self.plan:
             checklist.run("import", partial(modules.import_all, environment), where)
         if checklist.has_failure:

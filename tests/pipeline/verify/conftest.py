@@ -59,9 +59,14 @@ class StandIns:
     def plan(self):
         return read_plan(self.root / "release.yaml")
 
-    def compile(self, name, triple, *flags, fault=""):
+    def compile_text(self, text, name, triple, *flags):
+        """Returns the bytes of a library that is built from other source."""
+        (file := self.root / "other.c").write_text(text)
+        return self.compile(name, triple, "-shared", *flags, file=file).read_bytes()
+
+    def compile(self, name, triple, *flags, fault="", file=HERE / "stand_in.c"):
         output = self.root / name
-        source = [f"-DFAULT={fault}", HERE / "stand_in.c"]
+        source = [f"-DFAULT={fault}", file]
         command = [self.zig, "cc", "-target", triple, *FREESTANDING, *source, *flags, "-o", output]
         caches = dict.fromkeys(["ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"], self.root / "zig")
         subprocess.run(command, env={**os.environ, **caches}, check=True)
