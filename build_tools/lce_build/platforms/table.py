@@ -41,6 +41,8 @@ class Platform:
     """qemu's models. The first is the oldest that the target serves."""
     triple: str = ""
     """Zig's name for it, without a version. Only those that have one can be built for."""
+    gcc_triple: str = ""
+    """The name of its manylinux GCC, if it has one."""
     multiarch: str = ""
     """What Python puts in the names of its extension modules."""
     oci: str = ""
@@ -148,6 +150,7 @@ _ALL = (
         emulator=_qemu("x86_64", "amd64", "x86_64-linux-gnu"),
         emulated_cpus=("Nehalem", "Haswell"),  # Without AVX, and the oldest with AVX2.
         triple="x86_64-linux-gnu",
+        gcc_triple="x86_64-conda-linux-gnu",
         multiarch="x86_64-linux-gnu",
         elf=(62, 64),
         runner="ubuntu-24.04",
@@ -163,6 +166,7 @@ _ALL = (
         emulator=_qemu("aarch64", "arm64", "aarch64-linux-gnu"),
         emulated_cpus=("cortex-a53",),  # The Raspberry Pi 3's.
         triple="aarch64-linux-gnu",
+        gcc_triple="aarch64-conda-linux-gnu",
         multiarch="aarch64-linux-gnu",
         elf=(183, 64),
         runner="ubuntu-24.04-arm",
