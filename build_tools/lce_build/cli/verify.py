@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import signal
 from pathlib import Path
 
 from lce_build.builders import artifacts_of
@@ -13,6 +14,7 @@ from lce_build.platforms.pythons import RUNNABLE_PYTHONS
 from lce_build.platforms.table import PLATFORMS
 from lce_build.system.console import show
 from lce_build.system.errors import BuildError, UsageError, suggest
+from lce_build.system.process import on_termination
 from lce_build.verify.artifact import verify_artifact, verify_built
 from lce_build.verify.inspection import Inspection
 from lce_build.verify.records import FOLDER_NAME, write_record
@@ -57,6 +59,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    with on_termination(signal.default_int_handler):
+        _verify(arguments)
+
+
+def _verify(arguments: argparse.Namespace) -> None:
     config = arguments.config or nearest_release_file(Path.cwd())
     plan = read_plan(config) if config else None
     paths = arguments.paths or [plan.dist if plan else Path("dist")]

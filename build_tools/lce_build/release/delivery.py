@@ -27,7 +27,7 @@ from lce_build.system.background import BackgroundCommands
 from lce_build.system.console import say
 from lce_build.system.errors import exit_code_of
 from lce_build.system.files import exclusive, write_atomically
-from lce_build.system.process import Outcome, module_command, on_termination
+from lce_build.system.process import Outcome, module_command, on_termination, stop_with
 from lce_build.system.scratch import scratch_folder
 from lce_build.verify.records import FOLDER_NAME, write_record
 from lce_build.verify.report import Report
@@ -56,7 +56,7 @@ def start_verifying(
     request = candidate.with_name(".request")
     request.write_bytes(pickle.dumps((candidate, artifact, plan, workspace)))
     environment = {**os.environ, "PYTHONIOENCODING": "utf-8"}
-    return jobs.start([*module_command(__name__), request], environment)
+    return jobs.start([*module_command(__name__), request, str(os.getpid())], environment)
 
 
 def verdict_on(candidate: Path, outcome: Outcome) -> Result:
@@ -120,4 +120,5 @@ def _verify(candidate: Path, artifact: Artifact, plan: Plan, workspace: Workspac
 
 
 if __name__ == "__main__":
+    stop_with(int(sys.argv[2]))
     sys.exit(exit_code_of(lambda: _verify(*pickle.loads(Path(sys.argv[1]).read_bytes()))))

@@ -1,9 +1,12 @@
 """Starts every child process. No command passes through a shell."""
 
+import os
 import shlex
 import signal
 import subprocess
 import sys
+import threading
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -16,6 +19,7 @@ from lce_build.system.process_tree import Command as Command
 from lce_build.system.process_tree import ProcessTree
 
 _GRACE_SECONDS = 5
+_PARENT_POLL_SECONDS = 0.2
 _TAIL_LINES = 20
 
 
@@ -52,6 +56,20 @@ def module_command(module: str, python: str | Path = sys.executable) -> list[str
     start = "import runpy, sys; sys.path[0] = sys.argv.pop(1); "
     start += "runpy.run_module(sys.argv.pop(1), run_name='__main__')"
     return [str(python), "-c", start, str(Path(__file__).parents[2]), module]
+
+
+def stop_with(parent: int) -> None:
+    """Sends this process SIGTERM if its `parent` ends first, as it does when it is killed."""
+    if sys.platform == "win32":  # There, a process keeps the number of a parent that has ended.
+        return
+    main = threading.get_ident()
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(_PARENT_POLL_SECONDS)
+        signal.pthread_kill(main, signal.SIGTERM)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def echo(command: Command) -> None:
@@ -98,10 +116,15 @@ def capture(
     cwd: Path | None = None,
     env: Mapping[str, str] | None = None,
     timeout: float | None = None,
+    tied: bool = False,
 ) -> Outcome:
-    """Runs a command silently. A timeout or an interrupt ends its own children as well."""
+    """Runs a command silently. A timeout or an interrupt ends its own children as well.
+
+    Not even a daemon outlives a `tied` command, and none of it outlives this process.
+    """
     with ProcessTree(
         command,
+        tied=tied,
         cwd=cwd,
         env=env,
         stdin=subprocess.DEVNULL,

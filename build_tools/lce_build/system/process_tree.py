@@ -1,5 +1,6 @@
 """A child process that can be ended together with all that it starts."""
 
+import marshal
 import os
 import signal
 import subprocess
@@ -7,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 Command = Sequence[str | Path]
 
@@ -34,13 +35,40 @@ if sys.platform == "win32":
                 self.job.close()
 
 else:
+    _KEEPER = Path(__file__).with_name("keeper.py")
 
     class ProcessTree(subprocess.Popen[Any]):
-        def __init__(self, command: Command, **options: Any) -> None:
-            super().__init__(command, start_new_session=True, **options)
+        def __init__(self, command: Command, *, tied: bool = False, **options: Any) -> None:
+            """Starts `command`. A `tied` tree ends with the command, or with this process."""
+            self._lifeline: BinaryIO | None = None
+            if not tied:
+                super().__init__(command, start_new_session=True, **options)
+                return
+            # The keeper's Python gets our environment, since the command's might not suit it.
+            given = options.pop("env", None)
+            variables = (os.environ if given is None else given).items()
+            environment = {os.fsencode(name): os.fsencode(value) for name, value in variables}
+            theirs, ours = os.pipe()
+            self._lifeline = os.fdopen(ours, "wb")
+            keeper: Command = [sys.executable, "-I", "-S", _KEEPER, str(theirs), *command]
+            try:
+                super().__init__(keeper, start_new_session=True, pass_fds=[theirs], **options)
+            finally:
+                os.close(theirs)
+            marshal.dump(environment, self._lifeline)
+            self._lifeline.flush()
 
         def kill_all(self) -> None:
-            self._signal_all(signal.SIGKILL)
+            if self._lifeline:
+                self._lifeline.close()
+                self.wait()
+            else:
+                self._signal_all(signal.SIGKILL)
+
+        def __exit__(self, *failure: Any) -> None:
+            if self._lifeline:
+                self.kill_all()
+            super().__exit__(*failure)
 
         def terminate_all(self) -> None:
             """Sends SIGTERM, since a build in the background of a script would ignore SIGINT."""

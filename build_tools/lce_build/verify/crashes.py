@@ -3,15 +3,17 @@
 import re
 import shutil
 import signal
+import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
 from lce_build.platforms.table import QEMU, WINE
 from lce_build.system.process import Outcome
+from lce_build.system.process_tree import ProcessTree
 from lce_build.verify.machines import Invocation, Machine, this_machine
 
 _DEBUGGER_SECONDS = 60
@@ -79,11 +81,13 @@ def _backtrace(machine: Machine, job: Invocation) -> str:
 def _debug_emulated(
     machine: Machine, job: Invocation, gdb: str, interrupt: tuple[str, ...]
 ) -> Outcome:
-    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor() as pool:
+    with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
         socket = Path(scratch, "gdb")  # Unlike a port, no other user can reach it.
-        stub = replace(machine, launcher=(*interrupt, *machine.launcher, "-g", str(socket)))
-        emulator = pool.submit(stub.run, job)
-        while not socket.exists() and not emulator.done():
+        stub = (*interrupt, *machine.launcher, "-g", str(socket), *job.command)
+        silent = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.DEVNULL)
+        emulator = ProcessTree(stub, tied=True, cwd=job.cwd, env=machine.environment(job), **silent)
+        stack.enter_context(emulator)
+        while not socket.exists() and emulator.poll() is None:
             time.sleep(0.05)
         # Not the guest's root as gdb's, since the artifact lies outside it.
         folders = ":".join(map(str, machine.library_folders))

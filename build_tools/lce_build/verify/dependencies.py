@@ -135,7 +135,8 @@ class Pip:
         options += [f"--platform={tag}" for tag in installable_tags(self.platform, self.glibc)]
         options += [f"--python-version={self.python.version}.99", f"--abi={self.python.abi}"]
         program = [sys.executable, "-c", _PIP_AS_TARGET, json.dumps(self.markers)]
-        outcome = capture([*program, command, *options, *arguments], cwd=cache_folder("tools"))
+        words = [*program, command, *options, *arguments]
+        outcome = capture(words, cwd=cache_folder("tools"), tied=True)
         if not outcome.succeeded:
             raise Unresolvable(f"{problem}pip {outcome.ending}:{outcome.tail}")
 

@@ -51,8 +51,8 @@ class Machine:
         return Method.EMULATED if self.emulator or _own_emulator() else Method.NATIVE
 
     def run(self, job: Invocation) -> Outcome:
-        command = [*self.launcher, *job.command]
-        return capture(command, cwd=job.cwd, env=self.environment(job), timeout=job.timeout_seconds)
+        command, variables = [*self.launcher, *job.command], self.environment(job)
+        return capture(command, cwd=job.cwd, env=variables, timeout=job.timeout_seconds, tied=True)
 
     def environment(self, job: Invocation) -> dict[str, str]:
         return {**clean_variables(), **job.variables, **self.variables}

@@ -119,7 +119,7 @@ class _Sdist:
         pip = [sys.executable, "-m", "pip", "--python", str(provision(tool, host.name).entry)]
         options = [*PIP_OPTIONS, "--no-deps", "--no-cache-dir", f"--wheel-dir={output}"]
         environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-        outcome = capture([*pip, "wheel", *options, self.file], env=environment)
+        outcome = capture([*pip, "wheel", *options, self.file], env=environment, tied=True)
         if outcome.succeeded:
             return f"pip made {next(output.glob('*.whl')).name}"
         for pattern, compiler in _COMPILERS.items():

@@ -1,11 +1,12 @@
 """Runs Windows programs under Wine, apart from the user's own prefix and from other runs."""
 
 import os
+import select
 import shlex
 import shutil
 import subprocess
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
@@ -14,13 +15,14 @@ from lce_build.system.cache import cache_folder, fill_once
 from lce_build.system.console import step
 from lce_build.system.errors import BuildError
 from lce_build.system.files import fingerprint
-from lce_build.system.process import Outcome, background, capture
+from lce_build.system.process import Outcome, capture
+from lce_build.system.process_tree import ProcessTree
 from lce_build.system.scratch import scratch_folder
 
 _FORMAT_VERSION = 1
 _SETUP_SECONDS = 300
-# A server outlives its last program by this long, which matters only if lce-build is killed.
-_IDLE_SECONDS = 60
+# Starts the server and its services, says so, and waits. They end with this shell.
+_BOOT = '{ "$0" -p && "$1" cmd /c exit; } </dev/null >/dev/null && echo && read -r _'
 _OVERRIDES = (
     # Or Wine offers to download the first two, and the third edits the user's desktop menus.
     "mscoree,mshtml,winemenubuilder.exe=",
@@ -62,7 +64,10 @@ def wine_session(program: str) -> Iterator[Wine]:
 def _cached_prefix(program: str) -> Path:
     def create(prefix: Path) -> None:
         with step("Setting up Wine (once)"), _booted(program, prefix) as wine:
-            _run_silently([wine.program, "winecfg", "-v", "win10"], wine)
+            command = [wine.program, "winecfg", "-v", "win10"]
+            outcome = capture(command, env=wine.variables, timeout=_SETUP_SECONDS, tied=True)
+            if not outcome.succeeded:
+                raise _broken(f"winecfg {outcome.ending}")
 
     version = capture([program, "--version"], timeout=_SETUP_SECONDS).stdout
     # Wine would update a prefix that is older than its own files.
@@ -86,13 +91,19 @@ def _booted(program: str, prefix: Path) -> Iterator[Wine]:
     }
     wine = Wine(_with_fixed_addresses(program, prefix), variables)
     server = _server_of(program)
-    try:
-        _run_silently([server, f"-p{_IDLE_SECONDS}"], wine)
-        _run_silently([wine.program, "cmd", "/c", "exit"], wine)
-        yield wine
-    finally:
-        for option in ("--kill", "--wait"):
-            capture([server, option], env=variables, timeout=_SETUP_SECONDS)
+    command = ["/bin/sh", "-c", _BOOT, server, wine.program]
+    streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with ProcessTree(command, tied=True, env=variables, **streams) as session:
+        assert session.stdout
+        if not select.select([session.stdout], [], [], _SETUP_SECONDS)[0]:
+            raise _broken("it ran out of time")
+        if not session.stdout.readline():
+            raise _broken(f"it {Outcome(session.wait()).ending}")
+        try:
+            yield wine
+        finally:
+            for option in ("--kill", "--wait"):  # Unlike a signal, this saves the registry.
+                capture([server, option], env=variables, timeout=_SETUP_SECONDS)
 
 
 def _with_fixed_addresses(program: str, prefix: Path) -> str:
@@ -110,15 +121,10 @@ def _with_fixed_addresses(program: str, prefix: Path) -> str:
     return str(script) if os.access(script, os.X_OK) else program
 
 
-def _run_silently(command: list[str], wine: Wine) -> None:
-    """Runs a command without pipes, which Wine's server and services would hold open."""
-    with background(command, env=wine.variables) as child, suppress(subprocess.TimeoutExpired):
-        child.wait(_SETUP_SECONDS)
-    if child.returncode != 0:
-        raise BuildError(
-            f"Wine does not start: `{' '.join(command)}` {Outcome(child.returncode).ending}. It "
-            f"may lack its 64-bit half. {WINE.how_to_install}"
-        )
+def _broken(problem: str) -> BuildError:
+    return BuildError(
+        f"Wine does not start: {problem}. It may lack its 64-bit half. {WINE.how_to_install}"
+    )
 
 
 def _server_of(program: str) -> str:
