@@ -61,6 +61,10 @@ class Platform:
         return self.name.partition("-")[2]
 
     @property
+    def bits(self) -> int:
+        return 32 if self.cpu in ("armv7", "i686") else 64
+
+    @property
     def is_musl(self) -> bool:
         return self.name.startswith("musl")
 

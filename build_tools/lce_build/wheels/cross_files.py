@@ -5,13 +5,13 @@ import shutil
 import sysconfig
 from pathlib import Path
 
-from lce_build.platforms.table import ELF_CPUS
+from lce_build.platforms.table import Platform
 from lce_build.system.environments import python_of
 from lce_build.wheels import cross_python
 from lce_build.wheels.compilers.common import EXTENSION_MARK, LINKED_LIST
 from lce_build.wheels.toolchain import Toolchain
+from lce_build.wheels.uname import RELEASES
 
-_RELEASES = {"linux": "5.10.0", "windows": "10", "macos": "22.0.0"}
 _POLICY_FILE = "policy.cmake"
 
 
@@ -68,8 +68,8 @@ def _python_settings(toolchain: Toolchain, source: Path) -> dict[str, object]:
         "variables": variables,
         "suffixes": suffixes,
         "markers": platform.markers,
-        "bits": next((bits for (_, bits), cpu in ELF_CPUS.items() if cpu == platform.cpu), 64),
-        "release": _RELEASES[platform.system],
+        "bits": platform.bits,
+        "release": RELEASES[platform.system],
         "macos": version,
         "libc": ["glibc", version] if "gnu" in platform.multiarch else ["", ""],
         # scikit-build-core chooses among the project's overrides there.
@@ -120,12 +120,13 @@ def _cmake_file(toolchain: Toolchain) -> str:
                 )
             )
     if not build.is_native:
+        roots = [*toolchain.prefixes, toolchain.work, toolchain.tools.sysroot]
         values |= {
             "CMAKE_SYSTEM_NAME": platform.markers["platform_system"],
-            "CMAKE_SYSTEM_VERSION": _RELEASES[platform.system],
+            "CMAKE_SYSTEM_VERSION": RELEASES[platform.system],
             "CMAKE_SYSTEM_PROCESSOR": platform.machine,
             "CMAKE_CROSSCOMPILING_EMULATOR": toolchain.program("emulator"),
-            "CMAKE_FIND_ROOT_PATH": ";".join(map(str, [*toolchain.prefixes, toolchain.work])),
+            "CMAKE_FIND_ROOT_PATH": ";".join(map(str, filter(None, roots))),
             "CMAKE_FIND_ROOT_PATH_MODE_PROGRAM": "NEVER",
         }
         kinds = ("LIBRARY", "INCLUDE", "PACKAGE")
@@ -149,6 +150,8 @@ def _meson_file(toolchain: Toolchain) -> str:
     platform = toolchain.build.platform
     programs = {name: toolchain.program(name) for name in ("ar", "strip", "windres", "pkg-config")}
     programs |= {"c": toolchain.program("cc"), "cpp": toolchain.program("c++")}
+    if "fortran" in toolchain.tools.languages:
+        programs["fortran"] = toolchain.program("gfortran")
     # In a cross build, Meson uses only those that are listed, such as numpy-config.
     for path in [*toolchain.venv.glob("bin/*-config"), *toolchain.venv.glob("bin/cython")]:
         programs[path.name] = str(path)
@@ -161,4 +164,12 @@ def _meson_file(toolchain: Toolchain) -> str:
         return f"[{name}]\n" + "".join(f"{key} = {value!r}\n" for key, value in values.items())
 
     text = section("binaries", programs) + section("host_machine", machine)
-    return text + "[properties]\nneeds_exe_wrapper = true\n"
+    # NumPy and SciPy would otherwise have to run a program to learn this.
+    properties = section("properties", {"longdouble_format": _long_double_format(platform)})
+    return f"{text}{properties}needs_exe_wrapper = true\n"
+
+
+def _long_double_format(platform: Platform) -> str:
+    if platform.cpu == "x86_64" and platform.system != "windows":
+        return "INTEL_EXTENDED_16_BYTES_LE"
+    return "IEEE_QUAD_LE" if platform.code == "linux-aarch64" else "IEEE_DOUBLE_LE"

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import re
 import shlex
 import sys
@@ -14,21 +15,29 @@ from lce_build.config.tool_lock import Lock
 from lce_build.config.wheel_builds import WheelBuild
 from lce_build.governor.control import write_script
 from lce_build.platforms.host import host_name
-from lce_build.platforms.table import PLATFORMS, Platform
-from lce_build.system.cache import cache_folder
+from lce_build.platforms.table import PLATFORMS
+from lce_build.system.cache import CACHE_VARIABLE, cache_folder
+from lce_build.system.files import exclusive, write_atomically
+from lce_build.system.process import module_command
 from lce_build.toolchains import conda
 from lce_build.toolchains.provision import Installed, provision
 from lce_build.toolchains.pythons import copy_headers
-from lce_build.wheels import cross_python
+from lce_build.wheels import build_compilers, cross_python
 from lce_build.wheels.compilers import common, driver
+from lce_build.wheels.gcc_tools import gcc_tools, host_library_folders
 from lce_build.wheels.tools import Tools, alias
+from lce_build.wheels.uname import uname_scripts, uname_variables
 from lce_build.wheels.zig_tools import zig_tools
 
 _COMPILER = """\
 #!/bin/sh
-[ -z "$LCE_BUILD_LAUNCH" ] || exec "$LCE_BUILD_LAUNCH" {command} "$@"
+{setup}[ -z "$LCE_BUILD_LAUNCH" ] || exec "$LCE_BUILD_LAUNCH" {command} "$@"
 exec {command} "$@"
 """
+_ON_FIRST_USE = """\
+[ -e {settings} ] || said=$({command} 2>&1) || {{ echo "$said" >&2; exit 1; }}
+"""
+_FOR_BUILD = "-for-build"
 # CMake's FindPython insists on an emulator, and runs the interpreter through it.
 _EMULATOR = """\
 #!/bin/sh
@@ -46,7 +55,7 @@ _MISSING = {
 # These describe this machine, or an environment that the user has activated.
 _NOT_INHERITED = re.compile(
     r"(C|CXX|CPP|LD|ARCH|AR)FLAGS|LD(CXX)?SHARED|(C|C_INCLUDE_|CPLUS_INCLUDE_|LIBRARY_)PATH"
-    r"|PKG_CONFIG\w*|CMAKE_(\w*PATH|ARGS|\w*LAUNCHER)|_?PYTHON\w*|CONDA_\w*|CCACHE_\w*|CPP|LD|FC"
+    r"|PKG_CONFIG\w*|CMAKE_(\w*PATH|ARGS|\w*LAUNCHER)|_?PYTHON\w*|CONDA_(?!CHANNEL_ALIAS)\w*|CCACHE_\w*|CPP|LD|FC|COMPILER_PATH|GCC_EXEC_PREFIX"
     r"|SDKROOT|SETUPTOOLS_EXT_SUFFIX"
 )
 _ZIP_EPOCH = "315532800"
@@ -74,7 +83,8 @@ class Toolchain:
 
     @cached_property
     def tools(self) -> Tools:
-        return zig_tools(self.build, self.lock, self.work, self.prefixes)
+        describe = gcc_tools if self.build.platform.gcc_triple else zig_tools
+        return describe(self.build, self.lock, self.work, self.prefixes)
 
     @cached_property
     def host_python(self) -> Installed:
@@ -98,7 +108,7 @@ class Toolchain:
     def library_folders(self) -> list[Path]:
         own = [prefix / name for prefix in self.prefixes for name in ("lib", "lib64", "bin")]
         return [*own, *self.tools.runtime_folders] + (
-            _host_library_folders() if self.build.is_native else []
+            host_library_folders() if self.build.is_native else []
         )
 
     def prepare(self) -> dict[str, str]:
@@ -125,39 +135,56 @@ class Toolchain:
             "patchelf": alias(self.helpers / "patchelf"),
             "emulator": _EMULATOR.format(**{k: shlex.quote(str(v)) for k, v in paths.items()}),
         }
-        host = replace(self.build, platform=PLATFORMS[host_name()])
-        scripts |= self._compilers(
-            host.platform, zig_tools(host, self.lock, self.work, ()), "-for-build"
-        )
-        scripts |= self._compilers(self.build.platform, self.tools, "")
+        if not self.build.is_native:
+            scripts |= uname_scripts(self.build.platform)
+        scripts |= self._build_compilers()
+        settings = self._write_settings(self.build, self.tools, "")
+        for language, names in self.tools.languages.items():
+            scripts |= dict.fromkeys(names, _compiler_script(settings, language))
         for name, text in {**scripts, **self.tools.scripts}.items():
             write_script(self.work / "bin" / name, text)
         for name in ("cmake", "ninja"):
             (self.work / "bin" / name).symlink_to(provision(self.lock.tool(name)).entry)
 
-    def _compilers(self, platform: Platform, tools: Tools, suffix: str) -> dict[str, str]:
-        """Writes a driver's settings, and returns the scripts that start it."""
+    def _build_compilers(self) -> dict[str, str]:
+        """Returns the scripts of the compilers for programs that run during the build."""
+        settings, request = self.work / f"compiler{_FOR_BUILD}.json", self.work / "toolchain.pickle"
+        request.write_bytes(pickle.dumps(replace(self)))
+        command = ["env", f"{CACHE_VARIABLE}={cache_folder('tools').parent}"]
+        command += [*module_command(build_compilers.__name__), str(request)]
+        setup = _ON_FIRST_USE.format(
+            settings=shlex.quote(str(settings)), command=shlex.join(command)
+        )
+        return {
+            name + _FOR_BUILD: _compiler_script(settings, name, setup) for name in ("cc", "c++")
+        }
+
+    def set_up_build_compilers(self) -> None:
+        host = replace(self.build, platform=PLATFORMS[host_name()])
+        with exclusive(self.work / "build-compilers"):
+            tools = gcc_tools(host, self.lock, self.work, ())
+            self._write_settings(host, tools, _FOR_BUILD)
+
+    def _write_settings(self, build: WheelBuild, tools: Tools, suffix: str) -> Path:
+        """Writes the file that a compiler's driver reads."""
         settings = {
             **tools.settings,
-            "system": platform.system,
-            "is_native": platform.name == host_name(),
+            "system": build.platform.system,
+            "is_native": build.is_native,
             "is_target": not suffix,
             "ccache": str(self.helpers / "ccache"),
             "link_folders": [*map(str, [] if suffix else self.library_folders)],
             "python_flags": tools.python_flags,
             "python_include": str(self.work / "python" / "include"),
             "host_python": str(self.host_python.root),
-            "host_libraries": [*map(str, _host_library_folders())],
+            "host_libraries": [*map(str, host_library_folders())],
             "tools": [str(cache_folder("tools"))],
         }
         file, work = self.work / f"compiler{suffix}.json", json.dumps(str(self.work))[1:-1]
-        file.write_text(json.dumps(settings, sort_keys=True).replace(work, "<work>"))
-        words = [sys.executable, "-I", "-S", driver.__file__, str(file)]
-        return {
-            name + suffix: _COMPILER.format(command=shlex.join([*words, language]))
-            for language, names in tools.languages.items()
-            for name in names
-        }
+        write_atomically(
+            file, json.dumps(settings, sort_keys=True).replace(work, "<work>").encode()
+        )
+        return file
 
     def _environment(self) -> dict[str, str]:
         build = self.build
@@ -176,6 +203,7 @@ class Toolchain:
             **kept,
             **{variable: self.program(name) for variable, name in named.items()},
             **self.tools.variables,
+            **uname_variables(build.platform),
             "PATH": _joined([self.venv / "bin", self.work / "bin", kept.get("PATH", os.defpath)]),
             "TMPDIR": str(self.work / "tmp"),
             "VIRTUAL_ENV": str(self.venv),
@@ -204,7 +232,6 @@ def _joined(paths: Sequence[str | Path]) -> str:
     return os.pathsep.join(map(str, paths))
 
 
-def _host_library_folders() -> list[Path]:
-    multiarch = PLATFORMS[host_name()].multiarch
-    names = ["local/lib", "local/lib64", f"lib/{multiarch}", "lib64", "lib"]
-    return [Path("/usr", name) for name in names]
+def _compiler_script(settings: Path, language: str, setup: str = "") -> str:
+    words = [sys.executable, "-I", "-S", driver.__file__, str(settings), language]
+    return _COMPILER.format(setup=setup, command=shlex.join(words))

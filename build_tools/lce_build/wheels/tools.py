@@ -23,6 +23,8 @@ class Tools:
     """Variables for CMake's toolchain file."""
     runtime_folders: Sequence[Path] = ()
     """Folders of shared runtime libraries, which a wheel bundles if it needs them."""
+    sysroot: Path | None = None
+    """The folder that stands for the target's root, if the compilers have one."""
 
 
 UNIX_PYTHON_FLAGS = ("-fno-strict-overflow", "-DNDEBUG", "-O3")

@@ -19,6 +19,7 @@ EXTENSION_MARK = "-DLCE_BUILD_PYTHON_FLAGS"
 LINKS_NOTHING = frozenset({"-c", "-E", "-S", "-M", "-MM", "-fsyntax-only"})
 HOST_FOLDERS = ("/usr/", "/lib/", "/lib64/", "/opt/homebrew/", "/opt/local/", "/sw/")
 
+_USUAL_FOLDER = re.compile(r"(/usr(/local)?)?/(include|lib|lib32|lib64)(/\w+-linux-gnu)?")
 _SEARCH_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
 # What tools leave behind as they go, under names that depend on the Python or on timing.
 _NEVER_INCLUDED = re.compile(
@@ -55,6 +56,22 @@ class Invocation:
         real = os.path.realpath(path) + "/"
         is_ours = real.startswith((self.work, *self.settings["tools"]))
         return not self.settings["is_native"] and not is_ours and real.startswith(HOST_FOLDERS)
+
+    def target_folder(self, folder: str) -> str | None:
+        """Returns the target's counterpart of a folder to search, or None if that needs no option.
+
+        Projects name the system's usual folders by habit. They stand for the target's own.
+        """
+        plain = os.path.normpath(folder)
+        if plain.startswith(self.settings["host_python"]):
+            return self.settings["python_include"] if "/include/python" in plain else None
+        return None if _USUAL_FOLDER.fullmatch(plain) else self.target_file(folder)
+
+    def target_file(self, path: str) -> str:
+        """Returns `path`, unless it is something that this machine's system has."""
+        if self.is_host_path(path) and os.path.exists(path):
+            refuse(f"{path} is this machine's, and not the target's. See `libraries`.")
+        return path
 
     def record_output(self, output: str) -> None:
         if not self.settings["is_native"]:
