@@ -109,9 +109,11 @@ def lock_sources(group: str, scratch: Path) -> list[str]:
         return [str(scratch / "backends.in")]
     if group == "verify":
         return ["pyproject.toml", f"--group={group}"]
+    # Building a dependency from its sdist would install its backend, which no hash pins.
+    only_wheels = ["--only-binary=:all:", "--emit-build-options"]
+    if group == "cibuildwheel":
+        return [f"--group={group}", *only_wheels]
     if group in ("lce-build", "publish"):
-        # Building a dependency from its sdist would install its backend, which no hash pins.
-        only_wheels = ["--only-binary=:all:", "--emit-build-options"]
         return ["build_tools/pyproject.toml", f"--group={group}", *only_wheels]
     if group in ("build", "dev"):
         return ["build_tools/pyproject.toml", f"--group={group}"]

@@ -75,7 +75,7 @@ jobs:
         env:
           TARGET: ${{ matrix.target }}
           ONLY: ${{ matrix.only }}
-        run: python build_tools/lce_build/pinned.py release --target "$TARGET" --only "$ONLY"
+        run: python build_tools/lce_build/pinned.py release --target "$TARGET" --only "$ONLY" --cibuildwheel skip
       - uses: actions/upload-artifact@v7
         with:
           name: built-${{ matrix.target }}-${{ matrix.only }}
@@ -167,9 +167,49 @@ jobs:
           if-no-files-found: error
           overwrite: true
 
+  musl:
+    name: Verify ${{ matrix.target }} on ${{ matrix.runner }} in a container
+    needs: [plan, build, stage-1, stage-2, stage-3]
+    if: >-
+      !cancelled() && needs.plan.result == 'success' && !contains(needs.*.result, 'failure')
+      && fromJSON(needs.plan.outputs.plan).matrix.musl[0]
+    strategy:
+      fail-fast: false
+      matrix:
+        include: ${{ fromJSON(needs.plan.outputs.plan).matrix.musl }}
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 360
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+          fetch-depth: 0 # The version may come from a tag, and the notes list commits.
+          submodules: recursive
+      - id: prepare
+        uses: ./.github/actions/prepare
+      - uses: actions/download-artifact@v8
+        with:
+          pattern: built-${{ matrix.target }}-*
+          merge-multiple: true
+          path: dist
+      - name: Verify on the real thing
+        env:
+          TARGET: ${{ matrix.target }}
+        run: python build_tools/lce_build/pinned.py verify-musl --target "$TARGET"
+      - uses: actions/upload-artifact@v7
+        with:
+          name: verified-${{ matrix.target }}-in-a-container
+          path: |
+            dist/records
+            !dist/records/*.built.json
+          if-no-files-found: error
+          overwrite: true
+
   manifest:
     name: Assemble
-    needs: [plan, build, verify, stage-1, stage-2, stage-3]
+    needs: [plan, build, stage-1, stage-2, stage-3, verify, musl]
     # Spare stages are skipped, which by default would skip every job after them too.
     if: >-
       !cancelled() && needs.plan.result == 'success'

@@ -58,7 +58,7 @@ jobs:
           machine: ${{ fromJSON(inputs.plan).matrix[inputs.chain].runner }}-python-${{ steps.prepare.outputs.python }}
           target: ${{ fromJSON(inputs.plan).matrix[inputs.chain].target }}
           job: stage-${{ inputs.number }} # A later stage has compiled more of zig's runtimes.
-          folder: ${{ startsWith(fromJSON(inputs.plan).matrix[inputs.chain].runner, 'windows') && '~/AppData/Local' || '~/.cache' }}/lce-build
+          folder: ${{ startsWith(fromJSON(inputs.plan).matrix[inputs.chain].runner, 'windows') && '~/AppData/Local' || startsWith(fromJSON(inputs.plan).matrix[inputs.chain].runner, 'macos') && '~/Library/Caches' || '~/.cache' }}/lce-build
       - name: Install the emulators
         if: startsWith(fromJSON(inputs.plan).matrix[inputs.chain].runner, 'ubuntu')
         run: |
@@ -77,10 +77,12 @@ jobs:
           TARGET: ${{ fromJSON(inputs.plan).matrix[inputs.chain].target }}
           ONLY: ${{ fromJSON(inputs.plan).matrix[inputs.chain].only }}
           TIME_LIMIT: ${{ fromJSON(inputs.plan).matrix[inputs.chain].time_limit }}
+          CIBUILDWHEEL_PART: ${{ fromJSON(inputs.plan).matrix[inputs.chain].cibuildwheel }}
         run: >-
           python build_tools/lce_build/pinned.py
           stage --number "$NUMBER" --of "$OF" --checkpoint build/checkpoint --
           python build_tools/lce_build/pinned.py release --target "$TARGET" --only "$ONLY"
+          --cibuildwheel "$CIBUILDWHEEL_PART"
           --time-limit "$TIME_LIMIT" --checkpoint build/checkpoint
       - if: steps.build.outputs.finished == 'false'
         uses: actions/upload-artifact@v7

@@ -28,6 +28,7 @@ from lce_build.system.console import say
 from lce_build.system.errors import UsageError
 from lce_build.system.process import Command, module_command
 from lce_build.system.scratch import scratch_folder
+from lce_build.wheels.assignment import assign
 from lce_build.wheels.matrix import Matrix
 
 _HOST = "linux-x86_64"
@@ -35,10 +36,8 @@ _POLL_SECONDS = 0.2
 
 
 def artifacts(plan: Plan) -> Iterator[Artifact]:
-    for wheel in planned_builds(plan):
-        if wheel.is_selected:
-            targets = (wheel.platform,)
-            yield Artifact(Kind.WHEEL, __name__, wheel.identifier, "", targets, wheel.python)
+    for wheel in assign(plan).backend:
+        yield Artifact(Kind.WHEEL, __name__, wheel.identifier, "", (wheel.platform,), wheel.python)
 
 
 def build(artifacts: Sequence[Artifact], context: Context) -> None:

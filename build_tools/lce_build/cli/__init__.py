@@ -66,6 +66,7 @@ _COMMANDS = {
         "run_plan",
     ),
     "verify": _Command("Check that built files will work.", "verify"),
+    "verify-musl": _Command("Run the musl wheels in dist/ in a container.", "verify_musl"),
     "init": _Command("Generate release.yaml and a GitHub Actions workflow.", "init"),
     "rehearse": _Command(
         "Run the release workflow on this machine, without publishing.", "rehearse"

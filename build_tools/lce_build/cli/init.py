@@ -12,6 +12,7 @@ from lce_build.sources.git import top_of
 from lce_build.system.console import say, show
 from lce_build.system.errors import BuildError, UsageError
 from lce_build.system.files import write_atomically
+from lce_build.wheels.assignment import omissions
 from lce_build.workflow.draft import draft_release_file
 from lce_build.workflow.generate import workflow_files
 from lce_build.workflow.own_copy import choose_source, with_source
@@ -61,6 +62,8 @@ def run(arguments: argparse.Namespace) -> None:
     for path in outdated:
         write_atomically(path, files[path])
         show(f"Wrote {path.relative_to(root)}")
+    for line in omissions(plan):
+        say(f"The release leaves out {line}.")
     if recorded and recorded.wheel not in ("", source.wheel):
         say(f"{recorded.wheel} is no longer used. You can delete it.")
     if (top := top_of(root)[0]) != root:

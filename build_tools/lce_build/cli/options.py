@@ -93,7 +93,7 @@ def add_python_argument(parser: argparse.ArgumentParser, purpose: str) -> None:
         type=option(parse_pythons),
         action="extend",
         metavar="VERSIONS",
-        help=f"{purpose}, such as 3.11,3.14t; default: 3.10 to 3.14, and 3.14t",
+        help=f"{purpose}, such as 3.11,3.14t; default: 3.10 to 3.15, 3.14t and 3.15t",
     )
 
 

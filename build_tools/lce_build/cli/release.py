@@ -15,17 +15,25 @@ from lce_build.cli.options import (
     remote_of,
 )
 from lce_build.cli.plan import add_config_argument
-from lce_build.config.artifact import Kind
+from lce_build.config.artifact import Artifact, Kind
 from lce_build.config.release_file import find_release_file
 from lce_build.publish.manifest import assemble, remove_manifest
 from lce_build.release.loop import Results, produce
-from lce_build.release.selection import select
+from lce_build.release.selection import select, split_by_machine
 from lce_build.release.workspace import Workspace, open_workspace
-from lce_build.system.console import show
+from lce_build.system.console import say, show
+from lce_build.system.errors import BuildError, UsageError
+from lce_build.wheels.assignment import omissions
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_selection_arguments(parser)
+    parser.add_argument(
+        "--cibuildwheel",
+        choices=["only", "skip"],
+        help="build only the wheels that are cibuildwheel's, or all files but those; default: "
+        "include those that are for this machine",
+    )
     add_config_argument(parser)
     add_governor_arguments(parser)
     add_remote_arguments(parser)
@@ -34,14 +42,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     with _workspace(arguments.config, options_of(arguments).checkpoint) as workspace:
         plan = workspace.read_plan()
-        artifacts = select(plan, arguments.target, arguments.only)
+        selected = select(plan, arguments.target, arguments.only)
+        artifacts, foreign = split_by_machine(selected, arguments.cibuildwheel)
+        if selected and not artifacts:
+            raise UsageError(
+                _elsewhere(foreign)
+                if foreign
+                else "--cibuildwheel leaves nothing to build. `lce-build plan` shows the builders."
+            )
+        is_whole = not (arguments.only or arguments.cibuildwheel) and selected == artifacts_of(plan)
+        if any(artifact.python for artifact in selected):
+            for line in omissions(plan):
+                say(f"The release leaves out {line}.")
+        if foreign:
+            say(f"warning: {_elsewhere(foreign)}")
         options = options_of(arguments, plan.build.memory, plan.build.jobs)
         remove_manifest(plan.dist)
         results = produce(
             *(artifacts, plan, workspace, options, remote_of(arguments)),
-            show=lambda results: show(_table(results, plan.dist)),
+            show=lambda results: show(_table(results, foreign, plan.dist)),
         )
-        if not arguments.only and artifacts == artifacts_of(plan):
+        if is_whole and foreign:
+            raise BuildError(f"{plan.dist} is not a whole release, as {_elsewhere(foreign)}")
+        if is_whole:
             # Again, since a version that only the backend knows is now in the wheels' names.
             assemble(workspace.read_plan(), lambda: _sdists_in(results))
 
@@ -72,7 +95,17 @@ def _sdists_in(results: Results) -> dict[str, str]:
     return {artifact.folder: result.file for artifact, result in sdists if result}
 
 
-def _table(results: Results, dist: Path) -> str:
+def _elsewhere(foreign: list[Artifact]) -> str:
+    targets = ", ".join(dict.fromkeys(artifact.target.name for artifact in foreign))
+    return (
+        f"cibuildwheel must build wheels for {targets} on such a machine, which on Linux needs "
+        "Docker. The workflow does that. Or run `lce-build release --cibuildwheel only --target T` "
+        "there, merge the dist/ folders, and run `lce-build manifest`. To build what this machine "
+        "can by itself, use `lce-build wheel`, or set `wheels.builder: backend` in release.yaml."
+    )
+
+
+def _table(results: Results, foreign: list[Artifact], dist: Path) -> str:
     rows = [("File", "Bytes", "Verification")]
     for artifact, result in results.items():
         name = artifact.file or artifact.identifier
@@ -82,5 +115,8 @@ def _table(results: Results, dist: Path) -> str:
             rows.append((name, "", f"FAILED: {result.failure.splitlines()[0]}"))
         elif result.method:
             rows.append((result.file, f"{(dist / result.file).stat().st_size:,}", result.method))
+        elif not result.file and result.notes:
+            rows.append((name, "", result.notes[0]))
+    rows += [(each.identifier, "", "not built: it needs another machine") for each in foreign]
     names, sizes = (max(len(row[column]) for row in rows) for column in (0, 1))
     return "\n".join(f"{name:{names}}  {size:>{sizes}}  {how}" for name, size, how in rows)

@@ -18,17 +18,21 @@ from lce_build.cli.options import (
     options_of,
     remote_of,
 )
-from lce_build.config.artifact import Kind
+from lce_build.config.artifact import BACKEND, Kind
 from lce_build.config.plan import Plan
 from lce_build.config.release_file import read_plan
 from lce_build.config.wheel_builds import planned_builds
 from lce_build.config.wheel_settings import WheelSettings, parse_glibc, parse_targets
 from lce_build.platforms.host import host_name
+from lce_build.platforms.pythons import PYTHONS
+from lce_build.platforms.table import BUILDABLE
+from lce_build.platforms.wheel_names import covers, is_made_for
 from lce_build.release.delivery import Result
 from lce_build.release.loop import Results, produce
 from lce_build.release.workspace import open_workspace
 from lce_build.system.console import say, show
 from lce_build.system.errors import BuildError, UsageError
+from lce_build.wheels.assignment import assign, describe_left_out, older_pythons
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -87,12 +91,21 @@ def run(arguments: argparse.Namespace) -> None:
     def report(results: Results) -> None:
         with redirect_stdout(stdout):
             (_print_json if arguments.json else _print_table)(results)
+        for line in describe_left_out({**older_pythons(plan), **_unserved(left_out, results)}):
+            say(f"Left out {line}.")
 
     with open_workspace(source, output, arguments.config, checkpoint) as workspace:
         plan = _with_flags(workspace.read_plan(), arguments)
         if remote != LOCAL and not plan.bazel:
             raise UsageError("only Bazel can use a remote cache or executor. Leave those out.")
         wheels = [artifact for artifact in artifacts_of(plan) if artifact.kind is Kind.WHEEL]
+        left_out = assign(plan).left_out
+        is_all = {*(arguments.python or ())} == {*PYTHONS.values()}
+        if left_out and (not wheels or (arguments.python and not is_all)):
+            raise UsageError(
+                f"this command cannot build {'; '.join(describe_left_out(left_out))}. Choose "
+                "another --python or --target. `lce-build release` can use cibuildwheel."
+            )
         skipped = ", ".join(
             each.identifier for each in planned_builds(plan) if not each.is_selected
         )
@@ -125,6 +138,11 @@ def _with_flags(plan: Plan, arguments: argparse.Namespace) -> Plan:
             targets = parse_targets(",".join(names)) if names else plan.targets
         except ValueError as error:
             raise UsageError(str(error)) from None
+        if others := [each.name for each in targets if names and each.name not in BUILDABLE]:
+            raise UsageError(
+                f"only cibuildwheel builds for {', '.join(others)}. List that in release.yaml's "
+                "`targets`, and use the workflow or `lce-build release`."
+            )
     flags = WheelSettings(
         python=arguments.python and tuple(arguments.python),
         glibc=arguments.glibc,
@@ -132,7 +150,18 @@ def _with_flags(plan: Plan, arguments: argparse.Namespace) -> Plan:
         test_requires=arguments.test_requires and tuple(arguments.test_requires),
     )
     wheels = flags.over(plan.wheels or WheelSettings())
-    return replace(plan, targets=tuple(dict.fromkeys(targets)), wheels=wheels)
+    builders = {target.name: BACKEND for target in targets}
+    return replace(plan, targets=(*dict.fromkeys(targets),), wheels=wheels, wheel_builders=builders)
+
+
+def _unserved(left_out: dict[str, str], results: Results) -> dict[str, str]:
+    """Drops the identifiers that another Python's wheel serves, being abi3 or pure."""
+    files = {result.file for result in results.values() if result and result.file}
+    return {
+        identifier: reason
+        for identifier, reason in left_out.items()
+        if not any(is_made_for(file, identifier) or covers(file, "any") for file in files)
+    }
 
 
 def _print_json(results: Results) -> None:

@@ -31,6 +31,10 @@ KINDS = {
 """By the names that `--only` takes."""
 
 
+BACKEND, CIBUILDWHEEL = WHEEL_BUILDERS = ("backend", "cibuildwheel")
+"""The builders that `wheels.builder` chooses between."""
+
+
 @dataclass(frozen=True)
 class Artifact:
     """One thing to build, verify and deliver."""
@@ -51,3 +55,8 @@ class Artifact:
     @property
     def target(self) -> Platform:
         return self.targets[0]
+
+    @property
+    def builder_name(self) -> str:
+        """Returns its builder as users and records name it, such as cibuildwheel."""
+        return self.builder.rpartition(".")[2]

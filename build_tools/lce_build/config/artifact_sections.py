@@ -1,9 +1,11 @@
-"""Reads the sections of release.yaml that say what Bazel and CMake build."""
+"""Reads the sections of release.yaml that say what each builder builds."""
 
+import fnmatch
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from lce_build.config.artifact import WHEEL_BUILDERS
 from lce_build.config.components import read_components
 from lce_build.config.plan import (
     BazelPlan,
@@ -24,7 +26,19 @@ from lce_build.config.values import (
     targets_matching,
 )
 from lce_build.config.yaml_file import Fields, Value
-from lce_build.platforms.table import Platform
+from lce_build.platforms.table import PLATFORMS, Platform
+from lce_build.system.errors import suggest
+
+
+def read_wheel_builders(value: Value) -> dict[str, str]:
+    """Reads `wheels.builder`: one for all targets, or one for each pattern. Later patterns win."""
+    builders: dict[str, str] = {}
+    for pattern, item in (value.entries() if value.is_mapping else {"*": value}).items():
+        if not (targets := fnmatch.filter(PLATFORMS, pattern)):
+            raise item.error(f"no target matches '{pattern}'. {suggest(pattern, PLATFORMS)}")
+        builder = matching(item, "|".join(WHEEL_BUILDERS), " or ".join(WHEEL_BUILDERS))
+        builders |= dict.fromkeys(targets, builder)
+    return builders
 
 
 def read_bazel(value: Value, root: Path) -> BazelPlan:

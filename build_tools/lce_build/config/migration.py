@@ -3,6 +3,7 @@
 Values keep their lines, so an error still points into the user's file.
 """
 
+from lce_build.config.artifact import BACKEND
 from lce_build.config.plan import BazelPlatform
 from lce_build.config.values import parsed
 from lce_build.config.wheel_settings import WHEEL_KEYS, parse_targets
@@ -34,7 +35,8 @@ def from_version_1(document: Value) -> Value:
         # A target that was listed for its program alone has no wheel.
         others = [PLATFORMS[name] for name in targets.keys() & PLATFORMS.keys() - {*for_backend}]
         skip = [*wheels.items_of("skip"), *sorted(f"*-{other.tag_family}" for other in others)]
-        new["wheels"] = {**wheels, **({"skip": skip} if skip else {})}
+        # Its releases were cross-compiled, and its workflow has no job for cibuildwheel.
+        new["wheels"] = {**wheels, "builder": BACKEND, **({"skip": skip} if skip else {})}
     new |= _cmake(old.get("cmake"), targets)
     if "workflow" in old:
         new["workflow"] = _workflow(old["workflow"], "programs" if targets else "wheels")

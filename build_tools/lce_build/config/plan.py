@@ -177,6 +177,8 @@ class WorkflowPlan:
     chains: tuple[Chain, ...] = ()
     dev_versions: bool = False
     """Whether a test release gets a version of its own."""
+    runs_musl: bool = True
+    """Whether every musl wheel is run in a container."""
 
 
 @dataclass(frozen=True)
@@ -189,6 +191,8 @@ class Plan:
     project_section: Project | None = None
     targets: tuple[Platform, ...] = ()
     wheels: WheelSettings | None = None
+    wheel_builders: Mapping[str, str] = field(default_factory=dict)
+    """The builder of each target for which release.yaml chooses one."""
     bazel: BazelPlan | None = None
     program: ProgramPlan | None = None
     library: LibraryPlan | None = None

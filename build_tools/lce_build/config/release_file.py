@@ -2,7 +2,12 @@
 
 from pathlib import Path
 
-from lce_build.config.artifact_sections import read_bazel, read_library, read_program
+from lce_build.config.artifact_sections import (
+    read_bazel,
+    read_library,
+    read_program,
+    read_wheel_builders,
+)
 from lce_build.config.lce_build_source import read_lce_build_source
 from lce_build.config.migration import from_version_1
 from lce_build.config.plan import BazelPlan, BuildPlan, Plan, Project, PublishPlan, VerifyPlan
@@ -16,7 +21,7 @@ from lce_build.config.release_sections import (
 from lce_build.config.values import existing_file, parsed, pins_file, plain_name, target_named
 from lce_build.config.wheel_settings import WHEEL_KEYS, parse_targets, read_wheel_settings
 from lce_build.config.yaml_file import Fields, Value, read_yaml
-from lce_build.platforms.table import Platform
+from lce_build.platforms.table import BUILDABLE, Platform
 from lce_build.system.errors import UsageError
 from lce_build.system.units import MOST_JOBS, parse_duration, parse_size
 
@@ -67,8 +72,13 @@ def read_plan(path: Path, root: Path | None = None, dist: Path | None = None) ->
     root = root or path.absolute().parent.resolve()
     dist = dist or root / "dist"
     top = read_document(path).fields(["version"], _SECTIONS)
-    wheels = top["wheels"].fields([], [*WHEEL_KEYS, "bazel"]) if "wheels" in top else None
+    wheels = (
+        top["wheels"].fields([], [*WHEEL_KEYS, "builder", "bazel"]) if "wheels" in top else None
+    )
     bazel = read_bazel(wheels.pop("bazel"), root) if wheels and "bazel" in wheels else None
+    builder = wheels.pop("builder", None) if wheels else None
+    if builder and bazel:
+        raise builder.error("`wheels.bazel` has Bazel build these wheels. Remove one of the two.")
     targets = _targets(top.items_of("targets"), bazel)
     project = _project(top, root, dist, bazel)
 
@@ -87,6 +97,14 @@ def read_plan(path: Path, root: Path | None = None, dist: Path | None = None) ->
             raise top["image"].error("an image holds the program. Add a `program` section.")
         fields = top["image"].fields([], ["name"])
         image = plain_name(fields["name"]) if fields else name_for("image").name
+    for name in (target.name for target in targets if target.name not in BUILDABLE):
+        has_wheel = bazel and name not in bazel.platforms
+        has_program = program and name in program.files
+        if has_wheel or has_program or (library and name not in library.skip):
+            raise top["targets"].error(
+                f"{name} can have only the wheels that cibuildwheel builds. Remove it, or leave "
+                "it out with `program.files` and `library.skip`."
+            )
     cmake = top["cmake"].fields([], ["targets", "options"]) if "cmake" in top else Fields()
     options = cmake["options"].entries(keep_case=True) if "options" in cmake else {}
     return Plan(
@@ -95,6 +113,7 @@ def read_plan(path: Path, root: Path | None = None, dist: Path | None = None) ->
         project_section=project,
         targets=targets,
         wheels=None if wheels is None else read_wheel_settings(wheels),
+        wheel_builders=read_wheel_builders(builder) if builder else {},
         bazel=bazel,
         program=program,
         library=library,

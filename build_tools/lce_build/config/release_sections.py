@@ -121,21 +121,25 @@ def _identifiers(value: Value) -> list[str]:
 
 
 def read_workflow(value: Value | None, targets: Sequence[Platform]) -> WorkflowPlan:
-    keys = ["builder", "verifiers", "staged", "dev_versions"]
+    keys = ["builder", "verifiers", "staged", "dev_versions", "run_musl"]
     fields = value.fields([], keys) if value else Fields()
     builder = plain_name(fields["builder"]) if "builder" in fields else WorkflowPlan.builder
-    # Linux on x86-64 has been verified natively where it was built.
+    # Linux on x86-64 has been verified natively where it was built, and musl has its own job.
     usual = (target for target in targets if target.runner not in ("", WorkflowPlan.builder))
-    verifiers = {target.name: target.runner for target in usual}
+    verifiers = {target.name: target.runner for target in usual if not target.is_musl}
     if "verifiers" in fields:
         rows = fields["verifiers"].entries().items()
         verifiers = {_listed(name, runner, targets): plain_name(runner) for name, runner in rows}
     chains = [_chain(item, targets) for item in fields.items_of("staged")]
     if len({(chain.target, chain.only) for chain in chains}) < len(chains):
         raise fields["staged"].error("a target is listed twice. Remove one.")
-    dev = fields.get("dev_versions")
-    is_dev = bool(dev and matching(dev, "(?i)true|false", "true or false").lower() == "true")
-    return WorkflowPlan(builder, verifiers, tuple(chains), is_dev)
+    is_dev = "dev_versions" in fields and _is_true(fields["dev_versions"])
+    runs_musl = "run_musl" not in fields or _is_true(fields["run_musl"])
+    return WorkflowPlan(builder, verifiers, tuple(chains), is_dev, runs_musl)
+
+
+def _is_true(value: Value) -> bool:
+    return matching(value, "(?i)true|false", "true or false").lower() == "true"
 
 
 def _chain(value: Value, targets: Sequence[Platform]) -> Chain:

@@ -69,14 +69,14 @@ def planned_builds(plan: Plan) -> list[WheelBuild]:
     """Lists each target's builds from the oldest Python on, whether they are selected or not."""
     if plan.wheels is None or plan.bazel or not plan.targets:
         return []
-    required = _required_python(plan.root)
+    required = required_python(plan.root)
     wanted = sorted({*(plan.wheels.python or DEFAULT_PYTHONS)})
     if not (pythons := [python for python in wanted if python.meets(required)]):
         raise UsageError(f"the project requires Python {required}. Choose another with --python.")
     return [WheelBuild.of(plan, target, python) for target in plan.targets for python in pythons]
 
 
-def _required_python(project: Path) -> str:
+def required_python(project: Path) -> str:
     """Reads the Pythons that a project supports. If only setup.py says, its wheels will show it."""
 
     def statements() -> Iterator[object]:

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -10,8 +10,8 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from lce_build.config.values import inner_path, matching, parsed, plain_name
 from lce_build.config.yaml_file import Value
-from lce_build.platforms.pythons import PYTHONS, Python
-from lce_build.platforms.table import BUILDABLE, Platform
+from lce_build.platforms.pythons import PYTHONS, RELEASABLE_PYTHONS, Python
+from lce_build.platforms.table import BUILDABLE, RELEASABLE, Platform
 from lce_build.system.errors import suggest
 from lce_build.system.units import parse_duration
 
@@ -47,19 +47,23 @@ class WheelSettings:
 
 
 def parse_targets(text: str) -> tuple[Platform, ...]:
-    return _choose(text, BUILDABLE, "target")
+    return _choose(text, RELEASABLE, BUILDABLE, "target")
 
 
 def parse_pythons(text: str) -> tuple[Python, ...]:
-    return _choose(text, PYTHONS, "Python")
+    return _choose(text, RELEASABLE_PYTHONS, PYTHONS, "Python")
 
 
-def _choose(text: str, choices: Mapping[str, Any], kind: str) -> tuple[Any, ...]:
+def _choose(
+    text: str, choices: Mapping[str, Any], usual: Iterable[str], kind: str
+) -> tuple[Any, ...]:
+    """Picks the choices that `text` names. The name `all` stands for the `usual` ones."""
     names = [name.strip() for name in text.lower().split(",")]
     for name in names:
         if name not in (*choices, "all"):
             raise ValueError(f"there is no {kind} '{name}'. {suggest(name, [*choices, 'all'])}")
-    return tuple(choice for name, choice in choices.items() if {name, "all"} & {*names})
+    names += usual if "all" in names else ()
+    return tuple(choice for name, choice in choices.items() if name in names)
 
 
 def parse_glibc(text: str) -> tuple[int, int]:

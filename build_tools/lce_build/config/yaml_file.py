@@ -31,6 +31,10 @@ class Value:
     def is_list(self) -> bool:
         return isinstance(self.node, yaml.SequenceNode)
 
+    @property
+    def is_mapping(self) -> bool:
+        return isinstance(self.node, yaml.MappingNode)
+
     def error(self, problem: str) -> UsageError:
         where = f"{self.path}:{self.node.start_mark.line + 1}"
         return UsageError(": ".join(filter(None, [where, self.name, problem])))

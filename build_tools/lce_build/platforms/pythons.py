@@ -1,4 +1,4 @@
-"""The CPythons that wheels are built for."""
+"""The Pythons that wheels are built for."""
 
 from dataclasses import dataclass
 
@@ -11,6 +11,7 @@ from lce_build.platforms.table import Platform
 class Python:
     is_free_threaded: bool
     minor: int
+    is_pypy: bool = False
 
     @property
     def version(self) -> str:
@@ -18,12 +19,14 @@ class Python:
 
     @property
     def name(self) -> str:
-        """Returns the version as users type it, such as 3.14t."""
+        """Returns the version as users type it, such as 3.14t or pypy3.11."""
+        if self.is_pypy:
+            return f"pypy{self.version}"
         return f"{self.version}t" if self.is_free_threaded else self.version
 
     @property
     def tag(self) -> str:
-        return f"cp3{self.minor}"
+        return f"pp3{self.minor}" if self.is_pypy else f"cp3{self.minor}"
 
     @property
     def abi(self) -> str:
@@ -46,10 +49,14 @@ class Python:
         return [f".cpython-{self.abi.removeprefix('cp')}-{multiarch}.so", ".abi3.so", ".so"]
 
 
-_ALL = [*(Python(False, minor) for minor in range(10, 15)), Python(True, 13), Python(True, 14)]
+_ALL = [Python(False, minor) for minor in range(10, 16)]
+_ALL += [Python(True, minor) for minor in range(13, 16)]
 PYTHONS = {python.name: python for python in _ALL}
 DEFAULT_PYTHONS = tuple(one for one in _ALL if one.name != "3.13t")  # That was an experiment.
 RUNNABLE_PYTHONS = {"3.8": Python(False, 8), "3.9": Python(False, 9), **PYTHONS}
+PYPYS = (Python(False, 11, is_pypy=True), Python(False, 12, is_pypy=True))
+RELEASABLE_PYTHONS = {one.name: one for one in (RUNNABLE_PYTHONS["3.9"], *_ALL, *PYPYS)}
+"""The Pythons of a release. Only cibuildwheel builds for those that are not in PYTHONS."""
 
 
 def python_within(requires_python: str) -> Python | None:

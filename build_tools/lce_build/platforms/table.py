@@ -50,7 +50,7 @@ class Platform:
     elf: tuple[int, int] | None = None
     """For the linux-* row of a CPU: its number in an ELF header, and its word size in bits."""
     runner: str = ""
-    """The GitHub runner that is such a machine."""
+    """The GitHub runner that runs its code without an emulator. musl needs a container there."""
 
     @property
     def system(self) -> str:
@@ -90,7 +90,7 @@ class Platform:
     def tag_family(self) -> str:
         """Returns the platform tag without a version, as cibuildwheel spells it."""
         if self.system == "windows":
-            return f"win_{self.machine.lower()}"
+            return self.tags
         family = (
             "macosx" if self.system == "macos" else "musllinux" if self.is_musl else "manylinux"
         )
@@ -123,9 +123,10 @@ def _qemu(cpu: str, debian: str, triple: str) -> Emulator:
     return Emulator(name, f"{name}-static", "qemu-user", f"libc6-{debian}-cross", f"/usr/{triple}")
 
 
-def _musl(cpu: str, oci: str) -> Platform:
+def _musl(cpu: str, oci: str, runner: str) -> Platform:
     triple, tags = f"{cpu}-linux-musl", rf"musllinux_\d+_\d+_{cpu}"
-    return Platform(f"musllinux-{cpu}", cpu, tags, triple=triple, multiarch=triple, oci=oci)
+    name = f"musllinux-{cpu}"
+    return Platform(name, cpu, tags, triple=triple, multiarch=triple, oci=oci, runner=runner)
 
 
 def _macos(machine: str, cpu: str, conda: str, runner: str) -> Platform:
@@ -196,10 +197,11 @@ _ALL = (
         elf=(3, 32),
         oci="linux/386",
     ),
-    _musl("x86_64", "linux/amd64"),
-    _musl("aarch64", "linux/arm64"),
+    _musl("x86_64", "linux/amd64", "ubuntu-24.04"),
+    _musl("aarch64", "linux/arm64", "ubuntu-24.04-arm"),
     _macos("arm64", "aarch64", conda="osx-arm64", runner="macos-15"),
     _macos("x86_64", "x86_64", conda="osx-64", runner="macos-15-intel"),
+    Platform("macos-universal2", "universal2", r"macosx_\d+_\d+_universal2", runner="macos-15"),
     Platform(
         "windows-x86_64",
         "AMD64",
@@ -210,11 +212,13 @@ _ALL = (
         triple="x86_64-windows-gnu",
         runner="windows-2022",
     ),
-    Platform("windows-i686", "x86", "win32"),
-    Platform("windows-arm64", "ARM64", "win_arm64"),
+    Platform("windows-i686", "x86", "win32", runner="windows-2022"),
+    Platform("windows-arm64", "ARM64", "win_arm64", runner="windows-11-arm"),
 )
 PLATFORMS = {platform.name: platform for platform in _ALL}
 BUILDABLE = {name: platform for name, platform in PLATFORMS.items() if platform.triple}
+RELEASABLE = {name: row for name, row in PLATFORMS.items() if name in BUILDABLE or row.runner}
+"""The targets of a release. Only cibuildwheel builds for those that are not BUILDABLE."""
 ELF_CPUS = {row.elf: row.cpu for row in _ALL if row.elf}
 QEMU = {row.name: row.emulator for row in _ALL if row.emulator and row.emulator is not WINE}
 

@@ -1,7 +1,7 @@
 """Works out which files of dist/ make up the release, and whether that set is complete."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import NamedTuple
@@ -16,11 +16,11 @@ from packaging.utils import (
 from packaging.version import Version
 
 from lce_build.builders import artifacts_of
-from lce_build.config.artifact import Kind
+from lce_build.config.artifact import Artifact, Kind
 from lce_build.config.plan import Plan
 from lce_build.config.version_source import UNKNOWN_VERSION
 from lce_build.platforms.table import Platform
-from lce_build.publish.coverage import covers
+from lce_build.platforms.wheel_names import covers, is_made_for
 from lce_build.publish.manifest_file import CHECKSUMS, MANIFEST
 from lce_build.system.errors import BuildError, UsageError
 from lce_build.verify.archive import ZIP_ERRORS, read_metadata
@@ -37,6 +37,8 @@ class ExpectedFile(NamedTuple):
     target: str | None = None
     is_built: bool = False
     """Whether lce-build makes it, so that it must have a record and a commit."""
+    builders: tuple[str, ...] = ()
+    """For a wheel, the builders of the planned wheels that it would stand for."""
 
 
 class Package(NamedTuple):
@@ -95,12 +97,16 @@ def contents_of(plan: Plan, sdists: Mapping[str, str]) -> tuple[list[ExpectedFil
     from_backend = [
         ExpectedFile(name, Kind.WHEEL, is_built=True)
         for name in own_wheels
-        if name not in listed and any(covers(name, identifier) for identifier in planned)
+        if name not in listed and any(_is_planned(name, identifier) for identifier in planned)
     ]
     found = [
         _expected(name, Kind.ASSET) for name in sorted(matched - {file.name for file in named})
     ]
-    wanted = [*from_backend, *named, *found]
+    wheels = [artifact for artifact in artifacts_of(plan) if artifact.python]
+    wanted = [
+        file._replace(builders=_builders_of(file.name, wheels)) if file.name in own_wheels else file
+        for file in (*from_backend, *named, *found)
+    ]
     names = [file.name for file in wanted]
     counts = Counter(name.lower() for name in [MANIFEST, CHECKSUMS, *names])
     if repeated := [name for name, count in counts.items() if count > 1]:
@@ -111,14 +117,23 @@ def contents_of(plan: Plan, sdists: Mapping[str, str]) -> tuple[list[ExpectedFil
             "a wildcard cannot tell that a wheel is missing. List what the wheels must cover in "
             "`publish.wheels_for`, such as [cp312-manylinux_x86_64, cp312-win_amd64]."
         )
-    problems += _uncovered(plan, required, names)
+    serves = covers if plan.publish.wheels_for else _is_planned
+    problems += _uncovered(plan, required, names, serves)
     problems += _unlisted(plan, [name for name in present if name not in names])
     problems += _sdists_of_other_versions(plan, list(sdists.values()))
     return wanted, problems
 
 
+def _is_planned(wheel: str, identifier: str) -> bool:
+    return covers(wheel, identifier) if identifier == "any" else is_made_for(wheel, identifier)
+
+
+def _builders_of(wheel: str, planned: Sequence[Artifact]) -> tuple[str, ...]:
+    return tuple(each.builder_name for each in planned if is_made_for(wheel, each.identifier))
+
+
 def _planned_wheels(plan: Plan, wheels: Sequence[str]) -> list[str]:
-    """Lists the identifiers that the backend's wheels must cover.
+    """Lists the identifiers that the project's own wheels must cover.
 
     Only the built wheels may show that the project is pure, or which Pythons it supports.
     """
@@ -151,9 +166,11 @@ def _expected(name: str, kind: Kind) -> ExpectedFile:
     return ExpectedFile(name, Kind.WHEEL if _is_wheel(name) else kind)
 
 
-def _uncovered(plan: Plan, required: Sequence[str], names: Sequence[str]) -> Iterator[str]:
+def _uncovered(
+    plan: Plan, required: Sequence[str], names: Sequence[str], serves: Callable[[str, str], bool]
+) -> Iterator[str]:
     wheels = list(filter(_is_wheel, _own_packages(plan, names)))
-    missing = [name for name in required if not any(covers(wheel, name) for wheel in wheels)]
+    missing = [name for name in required if not any(serves(wheel, name) for wheel in wheels)]
     if missing:
         is_pure = wheels and all(covers(wheel, "any") for wheel in wheels)
         yield (

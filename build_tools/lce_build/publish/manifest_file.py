@@ -28,6 +28,7 @@ class Entry:
     target: str | None = None
     verification: tuple[Verification, ...] = ()
     built_from: Revision | None = None
+    builder: str | None = None
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,7 @@ def read_manifest(dist: Path) -> Manifest:
                         for each in file["verification"]
                     ),
                     built_from=_revision(file["built_from"]),
+                    builder=str(file["builder"]) if file.get("builder") else None,
                 )
                 for file in fields["files"]
             ),

@@ -65,6 +65,11 @@ def _checked_entry(plan: Plan, file: ExpectedFile, records: Sequence[Record]) ->
         raise _NotReleasable("is not a name that pip accepts for a wheel. Restore the original.")
     # A pass holds for one name only, since a wheel's name says where it runs.
     entry = _verified(entry, file, [record for record in records if record.file == file.name])
+    if entry.builder and file.builders and entry.builder not in file.builders:
+        raise _NotReleasable(
+            f"was made by the builder {entry.builder}, but the release needs {file.builders[0]}'s. "
+            "Remove it, and build it with `lce-build release`, or change `wheels.builder`."
+        )
     if file.kind is Kind.WHEEL and file.is_built and plan.bazel:
         _check_licenses(path, plan.bazel.distribution, plan.root)
     return entry
@@ -95,6 +100,7 @@ def _verified(entry: Entry, file: ExpectedFile, records: Sequence[Record]) -> En
         target=min((record.target for record in current), default=None),
         verification=tuple(sorted({Verification(one.method.value, one.host) for one in current})),
         built_from=next((record.built_from for record in current if record.built_from), None),
+        builder=next((record.builder for record in current if record.builder), None),
     )
 
 

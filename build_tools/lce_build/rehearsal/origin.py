@@ -39,6 +39,12 @@ _SECTIONS = {
     "image": {Kind.IMAGE},
 }
 """The kinds of artifact that need each section of release.yaml."""
+_WITH_USERS_KEYS = (
+    "wheels.builder",
+    "wheels.config_settings",
+    "wheels.environment",
+    "cmake.options",
+)
 
 
 @dataclass(frozen=True)
@@ -80,6 +86,7 @@ def rehearsed_release_file(plan: Plan, scope: Scope) -> dict[str, Any]:
     if scope.stage_limit and not chains:
         raise UsageError("nothing in this rehearsal is built in stages. Omit --stage-limit.")
     workflow["verifiers"] = {job["target"]: job["runner"] for job in job_matrix(plan)["verify"]}
+    workflow["run_musl"] = "false"  # It needs Docker.
     workflow |= {"staged": chains} if chains else {}
     return {**document, "targets": names} if names else document
 
@@ -130,7 +137,7 @@ def _plain(value: Value) -> Any:
         return [_plain(item) for item in value.items(may_be_empty=True)]
     if not isinstance(value.node, yaml.MappingNode):
         return value.text()
-    is_users = value.name in ("wheels.environment", "wheels.config_settings", "cmake.options")
+    is_users = value.name in _WITH_USERS_KEYS
     return {
         key if is_users or key in PLATFORMS else re.sub("[- ]", "_", key): _plain(item)
         for key, item in value.entries(keep_case=is_users).items()

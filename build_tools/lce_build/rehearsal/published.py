@@ -13,7 +13,7 @@ from lce_build.config.plan import Plan
 from lce_build.platforms.host import host_name
 from lce_build.platforms.pythons import DEFAULT_PYTHONS, PYTHONS
 from lce_build.platforms.table import PLATFORMS
-from lce_build.publish.coverage import covers
+from lce_build.platforms.wheel_names import covers
 from lce_build.publish.manifest_file import CHECKSUMS, MANIFEST
 from lce_build.publish.survey import refusal
 from lce_build.rehearsal.github_payloads import Release

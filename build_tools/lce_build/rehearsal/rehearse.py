@@ -6,11 +6,13 @@ import signal
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 from lce_build.config.plan import Plan
 from lce_build.platforms.host import host_name
 from lce_build.rehearsal import github
 from lce_build.rehearsal.act import NOT_RUN, JobRun, Workflow, read_workflow, run_workflow
+from lce_build.rehearsal.cross_compiling import substitute
 from lce_build.rehearsal.origin import (
     BRANCH,
     Scope,
@@ -39,6 +41,7 @@ from lce_build.system.process import on_termination
 from lce_build.system.scratch import scratch_folder
 from lce_build.toolchains.provision import provision
 from lce_build.toolchains.refresh import read_current_lock
+from lce_build.workflow.jobs import job_matrix
 
 
 def rehearse(plan: Plan, scope: Scope, *, event: str, cold: bool) -> None:
@@ -47,6 +50,10 @@ def rehearse(plan: Plan, scope: Scope, *, event: str, cold: bool) -> None:
         raise UsageError("a rehearsal needs git, on x86-64 Linux.")
     release_file, workflow = rehearsed_release_file(plan, scope), read_workflow(plan.root)
     left_out = _leave_out_verifiers(release_file["workflow"]["verifiers"])
+    left_out += _containers(plan, release_file)
+    substitution = substitute(plan, release_file)
+    for line in substitution.summary:
+        say(line)
     lock, folder = read_current_lock(plan.root), plan.root / REHEARSAL_FOLDER
     with on_termination(signal.default_int_handler), exclusive(folder), ExitStack() as stack:
         shutil.rmtree(folder, ignore_errors=True)
@@ -97,7 +104,7 @@ def rehearse(plan: Plan, scope: Scope, *, event: str, cold: bool) -> None:
             _require_success(jobs, published)
             verdict = published.check(rehearsed) if event == "push" else published.check_nothing()
         finally:
-            show(_table([*jobs, *left_out]))
+            show("\n".join([_table([*jobs, *left_out]), *substitution.summary]))
             say(f"The logs, the artifacts and what was published are in {folder}")
         show(verdict)
 
@@ -107,6 +114,15 @@ def _leave_out_verifiers(verifiers: dict[str, str]) -> list[JobRun]:
     targets = [target for target, label in verifiers.items() if not system_of(label)]
     return [
         JobRun("", f"Verify {target} on {verifiers.pop(target)}", *NOT_RUN) for target in targets
+    ]
+
+
+def _containers(plan: Plan, release_file: dict[str, Any]) -> list[JobRun]:
+    """Lists the jobs that would run the rehearsed musl wheels."""
+    return [
+        JobRun("", f"Verify {job['target']} on {job['runner']} in a container", *NOT_RUN)
+        for job in (job_matrix(plan)["musl"] if "wheels" in release_file else ())
+        if job["target"] in release_file["targets"]
     ]
 
 

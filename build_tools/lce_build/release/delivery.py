@@ -20,8 +20,8 @@ from packaging.version import Version
 from lce_build.config.artifact import Artifact
 from lce_build.config.plan import Plan
 from lce_build.config.version_source import Unstated
+from lce_build.platforms.wheel_names import is_made_for
 from lce_build.publish.contents import package_of
-from lce_build.publish.coverage import covers
 from lce_build.release.workspace import Workspace
 from lce_build.system.background import BackgroundCommands
 from lce_build.system.console import say
@@ -90,7 +90,9 @@ def withdraw(artifact: Artifact, built: Path | None, plan: Plan, keep: Collectio
         records = (plan.dist / FOLDER_NAME).glob("*.whl.built.json")
         wheels = (record.name.removesuffix(".built.json") for record in records)
         names |= {
-            name for name in wheels if package_of(name) == own and covers(name, artifact.identifier)
+            name
+            for name in wheels
+            if package_of(name) == own and is_made_for(name, artifact.identifier)
         }
     for name in names - {"", *keep}:
         if (plan.dist / name).is_file():
@@ -115,7 +117,7 @@ def _verify(candidate: Path, artifact: Artifact, plan: Plan, workspace: Workspac
         # Whatever runs may write in the sources.
         top = stack.enter_context(scratch_folder()) / "source"
         report = verify_built(candidate, artifact, replace(plan, root=snapshot.copy_to(top)), top)
-    write_record(candidate.parent, report, snapshot)
+    write_record(candidate.parent, report, snapshot, artifact.builder_name)
     candidate.with_name(".report").write_bytes(pickle.dumps(report))
 
 

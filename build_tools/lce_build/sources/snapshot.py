@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 import shutil
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -75,6 +75,13 @@ def take_snapshot(source: Path, folder: Path, outputs: Collection[Path] = ()) ->
     )
 
 
+def has_native_code(project: Path) -> bool:
+    """Tells what a snapshot of `project` would say, without taking one."""
+    top, is_in_git = git.top_of(project)
+    files = _Copier(top, top, [project / "dist"]).sources_in(top, is_in_git=is_in_git)
+    return any(_NATIVE_SOURCE.fullmatch(file.relative_to(top).as_posix()) for file in files)
+
+
 @dataclass
 class _Copier:
     top: Path
@@ -88,13 +95,8 @@ class _Copier:
         copy.mkdir(parents=True, exist_ok=True)
         if is_repository := (folder / ".git").exists():
             git.clone_history(folder, copy)
-        if is_in_git := is_repository or is_in_git:
-            tracked, untracked = git.list_files(folder)
-        else:
-            tracked, untracked = [], sorted(folder.iterdir())
-        tracked_folders = {parent for path in tracked for parent in path.parents}
-        self._verdicts |= dict.fromkeys([folder, *tracked_folders], True)
-        for path in [*tracked, *filter(self._is_source, untracked)]:
+        is_in_git = is_repository or is_in_git
+        for path in self._entries(folder, is_in_git=is_in_git):
             # Such a folder is a submodule that is not checked out, or has replaced a tracked file.
             if (
                 is_in_git
@@ -105,6 +107,21 @@ class _Copier:
                 (copy / path.relative_to(folder)).mkdir(parents=True, exist_ok=True)
             else:
                 self._copy(path)
+
+    def sources_in(self, folder: Path, *, is_in_git: bool) -> Iterator[Path]:
+        """Yields the files that `copy_folder` would copy."""
+        is_in_git = is_in_git or (folder / ".git").exists()
+        for path in self._entries(folder, is_in_git=is_in_git):
+            if path.is_symlink() or path.is_file():
+                yield path
+            elif path.is_dir() and (not is_in_git or (path / ".git").exists()):
+                yield from self.sources_in(path, is_in_git=False)
+
+    def _entries(self, folder: Path, *, is_in_git: bool) -> list[Path]:
+        tracked, untracked = git.list_files(folder) if is_in_git else ([], sorted(folder.iterdir()))
+        tracked_folders = {parent for path in tracked for parent in path.parents}
+        self._verdicts |= dict.fromkeys([folder, *tracked_folders], True)
+        return [*tracked, *filter(self._is_source, untracked)]
 
     def _is_source(self, path: Path) -> bool:
         """Tells whether an untracked path, and each untracked folder above it, is a source."""

@@ -24,18 +24,29 @@ def runnable_python(lock: Lock, python: Python, platform: Platform) -> Tool | No
     return next((tool for tool in found if platform.name in tool.hosts), None)
 
 
+def has_headers(lock: Lock, python: Python, platform: Platform) -> bool:
+    name, host = _source_of_headers(python, platform)
+    return any(tool.name == name and host in tool.hosts for tool in lock.tools)
+
+
+def _source_of_headers(python: Python, platform: Platform) -> tuple[str, str]:
+    """Returns the name of the tool that has a Python's headers for `platform`, and its host."""
+    if platform.system == "windows":
+        return f"{python.abi}-{platform.name}", platform.name
+    # musl's Python has the same ABI as glibc's.
+    donor = "linux-aarch64" if platform.cpu == "armv7" else platform.code
+    return f"{python.abi}-macos" if platform.system == "macos" else python.abi, donor
+
+
 def copy_headers(lock: Lock, python: Python, platform: Platform, folder: Path) -> None:
     """Copies a Python's headers to `folder`/include, and Windows's libraries to `folder`/libs."""
+    tool, host = _source_of_headers(python, platform)
+    root = provision(lock.tool(tool), host).root
     if platform.system == "windows":
-        root = provision(lock.tool(f"{python.abi}-{platform.name}")).root
         for name in ("include", "libs"):
             shutil.copytree(root / name, folder / name)
         return
-    # musl's Python has the same ABI as glibc's.
-    donor = "linux-aarch64" if platform.cpu == "armv7" else platform.code
-    tool = lock.tool(f"{python.abi}-macos" if platform.system == "macos" else python.abi)
-    headers = provision(tool, donor).root / "include" / f"python{python.name}"
-    shutil.copytree(headers, folder / "include")
+    shutil.copytree(root / "include" / f"python{python.name}", folder / "include")
     if platform.cpu == "armv7":
         config = folder / "include" / "pyconfig.h"
         pattern = rf"(?m)^#define ({'|'.join(_ARMV7)}|HAVE_GCC_UINT128_T) .*"

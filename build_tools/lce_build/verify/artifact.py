@@ -6,7 +6,7 @@ from pathlib import Path
 
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 
-from lce_build.config.artifact import Artifact, Kind
+from lce_build.config.artifact import CIBUILDWHEEL, Artifact, Kind
 from lce_build.config.cibuildwheel import matches
 from lce_build.config.plan import Plan
 from lce_build.config.tool_lock import SHIPPED, lock_with_defaults
@@ -43,14 +43,17 @@ def verify_built(file: Path, artifact: Artifact, plan: Plan, top: Path) -> Repor
             return verify_library(file, artifact.target, plan.root, example, arguments, lock)
         case Kind.SDIST:
             return inspect_sdist(file)  # Its sources have just been built, as the wheels.
+        case Kind.WHEEL if artifact.builder_name == CIBUILDWHEEL:  # It has run the project's tests.
+            with tests_of(_NO_FLAGS, top, plan.root) as tests:
+                return verify_wheel(file, lock, None, tests, plan)
     settings = _test_settings(plan, artifact.target, artifact.python)
     with tests_of(settings, top, plan.root) as tests:
         return verify_wheel(file, lock, artifact.python, tests, plan)
 
 
 def runs_project_tests(artifact: Artifact, plan: Plan) -> bool:
-    is_wheel = artifact.kind is Kind.WHEEL
-    return is_wheel and bool(_test_settings(plan, artifact.target, artifact.python).test_command)
+    is_ours = artifact.kind is Kind.WHEEL and artifact.builder_name != CIBUILDWHEEL
+    return is_ours and bool(_test_settings(plan, artifact.target, artifact.python).test_command)
 
 
 def verify_artifact(

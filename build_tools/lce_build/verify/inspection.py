@@ -35,7 +35,8 @@ class Inspection:
             tags = archive.platforms_of(file)
         except InvalidWheelFilename:
             return NO_TARGET  # A check will say why.
-        return next((platform.name for platform in platforms_in(tags)), tags[0])
+        rows = (row for row in PLATFORMS.values() if re.fullmatch(row.tags, tags[-1]))
+        return next((row.name for row in (*rows, *platforms_in(tags))), tags[0])
 
     @cached_property
     def tags(self) -> list[str]:
@@ -132,6 +133,8 @@ class StrictInspection(Inspection):
 
     def _check_architecture(self) -> str:
         platform = PLATFORMS[platform_of(self.tags)]
+        if platform.cpu == "universal2":
+            return super()._check_architecture()
         return binaries.check_architecture(self._all_binaries, platform.code)
 
     def _check_dlls(self) -> str:

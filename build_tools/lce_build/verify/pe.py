@@ -23,7 +23,7 @@ _OF_WINDOWS = (
     r"|uiautomationcore|urlmon|usp10|wevtapi|windowscodecs|winscard|wintrust|winusb|wlanapi"
 )
 _OF_VISUAL_CXX = r"(msvcp|vcomp|concrt|vcruntime|mfc)140\w*\.dll"
-_OF_PYTHON = r"python3\d*t?|vcruntime140(_1)?"
+_OF_PYTHON = r"python3\d*t?|libpypy3[\d.]*-c|vcruntime140(_1)?"
 
 
 def read(name: str, path: Path) -> Binary | None:

@@ -26,9 +26,13 @@ class Record:
     built_from: Revision | None
     """The commit that was built, which only the machine that built the file knows."""
     path: Path = field(compare=False)
+    builder: str | None = None
+    """What made the file, such as cibuildwheel. Again only that machine knows."""
 
 
-def write_record(folder: Path, report: Report, sources: Snapshot | None = None) -> None:
+def write_record(
+    folder: Path, report: Report, sources: Snapshot | None = None, builder: str | None = None
+) -> None:
     """Records `report`, which is about a file in `folder` that was built from `sources`, if known.
 
     Each record has a name of its own, so that several machines' folders can be merged by copying.
@@ -38,6 +42,7 @@ def write_record(folder: Path, report: Report, sources: Snapshot | None = None) 
         **report_as_json(report),
         "built_from": asdict(sources.revision) if sources and sources.revision else None,
         "sources_sha256": sources and sources.digest,
+        "builder": builder,
     }
     content, records = json.dumps(record, indent=2).encode() + b"\n", folder / FOLDER_NAME
     if not report.passed:
@@ -75,6 +80,7 @@ def _read(path: Path) -> Record:
                 Revision(str(origin["commit"]), origin["modified"] is not False) if origin else None
             ),
             path=path,
+            builder=str(fields["builder"]) if fields.get("builder") else None,
         )
     except (ValueError, KeyError, TypeError, RecursionError):
         raise BuildError(f"{path} is damaged. Delete it, and verify its file again.") from None

@@ -4,11 +4,12 @@ from dataclasses import asdict
 from typing import Any
 
 from lce_build.builders import artifacts_of
-from lce_build.config.artifact import Kind
+from lce_build.config.artifact import CIBUILDWHEEL, Kind
 from lce_build.config.plan import BazelPlatform, Plan
 from lce_build.config.tool_lock import Lock
 from lce_build.platforms.table import Platform
-from lce_build.workflow.jobs import job_matrix
+from lce_build.wheels.assignment import assign, older_pythons, omissions
+from lce_build.workflow.jobs import job_matrix, runner_of
 
 _FORMAT_VERSION = 1
 
@@ -25,9 +26,11 @@ def plan_as_json(plan: Plan, lock: Lock) -> dict[str, Any]:
                 "kind": artifact.kind,
                 "targets": [target.name for target in artifact.targets],
                 "file": artifact.file or None,
+                "builder": artifact.builder_name,
             }
             for artifact in artifacts_of(plan)
         ],
+        "left_out": {**older_pythons(plan), **assign(plan).left_out},
         "targets": [_target(target, plan) for target in plan.targets],
         "wheel": bazel
         and {
@@ -63,7 +66,10 @@ def plan_as_text(plan: Plan, lock: Lock) -> str:
         rows.append(("project", f"{project.name} {project.version}, tagged {plan.tag}"))
     for artifact in artifacts_of(plan):
         unnamed = artifact.folder if artifact.kind is Kind.SDIST else artifact.identifier
+        if artifact.builder_name == CIBUILDWHEEL:
+            unnamed += f", by cibuildwheel on {runner_of(artifact, plan)}"
         rows.append((artifact.kind.value, f"dist/{artifact.file}" if artifact.file else unnamed))
+    rows += [("left out", line) for line in omissions(plan)]
     publish = plan.publish
     rows += [("asset", f"dist/{name}") for name in (*publish.assets, *publish.asset_patterns)]
     rows += [("wheel for", identifier) for identifier in publish.wheels_for]

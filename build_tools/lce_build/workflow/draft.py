@@ -11,16 +11,16 @@ from lce_build.build.drivers.cmake_pinned import installed_targets
 from lce_build.config.toml_file import read_pyproject
 from lce_build.config.wheel_builds import planned_builds
 from lce_build.config.wheel_settings import WheelSettings
-from lce_build.platforms.pythons import DEFAULT_PYTHONS, Python
+from lce_build.platforms.pythons import DEFAULT_PYTHONS, PYPYS, RELEASABLE_PYTHONS, Python
 from lce_build.platforms.table import BUILDABLE, PLATFORMS, Platform
 from lce_build.release.workspace import Workspace, open_workspace
+from lce_build.system.console import say
 from lce_build.system.errors import UsageError
 from lce_build.system.scratch import scratch_folder
 from lce_build.toolchains.refresh import read_current_lock
+from lce_build.wheels.assignment import describe_left_out, older_pythons
 from lce_build.wheels.metadata import backend_metadata
 
-# Few packages have wheels for it, so most projects could not be built or tested there.
-_NO_WHEELS = "linux-armv7"
 _CMAKE_VERSION = r"(?i)^\s*project\s*\([^)]*?\bVERSION\s+(?P<value>\d[\d.]*)"
 
 
@@ -49,16 +49,22 @@ def _for_python(
     if not name:
         metadata = backend_metadata(snapshot)
         name, required = metadata["Name"], metadata["Requires-Python"]
-    usual = [target for target in BUILDABLE.values() if target.name != _NO_WHEELS]
+    # Few packages have wheels for the others, so most projects could not be tested there.
+    usual = [target for target in PLATFORMS.values() if target.runner]
     wanted = (targets or usual) if snapshot.has_native_code else [PLATFORMS["linux-x86_64"]]
-    supported = tuple(each for each in pythons or DEFAULT_PYTHONS if each.meets(str(required)))
+    defaults = (*DEFAULT_PYTHONS, *(PYPYS if _enables_pypy(snapshot.project) else ()))
+    supported = tuple(each for each in pythons or defaults if each.meets(str(required)))
     settings = WheelSettings(python=supported or tuple(pythons))
     plan = replace(workspace.read_plan(), targets=tuple(wanted), wheels=settings)
     if not (builds := [build for build in planned_builds(plan) if build.is_selected]):
         raise UsageError("the project's `build` and `skip` settings leave no wheel. Change them.")
     yield _project(name)
     yield _targets([build.platform for build in builds])
-    versions = [python.name for python in sorted({build.python for build in builds})]
+    chosen = {build.python for build in builds}
+    versions = [name for name, python in RELEASABLE_PYTHONS.items() if python in chosen]
+    if not pythons:
+        for line in describe_left_out(older_pythons(replace(plan, wheels=WheelSettings()))):
+            say(f"The release leaves out {line}.")
     yield f"wheels:\n  python: {json.dumps(versions)}" + (
         ""
         if builds[0].settings.test_command
@@ -66,6 +72,12 @@ def _for_python(
         "\n  # test_requires: [pytest]\n  # test_command: pytest {project}/tests"
     )
     yield "publish:\n  sdists: [.]\n  index: pypi"
+
+
+def _enables_pypy(project: Path) -> bool:
+    groups = read_pyproject(project).get("tool", {}).get("cibuildwheel", {})
+    text = str(groups.get("enable", "")) if isinstance(groups, dict) else ""
+    return bool({"pypy", "all"} & {*re.findall(r"[\w-]+", text)})
 
 
 def _for_cmake(workspace: Workspace, targets: Sequence[Platform]) -> Iterator[str]:

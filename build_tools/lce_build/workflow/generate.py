@@ -47,6 +47,8 @@ def workflow_files(plan: Plan, source: LceBuildSource) -> dict[Path, bytes]:
         "tags": plan.publish.tag.format(version="[0-9]*"),
         "chains": chains,
         "stages": _STAGES,
+        "has_wheels": plan.wheels is not None,
+        "has_backend": plan.wheels is not None and not plan.bazel,
         "dev_versions": plan.workflow.dev_versions,
         "ssh_prefixes": _ssh_prefixes(plan.root),
     }

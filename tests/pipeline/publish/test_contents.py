@@ -5,7 +5,7 @@ import json
 import pytest
 
 from lce_build.cli import main
-from lce_build.publish.coverage import covers
+from lce_build.platforms.wheel_names import covers
 
 from .projects import LINUX, SDIST, WINDOWS
 

@@ -31,6 +31,7 @@ def test_the_manifest_describes_every_file(doubler, capsys):
     assert manifest["tools"]["lce-build"] == __version__
     assert re.fullmatch(r"ziglang [\d.]+", manifest["tools"]["zig"])
     assert manifest["files"][1] == {
+        "builder": None,
         "name": OTHER_WHEEL,
         "kind": "wheel",
         "sha256": hashlib.sha256(files[OTHER_WHEEL]).hexdigest(),

@@ -73,7 +73,7 @@ def test_a_bad_scope_is_refused(scope, message):
     ("old", "new", "message"),
     [
         ("actions/setup-python@", "actions/setup-go@", "uses actions/setup-go"),
-        ('python-version: "', 'python-version-file: "', "`python-version-file`, which its"),
+        ("python-version: $", "python-version-file: $", "`python-version-file`, which its"),
         ("runs:", "runs: [", "cannot read"),
     ],
 )

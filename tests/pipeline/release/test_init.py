@@ -10,7 +10,7 @@ from tests.engine.builds.support import run
 STAGED = """\
 workflow:
   staged:
-    - {target: windows-x86_64, only: wheels, runner: ubuntu-24.04, time_limit: 5h}
+    - {target: windows-x86_64, only: wheels, runner: windows-2022, time_limit: 5h}
     - {target: linux-aarch64, only: wheels, runner: ubuntu-24.04, time_limit: 4h}
 """
 SUBMODULES = """\
@@ -41,7 +41,7 @@ def test_the_release_must_hold_what_the_matrix_builds(example):
     package.lce_build("init", "--target=windows-x86_64", "--python=3.13,3.14,3.14t")
     plan = plan_of(package)
     assert identifiers(plan) == ["cp313-win_amd64", "cp314-win_amd64", "sdist"]
-    assert [job["runner"] for job in plan["matrix"]["verify"]] == ["windows-2022"]
+    assert [job["runner"] for job in plan["matrix"]["cibuildwheel"]] == ["windows-2022"]
     assert (
         "covers cp313-win_amd64, cp314-win_amd64" in package.lce_build("manifest", expect=1).stderr
     )
@@ -139,7 +139,8 @@ def test_the_workflow_passes_its_linters(example, build_tools, more, chains):
     package.lce_build("init")
     package.append("release.yaml", more)
     package.lce_build("init", "--force")
-    assert len(plan_of(package)["matrix"]["build"]) == 7 - chains
+    matrix = plan_of(package)["matrix"]
+    assert (len(matrix["build"]), len(matrix["cibuildwheel"])) == ((3, 7) if chains else (4, 8))
     workflow = package.root / ".github/workflows/release.yml"
     assert workflow.read_text().count("stage.yml") == 3 * chains
     (package.root / ".git").mkdir()  # actionlint finds the local actions by it.

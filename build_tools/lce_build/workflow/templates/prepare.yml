@@ -13,7 +13,8 @@ runs:
     - id: python
       uses: actions/setup-python@v7
       with:
-        python-version: "3.11" # A rehearsal has the same.
+        # A rehearsal has 3.11 too. PyYAML has no wheel for it on Windows on Arm.
+        python-version: ${{ runner.os == 'Windows' && runner.arch == 'ARM64' && '3.13' || '3.11' }}
     - name: Keep what a release makes from counting as a change
       shell: bash
       run: printf '%s\n' /build/ /dist/ /<< unpacked >>/ __pycache__/ >> .git/info/exclude

@@ -2,6 +2,7 @@
 # A tag publishes a release. A pull request, or a run by hand, builds and verifies the same files
 # with read-only rights, and publishes nothing. The targets are in release.yaml.
 <% macro stage_jobs() %><% for chain in chains %><% for number in range(1, stages + 1) %>, stage-<< number >><< chain.suffix >><% endfor %><% endfor %><% endmacro %>
+<% set builds = "plan, build" ~ (", cibuildwheel" if has_backend else "") ~ stage_jobs() %>
 name: Release
 
 on:
@@ -64,7 +65,7 @@ jobs:
         env:
           TARGET: ${{ matrix.target }}
           ONLY: ${{ matrix.only }}
-        run: << lce_build >> release --target "$TARGET" --only "$ONLY"
+        run: << lce_build >> release --target "$TARGET" --only "$ONLY" --cibuildwheel skip
       - uses: actions/upload-artifact@v7
         with:
           name: built-${{ matrix.target }}-${{ matrix.only }}
@@ -75,6 +76,38 @@ jobs:
         if: ${{ !cancelled() }}
         run: << lce_build >> summary >> "$GITHUB_STEP_SUMMARY"
 
+<% if has_backend %>
+  cibuildwheel:
+    name: Build wheels for ${{ matrix.target }} with cibuildwheel
+    needs: plan
+    if: fromJSON(needs.plan.outputs.plan).matrix.cibuildwheel[0]
+    strategy:
+      fail-fast: false
+      matrix:
+        include: ${{ fromJSON(needs.plan.outputs.plan).matrix.cibuildwheel }}
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 360
+    permissions:
+      contents: read
+    steps:
+<% include "checkout.yml" %>
+      - name: Let containers run another CPU's code
+        if: matrix.emulated
+        run: |
+          sudo apt-get update
+          sudo apt-get install --yes --no-install-recommends qemu-user-static
+      - name: Build, test and verify
+        env:
+          TARGET: ${{ matrix.target }}
+        run: << lce_build >> release --target "$TARGET" --cibuildwheel only
+      - uses: actions/upload-artifact@v7
+        with:
+          name: built-${{ matrix.target }}-cibuildwheel
+          path: dist
+          if-no-files-found: ignore # Another job's abi3 wheel may serve these Pythons.
+          overwrite: true
+
+<% endif %>
 <% for chain in chains %>
 <% for number in range(1, stages + 1) %>
   stage-<< number >><< chain.suffix >>:
@@ -100,16 +133,17 @@ jobs:
 
 <% endfor %>
 <% endfor %>
-  verify:
-    name: Verify ${{ matrix.target }} on ${{ matrix.runner }}
-    needs: [plan, build<< stage_jobs() >>]
+<% for job in ["verify", "musl"] if job == "verify" or has_wheels %>
+  << job >>:
+    name: Verify ${{ matrix.target }} on ${{ matrix.runner }}<< " in a container" if job == "musl" else "" >>
+    needs: [<< builds >>]
     if: >-
       !cancelled() && needs.plan.result == 'success' && !contains(needs.*.result, 'failure')
-      && fromJSON(needs.plan.outputs.plan).matrix.verify[0]
+      && fromJSON(needs.plan.outputs.plan).matrix.<< job >>[0]
     strategy:
       fail-fast: false
       matrix:
-        include: ${{ fromJSON(needs.plan.outputs.plan).matrix.verify }}
+        include: ${{ fromJSON(needs.plan.outputs.plan).matrix.<< job >> }}
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 360
     permissions:
@@ -124,19 +158,20 @@ jobs:
       - name: Verify on the real thing
         env:
           TARGET: ${{ matrix.target }}
-        run: << lce_build >> verify --record --target "$TARGET"
+        run: << lce_build >> << "verify-musl" if job == "musl" else "verify --record" >> --target "$TARGET"
       - uses: actions/upload-artifact@v7
         with:
-          name: verified-${{ matrix.target }}
+          name: verified-${{ matrix.target }}<< "-in-a-container" if job == "musl" else "" >>
           path: |
             dist/records
             !dist/records/*.built.json
           if-no-files-found: error
           overwrite: true
 
+<% endfor %>
   manifest:
     name: Assemble
-    needs: [plan, build, verify<< stage_jobs() >>]
+    needs: [<< builds >>, verify<< ", musl" if has_wheels else "" >>]
     # Spare stages are skipped, which by default would skip every job after them too.
     if: >-
       !cancelled() && needs.plan.result == 'success'

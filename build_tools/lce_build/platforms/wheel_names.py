@@ -6,6 +6,7 @@ from packaging.tags import Tag, compatible_tags, cpython_tags, generic_tags
 from packaging.utils import parse_wheel_filename
 
 _SYSTEM_VERSION = re.compile(r"^([a-z]+)(?:\d+|(?:_\d+)+)(?=_[a-z])")
+_PYPY_RELEASE = re.compile(r"_pp\d+$")
 
 
 def covers(wheel: str, identifier: str) -> bool:
@@ -13,14 +14,20 @@ def covers(wheel: str, identifier: str) -> bool:
 
     A pure wheel covers only `any`, or a project's fallback would hide every missing wheel.
     """
-    tags = parse_wheel_filename(wheel)[3]
     if identifier == "any":
-        return any(tag.platform == "any" for tag in tags)
+        return any(tag.platform == "any" for tag in parse_wheel_filename(wheel)[3])
+    universal = re.sub(r"macosx_(arm64|x86_64)$", "macosx_universal2", identifier)
+    return is_made_for(wheel, identifier) or is_made_for(wheel, universal)
+
+
+def is_made_for(wheel: str, identifier: str) -> bool:
+    """Tells whether building `identifier` could give `wheel`. universal2 is a platform apart."""
     python, _, platform = identifier.partition("-")
     accepted = {(tag.interpreter, tag.abi) for tag in _tags_accepted_by(python)}
     return any(
-        (tag.interpreter, tag.abi) in accepted and platform in _families(tag.platform)
-        for tag in tags
+        (tag.interpreter, _PYPY_RELEASE.sub("", tag.abi)) in accepted
+        and platform == _SYSTEM_VERSION.sub(r"\1", tag.platform)
+        for tag in parse_wheel_filename(wheel)[3]
     )
 
 
@@ -28,14 +35,7 @@ def _tags_accepted_by(python: str) -> list[Tag]:
     interpreter, anywhere = python.removesuffix("t"), ["any"]
     version = (3, int(interpreter[3:]))
     if python.startswith("pp"):
-        own = generic_tags(interpreter, [f"pypy{interpreter[2:]}_pp73"], anywhere)
+        own = generic_tags(interpreter, [f"pypy{interpreter[2:]}"], anywhere)
     else:
         own = cpython_tags(version, [python if version >= (3, 8) else f"{python}m"], anywhere)
     return [*own, *compatible_tags(version, interpreter, anywhere)]
-
-
-def _families(platform_tag: str) -> set[str]:
-    """Returns the platforms that a tag serves, without a version, such as manylinux_x86_64."""
-    family = _SYSTEM_VERSION.sub(r"\1", platform_tag)
-    halves = {"macosx_arm64", "macosx_x86_64"} if family == "macosx_universal2" else set()
-    return {family, *halves}
