@@ -14,6 +14,7 @@ import sys
 import sysconfig
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from importlib.machinery import PathFinder
 from types import ModuleType
 from typing import Any
 
@@ -22,16 +23,55 @@ VARIABLE = "LCE_BUILD_CROSS"
 _RUNS_A_FILE = ("subprocess.Popen", "os.posix_spawn", "os.system", "ctypes.dlopen")
 
 
-def _patch_for_project(module: ModuleType, values: Mapping[str, Any], folders: tuple[str]) -> None:
+def _patch_for_callers(
+    module: ModuleType,
+    for_project: Mapping[str, Any],
+    folders: tuple[str],
+    for_all: Mapping[str, Any] | None = None,
+) -> None:
+    """Changes attributes as other modules see them. The module's own code is not affected."""
+
     class PatchedModule(ModuleType):
         def __getattribute__(self, name: str) -> Any:
-            if name in values:
+            if for_all and name in for_all:
+                return for_all[name]
+            if name in for_project:
                 caller = sys._getframe(1).f_globals.get("__file__")
                 if isinstance(caller, str) and os.path.abspath(caller).startswith(folders):
-                    return values[name]
+                    return for_project[name]
             return super().__getattribute__(name)
 
     module.__class__ = PatchedModule
+
+
+def _tell_mypyc(sys_platform: str) -> None:
+    """Has mypyc compile the target's branch of each `if sys.platform`, and not this machine's."""
+
+    def patch(module: ModuleType) -> None:
+        mypycify = module.mypycify
+
+        def for_the_target(paths: list[str], *more: Any, **options: Any) -> Any:
+            return mypycify([f"--platform={sys_platform}", *paths], *more, **options)
+
+        vars(module)["mypycify"] = for_the_target
+
+    class Finder:
+        """An import hook that patches mypyc.build once it has run."""
+
+        @staticmethod
+        def find_spec(name: str, path: Sequence[str] | None, target: object = None) -> Any:
+            spec: Any = name == "mypyc.build" and PathFinder.find_spec(name, path)
+            if spec:
+                execute = spec.loader.exec_module
+
+                def execute_and_patch(module: ModuleType) -> None:
+                    execute(module)
+                    patch(module)
+
+                spec.loader.exec_module = execute_and_patch
+            return spec or None
+
+    sys.meta_path.insert(0, Finder)
 
 
 def _describe_the_system(settings: Any) -> None:
@@ -47,7 +87,6 @@ def _describe_the_system(settings: Any) -> None:
     of_platform = {
         "system": lambda: system,
         "release": lambda: release,
-        "uname": lambda: uname,
         "processor": lambda: machine,
         "platform": lambda *_, **__: f"{system.replace('Darwin', 'macOS')}-{release}-{machine}",
         "architecture": lambda *_, **__: (f"{bits}bit", ""),
@@ -60,10 +99,12 @@ def _describe_the_system(settings: Any) -> None:
     vars(platform)["machine"] = lambda: machine
     if system == "Darwin":
         vars(platform)["mac_ver"] = lambda: (settings["macos"], ("", "", ""), machine)
-    _patch_for_project(platform, of_platform, folders)
-    _patch_for_project(struct, of_struct, folders)
-    _patch_for_project(os, {"name": markers["os_name"], "uname": lambda: os_uname}, folders)
-    _patch_for_project(sys, of_sys, folders)
+    # Cython's UNAME_* come from this, and its compiled modules cannot be told from their callers.
+    _patch_for_callers(platform, of_platform, folders, {"uname": lambda: uname})
+    _tell_mypyc(markers["sys_platform"])
+    _patch_for_callers(struct, of_struct, folders)
+    _patch_for_callers(os, {"name": markers["os_name"], "uname": lambda: os_uname}, folders)
+    _patch_for_callers(sys, of_sys, folders)
 
 
 class _WindowsVersion(tuple[Any, ...]):
