@@ -15,9 +15,8 @@ from lce_build.build.drivers.cmake import in_english
 from lce_build.build.governed_build import GovernedBuild
 from lce_build.builders import Built, Context
 from lce_build.config.artifact import Artifact, Kind
-from lce_build.config.cibuildwheel import Cibuildwheel
+from lce_build.config.cibuildwheel import keys_without_effect
 from lce_build.config.plan import Plan
-from lce_build.config.toml_file import read_pyproject
 from lce_build.config.wheel_builds import WheelBuild, planned_builds
 from lce_build.governor import control
 from lce_build.governor.commands import JobCommand
@@ -28,6 +27,7 @@ from lce_build.system.console import say
 from lce_build.system.errors import UsageError
 from lce_build.system.process import Command, module_command
 from lce_build.system.scratch import scratch_folder
+from lce_build.wheels import shell_variables
 from lce_build.wheels.assignment import assign
 from lce_build.wheels.matrix import Matrix
 
@@ -46,9 +46,8 @@ def build(artifacts: Sequence[Artifact], context: Context) -> None:
         raise UsageError(f"wheels are built for every target from {_HOST}. This is {host_name()}.")
     if not any((plan.root / name).is_file() for name in ("pyproject.toml", "setup.py")):
         raise UsageError("the project has no pyproject.toml or setup.py. Name a Python project.")
-    if keys := Cibuildwheel(read_pyproject(plan.root)).keys_not_honoured():
-        say(f"warning: these keys of [tool.cibuildwheel] are not honoured: {', '.join(keys)}")
     builds = [wheel for wheel in planned_builds(plan) if wheel.identifier in by_identifier]
+    _warn_of_settings(builds, plan.root)
     history = context.options.history or default_history(plan.root, "wheel")
     has_ended = threading.Event()
 
@@ -77,6 +76,17 @@ def build(artifacts: Sequence[Artifact], context: Context) -> None:
         finally:
             has_ended.set()
         watcher.result()
+
+
+def _warn_of_settings(builds: Sequence[WheelBuild], project: Path) -> None:
+    unused = {key for wheel in builds for key in keys_without_effect(wheel.options_in(project))}
+    if unused:
+        say(f"warning: these cibuildwheel keys have no effect here: {', '.join(sorted(unused))}")
+    passed = [wheel.settings.environment_pass or () for wheel in builds]
+    for warning in dict.fromkeys(
+        text for names in passed for text in shell_variables.warnings(names)
+    ):
+        say(f"warning: {warning}")
 
 
 class _MatrixDriver(AnyCommand):

@@ -2,15 +2,41 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from dependency_groups import resolve
+
+from lce_build.config.toml_file import read_pyproject
 from lce_build.config.wheel_settings import parse_requirement
 from lce_build.system.errors import UsageError
 
 _MOST_DEPTH = 10
-_WITH_A_VALUE = {"-c", "-i", "-f", "--constraint", "--index-url", "--extra-index-url"}
-_WITH_A_VALUE |= {"--find-links", "--only-binary", "--no-binary"}
+_VARIABLES = {
+    **dict.fromkeys(["-c", "--constraint"], "PIP_CONSTRAINT"),
+    **dict.fromkeys(["-i", "--index-url"], "PIP_INDEX_URL"),
+    **dict.fromkeys(["-f", "--find-links"], "PIP_FIND_LINKS"),
+    "--extra-index-url": "PIP_EXTRA_INDEX_URL",
+}
+_WITH_A_VALUE = {*_VARIABLES, "--only-binary", "--no-binary"}
+
+
+def requirements_of_groups(project: Path, groups: Iterable[str]) -> tuple[str, ...]:
+    try:
+        return resolve(read_pyproject(project).get("dependency-groups", {}), *groups)
+    except (LookupError, ValueError, TypeError) as error:
+        raise UsageError(f"pyproject.toml: the tests' groups: {error}. Correct it.") from None
+
+
+def pip_variables_among(words: Sequence[str]) -> dict[str, str]:
+    """Returns the indexes and constraints in pip's arguments, as the variables that set them."""
+    parts = [part for word in words for part in (shlex.split(word) if word[:1] == "-" else [word])]
+    found: dict[str, list[str]] = {}
+    for word, following in zip(parts, [*parts[1:], ""], strict=False):
+        option, _, value = word.partition("=")
+        if name := _VARIABLES.get(option):
+            found.setdefault(name, []).append(value or following)
+    return {name: " ".join(values) for name, values in found.items()}
 
 
 def requirements_among(words: Iterable[str], folder: Path, depth: int = 0) -> Iterator[str]:
@@ -31,6 +57,8 @@ def requirements_among(words: Iterable[str], folder: Path, depth: int = 0) -> It
             yield from requirements_among(
                 filter(None, map(str.strip, lines)), file.parent, depth + 1
             )
+        elif option := re.fullmatch(r"--group(?:=(.*))?", word):
+            yield from requirements_of_groups(folder, [option[1] or next(rest, "")])
         elif word in _WITH_A_VALUE:
             next(rest, None)
         elif not word.startswith(("-", ".", "{")):

@@ -1,6 +1,7 @@
 """Plans the wheels that a project's own backend builds: one for each target and Python."""
 
 import configparser
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +9,8 @@ from pathlib import Path
 from packaging.metadata import parse_email
 from packaging.utils import parse_wheel_filename
 
-from lce_build.config.cibuildwheel import Cibuildwheel, matches
+from lce_build.config.cibuildwheel import settings_of
+from lce_build.config.cibuildwheel_options import Options, matches
 from lce_build.config.plan import Plan
 from lce_build.config.toml_file import read_pyproject
 from lce_build.config.wheel_settings import WheelSettings
@@ -28,10 +30,12 @@ class WheelBuild:
     def of(cls, plan: Plan, platform: Platform, python: Python) -> "WheelBuild":
         """Resolves one wheel's settings: release.yaml's, and then [tool.cibuildwheel]'s."""
         own = cls(platform, python, plan.wheels or WheelSettings())
-        weaker = Cibuildwheel(read_pyproject(plan.root)).settings_for(
-            own.identifier, platform.system
-        )
-        return cls(platform, python, own.settings.over(weaker))
+        return cls(platform, python, own.settings.over(settings_of(own.options_in(plan.root))))
+
+    def options_in(self, project: Path) -> Options:
+        """Returns the options that cibuildwheel would build it with."""
+        ignored = self.settings.ignore_cibuildwheel or ()
+        return Options(project, self.identifier, self.platform.system, ignored)
 
     @property
     def identifier(self) -> str:
@@ -80,6 +84,7 @@ def required_python(project: Path) -> str:
     """Reads the Pythons that a project supports. If only setup.py says, its wheels will show it."""
 
     def statements() -> Iterator[object]:
+        yield os.environ.get("CIBW_PROJECT_REQUIRES_PYTHON")
         yield read_pyproject(project).get("project", {}).get("requires-python")
         if (project / "PKG-INFO").is_file():
             yield parse_email((project / "PKG-INFO").read_bytes())[0].get("requires_python")

@@ -19,6 +19,10 @@ from lce_build.system.units import parse_duration
 _GLIBC_MINORS = (17, 24, 26, 27, 28, 31, 34, 35, 36, 37, 38, 39)
 
 
+class CibuildwheelCommand(str):
+    """A command that was written for cibuildwheel, and so for a machine that is thrown away."""
+
+
 @dataclass(frozen=True)
 class WheelSettings:
     """The wheel settings from one source. None leaves a setting to a source of lower priority."""
@@ -30,16 +34,25 @@ class WheelSettings:
     skip: tuple[str, ...] | None = None
     environment: str | None = None
     """Assignments for a shell."""
+    environment_pass: tuple[str, ...] | None = None
     config_settings: Mapping[str, tuple[str, ...]] | None = None
+    before_all: str | None = None
     before_build: str | None = None
+    repair_wheel_command: str | None = None
     libraries: tuple[str, ...] | None = None
     """conda-forge's packages."""
+    before_test: str | None = None
+    test_environment: str | None = None
     test_command: str | None = None
     test_requires: tuple[str, ...] | None = None
     test_extras: tuple[str, ...] | None = None
     test_sources: tuple[str, ...] | None = None
     test_skip: tuple[str, ...] | None = None
     test_timeout: float | None = None
+    ignore_cibuildwheel: tuple[str, ...] | None = None
+    """The keys of cibuildwheel's to treat as not set."""
+    refusals: tuple[str, ...] | None = None
+    """Why its other keys keep our own toolchains from building the wheel."""
 
     def over(self, weaker: "WheelSettings") -> "WheelSettings":
         values = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -113,14 +126,22 @@ _READERS: dict[str, Callable[[Value], Any]] = {
     "glibc": lambda value: parsed(value, parse_glibc),
     "skip": _each(Value.text),
     "environment": _environment,
+    "environment_pass": _each(lambda item: matching(item, r"[A-Za-z_]\w*", "a variable's name")),
     "config_settings": _config_settings,
+    "before_all": Value.text,
     "before_build": Value.text,
+    "repair_wheel_command": Value.text,
     "libraries": _each(lambda item: matching(item, r"\w[\w .*<>=!,+-]*", "a conda package")),
+    "before_test": Value.text,
+    "test_environment": _environment,
     "test_command": Value.text,
     "test_requires": _each(lambda item: parsed(item, parse_requirement)),
     "test_extras": _each(plain_name),
     "test_sources": _each(inner_path),
     "test_skip": _each(Value.text),
     "test_timeout": lambda value: parsed(value, parse_duration),
+    "ignore_cibuildwheel": _each(
+        lambda item: matching(item, r"[\w-]+", "a key such as before-all")
+    ),
 }
 WHEEL_KEYS = tuple(_READERS)

@@ -5,7 +5,7 @@ import sys
 import tempfile
 import zipfile
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from installer.sources import WheelFile
@@ -22,6 +22,7 @@ from lce_build.system.environments import PIP_OPTIONS
 from lce_build.system.errors import UsageError
 from lce_build.system.files import fingerprint
 from lce_build.system.process import capture
+from lce_build.toolchains.pip_settings import PipSettings, without_credentials
 from lce_build.verify.report import Rejected
 from lce_build.verify.tags import installable_tags
 
@@ -47,6 +48,7 @@ class Pip:
     python: Python
     platform: Platform
     glibc: tuple[int, int]
+    settings: PipSettings = field(default_factory=PipSettings)
 
     @property
     def markers(self) -> dict[str, str]:
@@ -102,6 +104,7 @@ class Pip:
                     self.install(folder, "--", *names, problem=problem)
 
         lines = [sorted(map(str, pinned.by_name.values())), provided] if pinned else []
+        lines += [*self.settings.sources, *self.settings.constraints]
         key = fingerprint(names, self.python.abi, self.platform.name, self.glibc, *lines)
         return fill_once(cache_folder("dependencies") / key, install)
 
@@ -135,10 +138,10 @@ class Pip:
         options += [f"--platform={tag}" for tag in installable_tags(self.platform, self.glibc)]
         options += [f"--python-version={self.python.version}.99", f"--abi={self.python.abi}"]
         program = [sys.executable, "-c", _PIP_AS_TARGET, json.dumps(self.markers)]
-        words = [*program, command, *options, *arguments]
-        outcome = capture(words, cwd=cache_folder("tools"), tied=True)
+        words, variables = [*program, command, *options, *arguments], self.settings.environment()
+        outcome = capture(words, cwd=cache_folder("tools"), env=variables, tied=True)
         if not outcome.succeeded:
-            raise Unresolvable(f"{problem}pip {outcome.ending}:{outcome.tail}")
+            raise Unresolvable(without_credentials(f"{problem}pip {outcome.ending}:{outcome.tail}"))
 
 
 def _requirements_of(wheel: Path) -> list[Requirement]:

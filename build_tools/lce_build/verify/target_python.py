@@ -5,7 +5,7 @@ import re
 import shlex
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib.metadata import distributions
 from pathlib import Path
@@ -19,6 +19,7 @@ from lce_build.platforms.pythons import Python
 from lce_build.platforms.table import WINE, Platform
 from lce_build.system.files import write_atomically
 from lce_build.system.process import Outcome
+from lce_build.toolchains.pip_settings import PipSettings
 from lce_build.toolchains.provision import Installed, provision
 from lce_build.toolchains.pythons import runnable_python
 from lce_build.verify.archive import platforms_of
@@ -77,19 +78,22 @@ class Environment:
         command = tuple(map(str, (python, *arguments)))
         return self._run_directly(Invocation(command, self.scripts, USUAL_SECONDS, self.variables))
 
-    def run_tests(self, tests: Tests) -> Outcome:
-        path = self.variables["PATH"].removesuffix(os.defpath) + os.environ["PATH"]
-        if os.name == "nt":
-            script = self.scripts / "the-tests.cmd"
-            script.write_text(f"@echo off\n{tests.command}\n", encoding="oem")
-            command: tuple[str, ...] = ("cmd", "/c", str(script))
-        else:
-            lines = ["set -a", f"PATH={shlex.quote(path)}", tests.environment, tests.command]
-            command = ("/bin/sh", "-c", "\n".join(lines))
+    def run_tests(self, tests: Tests, wheel: Path) -> Outcome:
+        own = self.variables["PATH"].removesuffix(os.pathsep + os.defpath)
+        path = os.pathsep.join([own, *map(str, tests.refusals), os.environ["PATH"]])
         variables = {**self.variables, "PATH": path}
-        return self._run_directly(
-            Invocation(command, tests.folder, tests.timeout_seconds, variables)
-        )
+        variables |= tests.variables(variables)
+        if (sites := self.variables.get("PYTHONPATH")) and variables["PYTHONPATH"] != sites:
+            variables["PYTHONPATH"] += f";{sites}"  # That is how Windows finds the wheel.
+        for text, folder in tests.steps(wheel):
+            if os.name == "nt":
+                script = self.scripts / "the-tests.cmd"
+                script.write_text(f"@echo off\n{text}\n", encoding="oem")
+            command = ("cmd", "/c", str(script)) if os.name == "nt" else ("/bin/sh", "-c", text)
+            job = Invocation(command, folder, tests.timeout_seconds, variables)
+            if not (outcome := self._run_directly(job)).succeeded:
+                break
+        return outcome
 
     def _run_directly(self, job: Invocation) -> Outcome:
         return replace(self.machine, launcher=()).run(job)
@@ -105,6 +109,7 @@ class TargetPython:
     folder: Path
     pins: Path | None = None
     """The file that pins the wheel's own dependencies by hash."""
+    pip_settings: PipSettings = field(default_factory=PipSettings)
 
     def __post_init__(self) -> None:
         if not (tool := runnable_python(self.lock, self.python, self.platform)):
@@ -117,7 +122,7 @@ class TargetPython:
         return provision(self._tool, self.platform.name)
 
     def pip(self, glibc: tuple[int, int] = USUAL_GLIBC) -> Pip:
-        return Pip(self.python, self.platform, glibc)
+        return Pip(self.python, self.platform, glibc, self.pip_settings)
 
     def install(self, wheel: Path) -> None:
         own = [f"--platform={tag}" for tag in platforms_of(wheel)]

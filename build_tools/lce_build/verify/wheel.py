@@ -126,7 +126,8 @@ class WheelRun:
         try:
             file, folder = self.wheel.file, self.checklist.scratch / "environment"
             python = python_for(file, self._requires_python, self.python, runnable, preferred)
-            self._target = TargetPython(self.lock, python, platform, folder, pins)
+            pip = self.tests.pip_settings()
+            self._target = TargetPython(self.lock, python, platform, folder, pins, pip)
         except NotRun as reason:
             if self.plan:
                 raise Rejected(f"{reason}, so its known answers cannot be checked") from None
@@ -193,7 +194,9 @@ class WheelRun:
         tests, own, glibc = self.tests, self._requirements, max(self._glibc, USUAL_GLIBC)
         needed = self._target.pip().requirements(self._metadata, tests.requires, tests.extras)
         more = [requirement for requirement in needed if requirement not in own]
-        outcome = self._target.environment(machine, glibc, own, more).run_tests(tests)
+        outcome = self._target.environment(machine, glibc, own, more).run_tests(
+            tests, self.wheel.file
+        )
         say(outcome.stdout + outcome.stderr)
         lines = (outcome.stdout + outcome.stderr).strip().splitlines()
         if not outcome.succeeded:

@@ -1,8 +1,6 @@
 """Turns a backend's wheel into ours: tagged by its contents, with its libraries, in fixed bytes."""
 
-import os
 import re
-import sys
 import tempfile
 import zipfile
 from collections.abc import Iterator, Sequence
@@ -16,25 +14,30 @@ from lce_build.platforms.host import host_name
 from lce_build.platforms.table import PLATFORMS
 from lce_build.system.errors import BuildError
 from lce_build.system.files import write_atomically
-from lce_build.system.process import capture
-from lce_build.verify import manylinux, pe
 from lce_build.verify.binaries import unpack_binaries
 from lce_build.verify.binary import Binary
 from lce_build.verify.python_api import is_module, uses_python
 from lce_build.wheels.packing import Member, zip_wheel
+from lce_build.wheels.repair import bundle, run_repair_command
 from lce_build.wheels.toolchain import Toolchain
+from lce_build.wheels.workspace import Workspace
 
 
-def finish_wheel(built: Path, code: Sequence[Binary], toolchain: Toolchain, folder: Path) -> Path:
-    build = toolchain.build
+def finish_wheel(
+    built: Path, code: Sequence[Binary], repair: str | None, workspace: Workspace, folder: Path
+) -> Path:
+    """Writes the finished wheel in `folder`. `repair` is the project's own repair command."""
+    toolchain, build = workspace.toolchain, workspace.toolchain.build
     modules = {
         binary.name: _module_name(binary.name, build) for binary in code if is_module(binary)
     }
     platform = ".".join(build.tags) if code else "any"
     tag = f"{_python_tag(built, code, build)}-{platform}"
     wheel = _repack(built, tag, modules, toolchain.work / "tagged")
-    if missing := _missing_libraries(code, build):
-        wheel = _bundle(wheel, missing, toolchain)
+    if code and repair:
+        wheel = run_repair_command(wheel, repair, workspace)
+        code = code_in(wheel, toolchain)
+    wheel = bundle(wheel, code, workspace, only_runtimes=repair is not None)
     return _repack(wheel, tag, {}, folder)
 
 
@@ -96,38 +99,3 @@ def _members(wheel: Path) -> Iterator[Member]:
                 yield Member(
                     entry.filename, archive.read(entry), bool(entry.external_attr >> 16 & 0o100)
                 )
-
-
-def _missing_libraries(code: Sequence[Binary], build: WheelBuild) -> list[str]:
-    needed = {library for binary in code for library in binary.libraries}
-    shipped = {binary.file_name.lower() for binary in code}
-    others = sorted(name for name in needed if name.rpartition("/")[2].lower() not in shipped)
-    if build.platform.system == "linux":
-        return [name for name in others if not manylinux.allows(build.tags[-1], name)]
-    # On macOS, verification refuses them by name: delocate needs Apple's own tools.
-    return [
-        name
-        for name in others
-        if build.platform.system == "windows" and not pe.comes_with_python(name)
-    ]
-
-
-def _bundle(wheel: Path, missing: list[str], toolchain: Toolchain) -> Path:
-    build, folder = toolchain.build, toolchain.work / "bundled"
-    search = os.pathsep.join(str(path) for path in toolchain.library_folders if path.is_dir())
-    if build.platform.system == "windows":
-        tool, options = "delvewheel", [f"--add-path={search}", "--ignore-existing"]
-    else:
-        tool, options = (
-            "auditwheel",
-            [f"--ldpaths={search}", f"--exclude={manylinux.MUSL}"],
-        )
-    environment = {**os.environ, "PATH": str(toolchain.helpers), "SOURCE_DATE_EPOCH": "315532800"}
-    command = [sys.executable, "-m", tool, "repair", *options, "-w", str(folder), str(wheel)]
-    outcome = capture(command, env=environment)
-    if not outcome.succeeded:
-        raise BuildError(
-            f"it needs {', '.join(missing)}, which {tool} could not bundle. Supply that for the "
-            f"target with `libraries`, or raise --glibc if it is too new.{outcome.tail}"
-        )
-    return next(folder.glob("*.whl"))

@@ -7,11 +7,14 @@ from lce_build.config.wheel_builds import WheelBuild
 from lce_build.system.errors import BuildError
 from lce_build.verify.archive import read_metadata
 from lce_build.verify.report import Rejected
-from lce_build.wheels.backend import BackendFailed, build_with_backend
+from lce_build.wheels.backend import build_with_backend
+from lce_build.wheels.before_all import workspace_for
 from lce_build.wheels.finishing import code_in, finish_wheel
 from lce_build.wheels.matrix import Matrix, Result
 from lce_build.wheels.reasons import RUNS_ITS_OWN_CODE, reason_in, tolerated_error
+from lce_build.wheels.repair import own_repair_command
 from lce_build.wheels.toolchain import Toolchain
+from lce_build.wheels.workspace import BackendFailed
 
 
 def make_wheel(matrix: Matrix, build: WheelBuild) -> Result:
@@ -32,9 +35,12 @@ def make_wheel(matrix: Matrix, build: WheelBuild) -> Result:
 
 
 def _make(matrix: Matrix, toolchain: Toolchain) -> Result:
-    build, top = toolchain.build, toolchain.work / "source"
-    log = matrix.log_of(build)
-    built = build_with_backend(toolchain, top, matrix.snapshot.copy_to(top))
+    build, log = toolchain.build, matrix.log_of(toolchain.build)
+    if refusals := build.settings.refusals:
+        raise BuildError(" ".join(refusals))
+    repair = own_repair_command(build)
+    workspace = workspace_for(toolchain, matrix.snapshot)
+    built = build_with_backend(workspace)
     if toolchain.ran_foreign.exists():
         raise BackendFailed  # Whatever it learned from that attempt is wrong.
     required = str(read_metadata(built).requires_python or "")
@@ -47,5 +53,5 @@ def _make(matrix: Matrix, toolchain: Toolchain) -> Result:
             reason_in(log, toolchain) if error else "nothing failed, so it chose not to compile."
         )
         raise BuildError(f"it fell back to pure Python, and holds no machine code: {cause}")
-    wheel = finish_wheel(built, code, toolchain, matrix.folder_of(build))
+    wheel = finish_wheel(built, code, repair, workspace, matrix.folder_of(build))
     return Result(str(wheel), notes=(f"its build went on after {error}",) if error else ())

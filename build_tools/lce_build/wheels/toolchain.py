@@ -3,7 +3,6 @@
 import json
 import os
 import pickle
-import re
 import shlex
 import sys
 from collections.abc import Sequence
@@ -22,7 +21,7 @@ from lce_build.system.process import module_command
 from lce_build.toolchains import conda
 from lce_build.toolchains.provision import Installed, provision
 from lce_build.toolchains.pythons import copy_headers
-from lce_build.wheels import build_compilers, cross_python
+from lce_build.wheels import build_compilers, cross_python, shell_variables
 from lce_build.wheels.compilers import common, driver
 from lce_build.wheels.gcc_tools import gcc_tools, host_library_folders
 from lce_build.wheels.tools import Tools, alias
@@ -52,12 +51,6 @@ _MISSING = {
     "Fortran": ("gfortran", "f77", "f90", "f95", "flang"),
     "CUDA": ("nvcc",),
 }
-# These describe this machine, or an environment that the user has activated.
-_NOT_INHERITED = re.compile(
-    r"(C|CXX|CPP|LD|ARCH|AR)FLAGS|LD(CXX)?SHARED|(C|C_INCLUDE_|CPLUS_INCLUDE_|LIBRARY_)PATH"
-    r"|PKG_CONFIG\w*|CMAKE_(\w*PATH|ARGS|\w*LAUNCHER)|_?PYTHON\w*|CONDA_(?!CHANNEL_ALIAS)\w*|CCACHE_\w*|CPP|LD|FC|COMPILER_PATH|GCC_EXEC_PREFIX"
-    r"|SDKROOT|SETUPTOOLS_EXT_SUFFIX"
-)
 _ZIP_EPOCH = "315532800"
 
 
@@ -114,7 +107,7 @@ class Toolchain:
     def prepare(self) -> dict[str, str]:
         """Writes the programs, and returns the environment for the build."""
         for name in ("bin", "tmp", "prefix", "pkgconfig"):
-            (self.work / name).mkdir(parents=True)
+            (self.work / name).mkdir(parents=True, exist_ok=True)
         copy_headers(self.lock, self.build.python, self.build.platform, self.work / "python")
         self._write_programs()
         return self._environment()
@@ -188,9 +181,7 @@ class Toolchain:
 
     def _environment(self) -> dict[str, str]:
         build = self.build
-        kept = {
-            name: value for name, value in os.environ.items() if not _NOT_INHERITED.fullmatch(name)
-        }
+        kept = shell_variables.inherited()
         pkg_config = [self.work / "pkgconfig"]
         pkg_config += [folder / "pkgconfig" for folder in self.library_folders]
         if build.is_native:

@@ -1,10 +1,10 @@
 import pytest
 
-from lce_build.config.cibuildwheel import Cibuildwheel
+from lce_build.config.cibuildwheel import keys_without_effect
+from lce_build.config.cibuildwheel_options import Options
 from lce_build.config.plan import Plan
 from lce_build.config.release_file import read_plan
 from lce_build.config.requirements_file import requirements_among
-from lce_build.config.toml_file import read_pyproject
 from lce_build.config.wheel_builds import planned_builds
 from lce_build.config.wheel_settings import WheelSettings, parse_targets
 from lce_build.system.errors import UsageError
@@ -53,8 +53,8 @@ def test_cibuildwheels_settings_are_honoured_or_named(tmp_path):
     assert linux.test_requires == ("pytest", "numpy")
     assert linux.environment == 'A="$HOME/a"'
     assert linux.config_settings == {"setup-args": ("-Dx=1", "-Dy=2")}
-    unknown = Cibuildwheel(read_pyproject(tmp_path)).keys_not_honoured()
-    assert unknown == ["archs", "windows.repair-wheel-command"]
+    assert (linux.repair_wheel_command, windows.repair_wheel_command) == (None, "")
+    assert keys_without_effect(Options(tmp_path, "cp312-win_amd64", "windows")) == ["archs"]
     assert {it.test_command for it in builds_of(tmp_path, test_command="mine").values()} == {"mine"}
 
 
