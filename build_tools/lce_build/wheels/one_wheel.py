@@ -13,6 +13,7 @@ from lce_build.wheels.finishing import code_in, finish_wheel
 from lce_build.wheels.matrix import Matrix, Result
 from lce_build.wheels.reasons import RUNS_ITS_OWN_CODE, reason_in, tolerated_error
 from lce_build.wheels.repair import own_repair_command
+from lce_build.wheels.search_paths import without_build_folders
 from lce_build.wheels.toolchain import Toolchain
 from lce_build.wheels.workspace import BackendFailed
 
@@ -53,5 +54,6 @@ def _make(matrix: Matrix, toolchain: Toolchain) -> Result:
             reason_in(log, toolchain) if error else "nothing failed, so it chose not to compile."
         )
         raise BuildError(f"it fell back to pure Python, and holds no machine code: {cause}")
+    built = without_build_folders(built, code, toolchain)
     wheel = finish_wheel(built, code, repair, workspace, matrix.folder_of(build))
     return Result(str(wheel), notes=(f"its build went on after {error}",) if error else ())

@@ -20,7 +20,11 @@ _REASONS = {
     r"Exec format error|cannot run C\+* compiled programs|Can not run test applications"
     r"|cannot execute binary file|exe_wrapper is needed": RUNS_ITS_OWN_CODE,
     r"'([^']+\.h\w*)' file not found": r"it needs \1, which the target lacks. See `libraries`.",
-    r"^(\S+: error: call to undeclared function '\w+')": (
+    r"fatal error: (?:\./)?(\S+\.h\w*): No such file": (
+        r"it needs \1, which the target lacks. See `libraries`."
+    ),
+    r"ld: cannot find -l([^:\s]+)": r"it needs the library \1. See `libraries`.",
+    r"^(\S+: error: (?:call to undeclared|implicit declaration of) function .\w+.)": (
         r"\1. MSVC and older compilers allow that. To do the same, add "
         r"-Wno-error=implicit-function-declaration to CFLAGS in `environment`."
     ),

@@ -1,0 +1,2 @@
+extern int plugins;
+__attribute__((constructor)) static void add_plugin(void) { plugins += 1; }

@@ -1,0 +1,3 @@
+#include <iostream>
+
+int main() { std::cout << "#define GENERATED " << 12 << "\n"; }
