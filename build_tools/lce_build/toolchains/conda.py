@@ -1,6 +1,7 @@
 """Tools from conda-forge. py-rattler does the work, so no conda need be installed."""
 
 import asyncio
+import json
 import os
 import shutil
 import tempfile
@@ -21,6 +22,8 @@ from lce_build.toolchains.downloads import Mirror, download_all
 
 _CHANNEL = "conda-forge"
 MIRROR_VARIABLE = "CONDA_CHANNEL_ALIAS"
+LICENSES = "licenses"
+"""The folder of a prefix that has a folder of licence files for each package."""
 
 # The oldest of each system that its packages must run on.
 _SYSTEMS = {
@@ -52,9 +55,9 @@ def libraries_for(requires: Sequence[str], platform: Platform, oldest: tuple[int
         with step(f"Installing {', '.join(requires)} for {platform.name}") as progress:
             packages = resolve_prefix(requires, platform.name, glibc)
             with scratch_folder(cache_folder("downloads")) as downloads:
-                install_prefix(packages, platform.name, downloads, root, progress)
+                install_prefix(packages, platform.name, downloads, root, progress, licenses=True)
 
-    name = f"libraries-{fingerprint(platform.name, glibc, *requires)}"
+    name = f"libraries-{fingerprint(platform.name, glibc, LICENSES, *requires)}"
     return fill_once(cache_folder("tools") / name, install)
 
 
@@ -102,7 +105,13 @@ def _package_of(record: rattler.RepoDataRecord) -> Package:
 
 
 def install_prefix(
-    packages: Sequence[Package], host: str, downloads: Path, root: Path, progress: Progress
+    packages: Sequence[Package],
+    host: str,
+    downloads: Path,
+    root: Path,
+    progress: Progress,
+    *,
+    licenses: bool = False,
 ) -> None:
     async def link(archives: list[Path], unpacked: Path) -> None:
         records = [await rattler.RepoDataRecord.from_package_archive(path) for path in archives]
@@ -122,6 +131,9 @@ def install_prefix(
             asyncio.run(link(archives, Path(scratch)))
         except Exception as error:
             raise BuildError(f"cannot unpack into {root}: {error}\nCheck the free space.") from None
+        for folder in Path(scratch).glob("*/info/licenses") if licenses else ():
+            name = json.loads(folder.with_name("index.json").read_bytes())["name"]
+            shutil.copytree(folder, root / LICENSES / name)
 
 
 def install_headers(
@@ -134,7 +146,7 @@ def install_headers(
                 package_streaming.extract(archive, Path(scratch))
             except Exception as error:
                 raise BuildError(f"cannot unpack {archive}: {error}\nCheck free space.") from None
-            kept = {"include": "include", "info/licenses": f"licenses/{package.name}"}
+            kept = {"include": "include", "info/licenses": f"{LICENSES}/{package.name}"}
             for source, destination in kept.items():
                 if Path(scratch, source).is_dir():
                     shutil.copytree(Path(scratch, source), root / destination, dirs_exist_ok=True)

@@ -31,6 +31,8 @@ def build_with_backend(workspace: Workspace) -> Path:
         install_requirements(workspace, builder.build_system_requires | own_pip)
         if settings.before_build:
             workspace.run("before_build", settings.before_build)
+        for pattern in ("*.a", "*.lib", "*.so", "*.so.*", "*.dll", "*.dylib"):
+            workspace.prebuilt.update(workspace.top.rglob(pattern))
         options = _config_settings(workspace)
         install_requirements(workspace, builder.get_requires_for_build("wheel", options))
         adapt_venv(toolchain)

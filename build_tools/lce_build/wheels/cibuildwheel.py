@@ -1,11 +1,13 @@
 """The pinned cibuildwheel: what it can build, and how release.yaml's settings reach it."""
 
 import configparser
+import re
 import shlex
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from lce_build.config.cibuildwheel_options import COMMANDS
 from lce_build.config.plan import Plan
 from lce_build.config.tool_lock import SHIPPED
 from lce_build.config.wheel_builds import WheelBuild
@@ -62,9 +64,11 @@ def refusal(plan: Plan, target: Platform) -> str:
             yield "`wheels.test_timeout`"
         if own.glibc and _has_glibc(target) and own.glibc not in manylinux_images(target):
             yield "this `wheels.glibc`"
-        for key, text in {"before_build": own.before_build, "environment": own.environment}.items():
+        for key, text in {**_commands(own), "environment": own.environment}.items():
             if "LCE_BUILD_" in (text or ""):
                 yield f"the LCE_BUILD_ variables in `wheels.{key}`"
+        if re.search(r"\{(project|package)\}", f"{own.environment} {own.test_environment}"):
+            yield "a placeholder in the value of a variable"
 
     return f"it cannot honour {found}" if (found := " or ".join(problems())) else ""
 
@@ -82,8 +86,8 @@ def variables(own: WheelSettings, target: Platform, identifiers: Sequence[str]) 
     settings = {
         "ENVIRONMENT": own.environment,
         "CONFIG_SETTINGS": shlex.join(f"{key}={item}" for key, items in pairs for item in items),
-        "BEFORE_BUILD": own.before_build,
-        "TEST_COMMAND": own.test_command,
+        "ENVIRONMENT_PASS": " ".join(own.environment_pass or ()),
+        "TEST_ENVIRONMENT": own.test_environment,
         "TEST_REQUIRES": shlex.join(own.test_requires or ()),
         "TEST_EXTRAS": ",".join(own.test_extras or ()),
         "TEST_SOURCES": shlex.join(own.test_sources or ()),
@@ -93,9 +97,16 @@ def variables(own: WheelSettings, target: Platform, identifiers: Sequence[str]) 
             settings[f"MANYLINUX_{cpu}_IMAGE"] = manylinux_images(target)[own.glibc]
     # The name with the system outranks the one without.
     found = {f"CIBW_{key}_{target.system.upper()}": text for key, text in settings.items() if text}
+    for key, text in _commands(own).items():  # An empty one replaces the project's too.
+        found[f"CIBW_{key.upper()}_{target.system.upper()}"] = text
     if own.test_skip:
         found["CIBW_TEST_SKIP"] = " ".join(own.test_skip)
     return {**found, "CIBW_BUILD": " ".join(identifiers), "CIBW_SKIP": ""}
+
+
+def _commands(own: WheelSettings) -> dict[str, str]:
+    keys = (key.replace("-", "_") for key in COMMANDS)
+    return {key: text for key in keys if (text := getattr(own, key)) is not None}
 
 
 def _has_glibc(target: Platform) -> bool:

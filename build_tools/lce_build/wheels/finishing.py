@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from installer.sources import WheelFile
 from packaging.utils import parse_wheel_filename
 
 from lce_build.config.wheel_builds import WheelBuild
@@ -19,14 +20,19 @@ from lce_build.verify.binary import Binary
 from lce_build.verify.python_api import is_module, uses_python
 from lce_build.wheels.packing import Member, zip_wheel
 from lce_build.wheels.repair import bundle, run_repair_command
+from lce_build.wheels.sbom import sbom_of
+from lce_build.wheels.third_party import ThirdParty, third_party_in
 from lce_build.wheels.toolchain import Toolchain
 from lce_build.wheels.workspace import Workspace
 
 
 def finish_wheel(
     built: Path, code: Sequence[Binary], repair: str | None, workspace: Workspace, folder: Path
-) -> Path:
-    """Writes the finished wheel in `folder`. `repair` is the project's own repair command."""
+) -> tuple[Path, list[str]]:
+    """Writes the finished wheel in `folder`, and returns it with what the user should know.
+
+    `repair` is the project's own repair command.
+    """
     toolchain, build = workspace.toolchain, workspace.toolchain.build
     modules = {
         binary.name: _module_name(binary.name, build) for binary in code if is_module(binary)
@@ -34,11 +40,33 @@ def finish_wheel(
     platform = ".".join(build.tags) if code else "any"
     tag = f"{_python_tag(built, code, build)}-{platform}"
     wheel = _repack(built, tag, modules, toolchain.work / "tagged")
+    own = {modules.get(binary.name, binary.name) for binary in code}
     if code and repair:
         wheel = run_repair_command(wheel, repair, workspace)
         code = code_in(wheel, toolchain)
     wheel = bundle(wheel, code, workspace, only_runtimes=repair is not None)
-    return _repack(wheel, tag, {}, folder)
+    found = third_party_in(code_in(wheel, toolchain) if code else [], own, workspace)
+    notes = [
+        f"it holds {name} without its licence. Have the build put that in "
+        f"$LCE_BUILD_PREFIX/share/licenses/{name}/"
+        for name in found.unlicensed
+    ]
+    notices = _notices(wheel, tag, found, workspace) if code else []
+    return _repack(wheel, tag, {}, folder, notices), notes
+
+
+def _notices(wheel: Path, tag: str, found: ThirdParty, workspace: Workspace) -> list[Member]:
+    """Returns the licences and the SBOM, named as within the wheel's .dist-info folder."""
+    members = [
+        Member(f"licenses/{name}", path.read_bytes()) for name, path in found.licenses.items()
+    ]
+    if found.components:
+        with WheelFile.open(wheel) as source:
+            metadata = source.read_dist_info("METADATA").encode()
+        name, lock = _renamed(wheel, tag), workspace.toolchain.lock
+        sbom = sbom_of(name, metadata, found.components, workspace.package, lock)
+        members.append(Member("sboms/lce-build.cdx.json", sbom))
+    return members
 
 
 def code_in(wheel: Path, toolchain: Toolchain) -> list[Binary]:
@@ -66,8 +94,14 @@ def _module_name(name: str, build: WheelBuild) -> str:
     return re.sub(r"(\.abi3)?\.so$|\.abi3\.pyd$", ".pyd", name) if is_windows else name
 
 
-def _repack(wheel: Path, tag: str, renamed: dict[str, str], folder: Path) -> Path:
-    name = "-".join([*wheel.stem.split("-")[:-3], tag]) + ".whl"
+def _renamed(wheel: Path, tag: str) -> str:
+    return "-".join([*wheel.stem.split("-")[:-3], tag]) + ".whl"
+
+
+def _repack(
+    wheel: Path, tag: str, renamed: dict[str, str], folder: Path, notices: Sequence[Member] = ()
+) -> Path:
+    name = _renamed(wheel, tag)
     tags = "".join(
         f"Tag: {expanded}\n" for expanded in sorted(map(str, parse_wheel_filename(name)[3]))
     )
@@ -83,6 +117,9 @@ def _repack(wheel: Path, tag: str, renamed: dict[str, str], folder: Path) -> Pat
         members.append(replace(member, name=renamed.get(member.name, member.name)))
     if not info:
         raise BuildError(f"the backend made {wheel.name}, which has no WHEEL file.")
+    added = (replace(member, name=f"{info}/{member.name}") for member in notices)
+    taken = {member.name for member in members}
+    members += [member for member in added if member.name not in taken]
     members.sort(key=lambda member: (member.name.startswith(f"{info}/"), member.name))
     write_atomically(folder / name, zip_wheel(members, info))
     return folder / name

@@ -55,5 +55,6 @@ def _make(matrix: Matrix, toolchain: Toolchain) -> Result:
         )
         raise BuildError(f"it fell back to pure Python, and holds no machine code: {cause}")
     built = without_build_folders(built, code, toolchain)
-    wheel = finish_wheel(built, code, repair, workspace, matrix.folder_of(build))
-    return Result(str(wheel), notes=(f"its build went on after {error}",) if error else ())
+    wheel, notes = finish_wheel(built, code, repair, workspace, matrix.folder_of(build))
+    notes += [f"its build went on after {error}"] if error else []
+    return Result(str(wheel), notes=tuple(notes))

@@ -37,6 +37,8 @@ class Workspace:
     """The project's folder within `top`."""
     environment: Mapping[str, str] = field(repr=False)
     pip: PipSettings
+    prebuilt: set[Path] = field(default_factory=set)
+    """The libraries that were among the sources before the backend started."""
 
     @classmethod
     def prepare(cls, toolchain: Toolchain, top: Path, package: Path) -> "Workspace":
@@ -63,8 +65,9 @@ class Workspace:
         is_borrowed = isinstance(command, CibuildwheelCommand)
         name = f"cibuildwheel's {key.replace('_', '-')}" if is_borrowed else key
         remedy = (
-            f'Set `wheels.{key}` in release.yaml to a command that suits this machine, or to "". '
-            "Name the packages that the wheel needs in `libraries`."
+            f"In release.yaml, set `wheels.{key}` to a command that suits this machine, or list "
+            f"{key.replace('_', '-')} under `wheels.ignore_cibuildwheel`. Name the packages that "
+            "the wheel needs in `wheels.libraries`."
         )
         refusals = self.toolchain.work / "refusals"
         folders = [*programs, *([write_refusals(refusals)] if is_borrowed else [])]

@@ -9,13 +9,14 @@ from pathlib import Path
 from lce_build.build.drivers.cmake import cmake_project_name
 from lce_build.build.drivers.cmake_pinned import installed_targets
 from lce_build.config.toml_file import read_pyproject
-from lce_build.config.wheel_builds import planned_builds
+from lce_build.config.wheel_builds import WheelBuild, planned_builds
 from lce_build.config.wheel_settings import WheelSettings
 from lce_build.platforms.pythons import DEFAULT_PYTHONS, PYPYS, RELEASABLE_PYTHONS, Python
 from lce_build.platforms.table import BUILDABLE, PLATFORMS, Platform
 from lce_build.release.workspace import Workspace, open_workspace
 from lce_build.system.console import say
 from lce_build.system.errors import UsageError
+from lce_build.system.package_managers import only_installs_packages
 from lce_build.system.scratch import scratch_folder
 from lce_build.toolchains.refresh import read_current_lock
 from lce_build.wheels.assignment import describe_left_out, older_pythons
@@ -65,13 +66,28 @@ def _for_python(
     if not pythons:
         for line in describe_left_out(older_pythons(replace(plan, wheels=WheelSettings()))):
             say(f"The release leaves out {line}.")
-    yield f"wheels:\n  python: {json.dumps(versions)}" + (
+    yield f"wheels:\n  python: {json.dumps(versions)}{_without_system_packages(builds)}" + (
         ""
         if builds[0].settings.test_command
         else "\n  # Every extension module is imported. To run your own tests too:"
         "\n  # test_requires: [pytest]\n  # test_command: pytest {project}/tests"
     )
     yield "publish:\n  sdists: [.]\n  index: pypi"
+
+
+def _without_system_packages(builds: Sequence[WheelBuild]) -> str:
+    """Returns the lines that set aside a before-all which only installs the system's packages."""
+    commands = {build.settings.before_all for build in builds if build.settings.before_all}
+    if not commands or not all(map(only_installs_packages, commands)):
+        return ""
+    say(
+        "warning: cibuildwheel's before-all installs system packages, which a cross build cannot. "
+        "release.yaml sets it aside. Name any that the wheels need in `wheels.libraries`."
+    )
+    return (
+        "\n  # It only installs system packages. Name any that a cross build needs in `libraries`."
+        "\n  ignore_cibuildwheel: [before-all]"
+    )
 
 
 def _enables_pypy(project: Path) -> bool:
