@@ -43,6 +43,7 @@ _WITH_USERS_KEYS = (
     "wheels.builder",
     "wheels.config_settings",
     "wheels.environment",
+    "wheels.test_environment",
     "cmake.options",
 )
 

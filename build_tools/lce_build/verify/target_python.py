@@ -81,7 +81,8 @@ class Environment:
     def run_tests(self, tests: Tests, wheel: Path) -> Outcome:
         own = self.variables["PATH"].removesuffix(os.pathsep + os.defpath)
         path = os.pathsep.join([own, *map(str, tests.refusals), os.environ["PATH"]])
-        variables = {**self.variables, "PATH": path}
+        variables = {**self.variables, **self.machine.variables, "PATH": path}
+        shell = replace(self.machine, launcher=(), variables={})  # Wine's would replace that PATH.
         variables |= tests.variables(variables)
         if (sites := self.variables.get("PYTHONPATH")) and variables["PYTHONPATH"] != sites:
             variables["PYTHONPATH"] += f";{sites}"  # That is how Windows finds the wheel.
@@ -91,7 +92,7 @@ class Environment:
                 script.write_text(f"@echo off\n{text}\n", encoding="oem")
             command = ("cmd", "/c", str(script)) if os.name == "nt" else ("/bin/sh", "-c", text)
             job = Invocation(command, folder, tests.timeout_seconds, variables)
-            if not (outcome := self._run_directly(job)).succeeded:
+            if not (outcome := shell.run(job)).succeeded:
                 break
         return outcome
 

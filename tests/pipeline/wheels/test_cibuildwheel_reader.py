@@ -26,6 +26,7 @@ for folder, identifier, system, variables in json.load(sys.stdin):
     arguments = CommandLineArguments.defaults()
     arguments.package_dir = pathlib.Path(folder)
     options = Options(system, arguments, variables)
+    options.globals  # Its command reads these first, which keeps the overrides out of them.
     read = options.build_options(identifier)
     results.append({
         "commands": [

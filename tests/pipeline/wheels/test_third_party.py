@@ -58,9 +58,11 @@ def test_a_native_wheel_names_what_came_from_each_source(example, require):
     (result,) = package.build().values()
     components, texts = notices_of(package)
     sources = {name: each["purl"].split("/")[0] for name, each in components.items()}
+    assert sources.pop("libgomp")  # yaml may bring its own.
     assert sources == {
-        **dict.fromkeys(["glibc", "libgcc", "libgomp", "libknown", "libunknown"], "pkg:generic"),
-        "libffi8": "pkg:deb", "yaml": "pkg:conda",
+        **dict.fromkeys(["glibc", "libgcc", "libknown", "libunknown"], "pkg:generic"),
+        "libffi8": "pkg:deb",
+        "yaml": "pkg:conda",
     }
     assert "Anthony Green" in texts["bundled/libffi8/copyright"]
     assert any("Kirill Simonov" in texts[path] for path in texts if "/yaml/" in path)
