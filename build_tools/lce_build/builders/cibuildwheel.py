@@ -61,8 +61,8 @@ def _build_batch(batch: Sequence[Artifact], context: Context) -> list[Built]:
     return [
         _result(artifact, wheels, context.plan)
         if artifact.identifier in selected
-        # It can read `python_requires` in setup.py. The gate checks that against the wheels.
-        else Built(artifact, notes=("left out: the project does not support this Python",))
+        # Such as by setup.py's `python_requires`. The gate still demands all that is supported.
+        else Built(artifact, notes=("left out: cibuildwheel does not select it here",))
         for artifact in batch
     ]
 

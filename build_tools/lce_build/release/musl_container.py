@@ -6,6 +6,7 @@ from pathlib import Path
 
 from lce_build.config.plan import Plan
 from lce_build.config.tool_lock import SHIPPED
+from lce_build.platforms.pythons import RUNNABLE_PYTHONS
 from lce_build.platforms.table import Platform
 from lce_build.sources.git import top_of
 from lce_build.system.errors import BuildError, UsageError
@@ -16,7 +17,9 @@ from lce_build.verify.records import read_records
 from lce_build.verify.report import Method
 from lce_build.wheels.cibuildwheel import pinned_image
 
-_PYTHON = "/opt/python/cp311-cp311/bin/python"
+# The image's own PATH has scripts that start its Pythons, which no environment can be made of.
+_FOLDERS = [f"/opt/python/{one.tag}-{one.abi}/bin" for one in sorted(RUNNABLE_PYTHONS.values())]
+_PATH = ":".join([*_FOLDERS, "/usr/local/bin", "/usr/bin", "/bin"])
 
 
 def verify_in_container(plan: Plan, release_file: Path, target: Platform) -> None:
@@ -30,13 +33,13 @@ def verify_in_container(plan: Plan, release_file: Path, target: Platform) -> Non
         raise BuildError(f"{plan.dist} has no wheel for {target.name}. Build or download it first.")
     command: list[str | Path] = [docker, "run", "--rm", "--init", f"--platform={target.oci}"]
     # As root, git would refuse the checkout, and the records would not be the user's.
-    command += [f"--user={os.getuid()}:{os.getgid()}", "--env=HOME=/tmp"]
+    command += [f"--user={os.getuid()}:{os.getgid()}", "--env=HOME=/tmp", f"--env=PATH={_PATH}"]
     # By name only, since the address of an index may hold a password.
     command += [f"--env={name}" for name in os.environ if name.startswith(("PIP_", "CIBW_"))]
     top = top_of(plan.root)[0]
     command += [f"--volume={top}:{top}", f"--volume={SHIPPED}:/lce-build/{SHIPPED.name}:ro"]
     command += [f"--workdir={plan.root}", pinned_image("musllinux_1_2", target)]
-    command += [_PYTHON, f"/lce-build/{SHIPPED.name}/pinned.py", "verify", "--record"]
+    command += ["python3.11", f"/lce-build/{SHIPPED.name}/pinned.py", "verify", "--record"]
     command += [f"--config={release_file.resolve()}", *sorted(wheels)]
     echo(command)
     if code := call(command):

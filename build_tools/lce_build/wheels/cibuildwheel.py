@@ -64,8 +64,9 @@ def refusal(plan: Plan, target: Platform) -> str:
             yield "`wheels.test_timeout`"
         if own.glibc and _has_glibc(target) and own.glibc not in manylinux_images(target):
             yield "this `wheels.glibc`"
-        for key, text in {**_commands(own), "environment": own.environment}.items():
-            if "LCE_BUILD_" in (text or ""):
+        variables = {"environment": own.environment, "test_environment": own.test_environment}
+        for key, text in {**_commands(own), **variables}.items():
+            if re.search("LCE_BUILD_(PREFIX|TRIPLE)", text or ""):
                 yield f"the LCE_BUILD_ variables in `wheels.{key}`"
         if re.search(r"\{(project|package)\}", f"{own.environment} {own.test_environment}"):
             yield "a placeholder in the value of a variable"
@@ -84,10 +85,10 @@ def variables(own: WheelSettings, target: Platform, identifiers: Sequence[str]) 
     """
     pairs = (own.config_settings or {}).items()
     settings = {
-        "ENVIRONMENT": own.environment,
-        "CONFIG_SETTINGS": shlex.join(f"{key}={item}" for key, items in pairs for item in items),
+        "ENVIRONMENT": _double_quoted(own.environment or ""),
+        "TEST_ENVIRONMENT": _double_quoted(own.test_environment or ""),
         "ENVIRONMENT_PASS": " ".join(own.environment_pass or ()),
-        "TEST_ENVIRONMENT": own.test_environment,
+        "CONFIG_SETTINGS": shlex.join(f"{key}={item}" for key, items in pairs for item in items),
         "TEST_REQUIRES": shlex.join(own.test_requires or ()),
         "TEST_EXTRAS": ",".join(own.test_extras or ()),
         "TEST_SOURCES": shlex.join(own.test_sources or ()),
@@ -107,6 +108,12 @@ def variables(own: WheelSettings, target: Platform, identifiers: Sequence[str]) 
 def _commands(own: WheelSettings) -> dict[str, str]:
     keys = (key.replace("-", "_") for key in COMMANDS)
     return {key: text for key in keys if (text := getattr(own, key)) is not None}
+
+
+def _double_quoted(assignments: str) -> str:
+    """Quotes literal values anew. cibuildwheel misreads a word that is quoted in several parts."""
+    escaped = (re.sub(r'[\\"$`]', r"\\\g<0>", word) for word in shlex.split(assignments))
+    return " ".join(word.replace("=", '="', 1) + '"' for word in escaped)
 
 
 def _has_glibc(target: Platform) -> bool:
