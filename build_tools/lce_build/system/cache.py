@@ -117,6 +117,11 @@ def fixed_user_folder() -> Path | None:
     return None
 
 
+def completion_marker(folder: Path) -> Path:
+    """Returns the file that exists once `fill_once` has filled `folder`."""
+    return folder / _COMPLETE
+
+
 def fill_once(
     folder: Path, fill: Callable[[Path], None], *, proof: Path | None = None, prunable: bool = True
 ) -> Path:

@@ -11,6 +11,7 @@ from lce_build.platforms.table import PLATFORMS, Platform
 from lce_build.verify import archive, binaries, macho, pe, python_api
 from lce_build.verify.binary import Binary, check_libraries
 from lce_build.verify.checklist import NO_TARGET, Checklist, Checks
+from lce_build.verify.cxx_runtime import check_cxx_runtime
 from lce_build.verify.report import NotRun, Rejected, Warned
 from lce_build.verify.tags import platform_of, platforms_in, promised_macos
 
@@ -73,6 +74,8 @@ class Inspection:
         if checklist.run("architecture", self._check_architecture) is not False:
             for name, check in self._checks_of_its_code().items():
                 checklist.run(name, check)
+            if len(self.code) > 1:
+                checklist.run("C++ runtime", partial(check_cxx_runtime, self.code))
         return not checklist.has_failure
 
     def _check_architecture(self) -> str:

@@ -73,7 +73,7 @@ def _comes_with_macos(library: str) -> bool:
 
 
 def _check_minimum_os(binaries: Sequence[Binary], oldest: Mapping[str, tuple[int, int]]) -> str:
-    needs = {binary: _minimum_os(binary) for binary in binaries}
+    needs = {binary: minimum_os(binary) for binary in binaries}
     for binary, needed in needs.items():
         name, promised = binary.name, oldest[binary.platform]
         if needed > (*promised, 0):
@@ -112,7 +112,7 @@ def _commands(image: Any, *kinds: int) -> list[Any]:
     return [command for header, command, _ in image.commands if header.cmd in kinds]
 
 
-def _minimum_os(binary: Binary) -> tuple[int, ...]:
+def minimum_os(binary: Binary) -> tuple[int, ...]:
     image = _image(binary.path)
     builds = _commands(image, mach_o.LC_BUILD_VERSION)
     versions = [build.minos for build in builds if build.platform == _PLATFORM_MACOS]

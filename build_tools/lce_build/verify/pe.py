@@ -7,21 +7,13 @@ from typing import Any
 
 import pefile
 
+from lce_build.platforms.windows_dlls import SYSTEM_DLLS
 from lce_build.verify.binary import Binary, check_libraries
 from lce_build.verify.report import Rejected, Warned
 
 _CPUS = {0x14C: "i686", 0x8664: "x86_64", 0xAA64: "arm64"}
 _DIRECTORIES = ("EXPORT", "IMPORT", "DELAY_IMPORT")
-_OF_WINDOWS = (
-    r"api-ms-win-[\w-]+|advapi32|bcrypt|bcryptprimitives|crypt32|dbghelp|gdi32|iphlpapi|kernel32"
-    r"|msvcrt|ntdll|ole32|oleaut32|psapi|shell32|shlwapi|ucrtbase|user32|userenv|winmm|ws2_32"
-    r"|cfgmgr32|comctl32|comdlg32|d3d1[12]|dnsapi|dwmapi|dxgi|imm32|mpr|mswsock|ncrypt|netapi32"
-    r"|normaliz|opengl32|pdh|powrprof|rpcrt4|secur32|setupapi|shcore|uxtheme|version|winhttp"
-    r"|wininet|wldap32|wsock32|wtsapi32|authz|avrt|bluetoothapis|cabinet|combase|credui|d2d1|d3d9"
-    r"|d3dcompiler_47|dcomp|dsound|dwrite|dxcore|dxva2|evr|gdiplus|glu32|hid|imagehlp|kernelbase"
-    r"|mf|mfplat|mfreadwrite|msi|msimg32|odbc32|oleacc|propsys|runtimeobject|sechost|sspicli|tdh"
-    r"|uiautomationcore|urlmon|usp10|wevtapi|windowscodecs|winscard|wintrust|winusb|wlanapi"
-)
+_OF_WINDOWS = "|".join([r"api-ms-win-[\w-]+", *SYSTEM_DLLS])
 _OF_VISUAL_CXX = r"(msvcp|vcomp|concrt|vcruntime|mfc)140\w*\.dll"
 _OF_PYTHON = r"python3\d*t?|libpypy3[\d.]*-c|vcruntime140(_1)?"
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lce_build.platforms.table import Platform
 from lce_build.system.environments import python_of
-from lce_build.wheels import cross_python
+from lce_build.wheels import cross_python, msvc_backends
 from lce_build.wheels.compilers.common import EXTENSION_MARK, LINKED_LIST
 from lce_build.wheels.toolchain import Toolchain
 from lce_build.wheels.uname import RELEASES
@@ -27,7 +27,10 @@ def adapt_venv(toolchain: Toolchain) -> None:
     site = next(toolchain.venv.glob("lib/python*/site-packages"))
     shutil.copy(cross_python.__file__, site / "_lce_cross.py")
     (site / "_lce_cross.pth").write_text("import _lce_cross; _lce_cross.activate()\n")
-    toolchain.meson_file.write_text(_meson_file(toolchain), encoding="utf-8")
+    meson = _meson_file(toolchain)
+    if toolchain.build.platform.system == "windows":
+        meson += msvc_backends.adapt(site)
+    toolchain.meson_file.write_text(meson, encoding="utf-8")
 
 
 def _python_settings(toolchain: Toolchain, source: Path) -> dict[str, object]:
@@ -108,7 +111,7 @@ def _cmake_file(toolchain: Toolchain) -> str:
             for prefix in ("", "C_COMPILER_", "CXX_COMPILER_")
         },
         "CMAKE_STRIP": toolchain.program("strip"),
-        "CMAKE_INSTALL_NAME_TOOL": toolchain.program("strip"),
+        "CMAKE_INSTALL_NAME_TOOL": toolchain.program("install_name_tool"),
     }
     for name in ("Python", "Python3", "PYTHON"):
         cached[f"{name}_INCLUDE_DIR"] = str(python / "include")

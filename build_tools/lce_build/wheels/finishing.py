@@ -15,6 +15,7 @@ from lce_build.platforms.host import host_name
 from lce_build.platforms.table import PLATFORMS
 from lce_build.system.errors import BuildError
 from lce_build.system.files import write_atomically
+from lce_build.verify import macho
 from lce_build.verify.binaries import unpack_binaries
 from lce_build.verify.binary import Binary
 from lce_build.verify.python_api import is_module, uses_python
@@ -37,7 +38,7 @@ def finish_wheel(
     modules = {
         binary.name: _module_name(binary.name, build) for binary in code if is_module(binary)
     }
-    platform = ".".join(build.tags) if code else "any"
+    platform = ".".join(_platform_tags(code, build)) if code else "any"
     tag = f"{_python_tag(built, code, build)}-{platform}"
     wheel = _repack(built, tag, modules, toolchain.work / "tagged")
     own = {modules.get(binary.name, binary.name) for binary in code}
@@ -71,6 +72,15 @@ def _notices(wheel: Path, tag: str, found: ThirdParty, workspace: Workspace) -> 
 
 def code_in(wheel: Path, toolchain: Toolchain) -> list[Binary]:
     return unpack_binaries(wheel, Path(tempfile.mkdtemp(dir=toolchain.work), "code"))
+
+
+def _platform_tags(code: Sequence[Binary], build: WheelBuild) -> list[str]:
+    """Returns the build's tags. For macOS, the project may have chosen another version."""
+    if build.platform.system != "macos":
+        return build.tags
+    major, minor, _ = max(map(macho.minimum_os, code))
+    # From macOS 11 on, installers know only tags that end in zero.
+    return build.platform.tags_from((major + 1, 0) if major > 10 and minor else (major, minor))
 
 
 def _python_tag(wheel: Path, code: Sequence[Binary], build: WheelBuild) -> str:
@@ -130,7 +140,7 @@ def _members(wheel: Path) -> Iterator[Member]:
         for entry in archive.infolist():
             # Meson installs MinGW's import library beside each module, and nothing links to those.
             is_spare = re.fullmatch(
-                r"[^/]+\.dist-info/RECORD|.*\.cp3\w+-\w+\.dll\.a", entry.filename
+                r"[^/]+\.dist-info/RECORD|.*\.cp3\w+-\w+\.dll\.(a|lib)", entry.filename
             )
             if not entry.is_dir() and not is_spare:
                 yield Member(

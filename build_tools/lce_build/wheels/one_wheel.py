@@ -9,6 +9,7 @@ from lce_build.verify.archive import read_metadata
 from lce_build.verify.report import Rejected
 from lce_build.wheels.backend import build_with_backend
 from lce_build.wheels.before_all import workspace_for
+from lce_build.wheels.compilers.common import REFUSED
 from lce_build.wheels.finishing import code_in, finish_wheel
 from lce_build.wheels.matrix import Matrix, Result
 from lce_build.wheels.reasons import RUNS_ITS_OWN_CODE, reason_in, tolerated_error
@@ -26,7 +27,9 @@ def make_wheel(matrix: Matrix, build: WheelBuild) -> Result:
         return _make(matrix, toolchain)
     except (BuildError, Rejected, OSError) as error:
         failure = str(error)
-        if toolchain.ran_foreign.exists():
+        if (work / REFUSED).exists():
+            failure = (work / REFUSED).read_text()
+        elif toolchain.ran_foreign.exists():
             failure = f"{RUNS_ITS_OWN_CODE} ({Path(toolchain.ran_foreign.read_text()).name})"
         elif isinstance(error, BackendFailed):
             failure = f"{error}: {reason_in(matrix.log_of(build), toolchain)}"
@@ -42,7 +45,7 @@ def _make(matrix: Matrix, toolchain: Toolchain) -> Result:
     repair = own_repair_command(build)
     workspace = workspace_for(toolchain, matrix.snapshot)
     built = build_with_backend(workspace)
-    if toolchain.ran_foreign.exists():
+    if toolchain.ran_foreign.exists() or (toolchain.work / REFUSED).exists():
         raise BackendFailed  # Whatever it learned from that attempt is wrong.
     required = str(read_metadata(built).requires_python or "")
     if not build.python.meets(required):

@@ -28,7 +28,9 @@ _REASONS = {
         r"\1. MSVC and older compilers allow that. To do the same, add "
         r"-Wno-error=implicit-function-declaration to CFLAGS in `environment`."
     ),
-    r"unable to find \w+ system library '([^']+)'": r"it needs the library \1. See `libraries`.",
+    r"(?:unable to find library|library not found for) -l(\S+)": (
+        r"it needs the library \1. See `libraries`."
+    ),
 }
 # These go first, where both match at one place.
 _REASONS_BY_SYSTEM = {

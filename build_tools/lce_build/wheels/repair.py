@@ -98,7 +98,7 @@ def _write_tools(workspace: Workspace) -> Path:
     own = '"${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}"'
     tools = {
         "auditwheel": f"--ldpaths={own}{search} {shlex.quote(f'--exclude={manylinux.MUSL}')}",
-        "delvewheel": f"--add-path={search} --ignore-existing",
+        "delvewheel": f"--add-path={search} --ignore-existing --analyze-existing",
     }
     paths = {"helpers": shlex.quote(str(toolchain.helpers)), "python": shlex.quote(sys.executable)}
     for tool, options in tools.items():

@@ -14,6 +14,8 @@ LINKED_LIST = "linked"
 """The file in a wheel's folder that lists all that has been linked for another machine."""
 LINK_INPUTS = "link-inputs"
 """The file in a wheel's folder that lists the libraries that links for its target have read."""
+REFUSED = "refused"
+"""The file in a wheel's folder that holds a refusal which fails it even if its build goes on."""
 EXTENSION_MARK = "-DLCE_BUILD_PYTHON_FLAGS"
 """Marks a compile by setuptools, which leaves out Python's own flags if CFLAGS is set."""
 LINKS_NOTHING = frozenset({"-c", "-E", "-S", "-M", "-MM", "-fsyntax-only"})

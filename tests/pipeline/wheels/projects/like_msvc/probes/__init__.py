@@ -1,0 +1,1 @@
+"""A module whose probes are called with ctypes."""

@@ -1,0 +1,20 @@
+cmake_minimum_required(VERSION 3.24)
+project(pair CXX)
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+
+add_library(core SHARED core.cc)
+set_target_properties(core PROPERTIES WINDOWS_EXPORT_ALL_SYMBOLS ON)
+add_library(plugin STATIC plugin.cc)
+set_target_properties(plugin PROPERTIES POSITION_INDEPENDENT_CODE ON)
+python_add_library(_module MODULE module.cc WITH_SOABI)
+target_link_libraries(_module PRIVATE core "$<LINK_LIBRARY:WHOLE_ARCHIVE,plugin>")
+set_target_properties(_module PROPERTIES CXX_VISIBILITY_PRESET hidden INTERPROCEDURAL_OPTIMIZATION ON)
+
+if(APPLE)
+  set_target_properties(_module PROPERTIES INSTALL_RPATH "@loader_path")
+elseif(UNIX)
+  set_target_properties(_module PROPERTIES INSTALL_RPATH "$ORIGIN")
+  target_link_options(core PRIVATE
+    "LINKER:-Bsymbolic-functions,--wrap=getpid,--defsym=other_name=lrand48,--gc-sections")
+endif()
+install(TARGETS _module core DESTINATION pair)

@@ -1,0 +1,1 @@
+"""A module, and the C++ library that it calls."""

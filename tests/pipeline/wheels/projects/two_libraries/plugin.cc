@@ -1,0 +1,3 @@
+// Nothing refers to this file.
+extern int plugins;
+static int registered = ++plugins;
