@@ -15,7 +15,6 @@ from lce_build.config.cibuildwheel_options import (
     parse_config_settings,
     variable_of,
 )
-from lce_build.config.cibuildwheel_options import matches as matches
 from lce_build.config.requirements_file import requirements_of_groups
 from lce_build.config.wheel_settings import CibuildwheelCommand, WheelSettings, parse_glibc
 

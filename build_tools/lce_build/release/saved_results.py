@@ -12,9 +12,11 @@ from lce_build.checkpoint.evidence import digest_of
 from lce_build.checkpoint.stage import current_stage
 from lce_build.config.artifact import Artifact
 from lce_build.config.plan import WorkflowPlan
+from lce_build.config.wheel_builds import planned_builds
 from lce_build.release.delivery import Result
 from lce_build.system.console import say
 from lce_build.verify.records import FOLDER_NAME
+from lce_build.wheels import shell_variables
 
 
 class SavedResults:
@@ -31,6 +33,8 @@ class SavedResults:
         portable = repr(settings).replace(repr(plan.root.as_posix())[1:-1], "")
         self._facts = [__version__, snapshot.digest, repr(snapshot.revision), repr(context.lock)]
         self._facts.append(portable)
+        passed = (wheel.settings.environment_pass or () for wheel in planned_builds(plan))
+        self._facts += shell_variables.chosen({name for names in passed for name in names})
 
     def restore(self, artifacts: Sequence[Artifact]) -> dict[Artifact, tuple[Result, Path]]:
         """Returns the result and the file of each artifact that the checkpoint has."""

@@ -7,7 +7,7 @@ from pathlib import Path
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 
 from lce_build.config.artifact import CIBUILDWHEEL, Artifact, Kind
-from lce_build.config.cibuildwheel import matches
+from lce_build.config.cibuildwheel_options import matches
 from lce_build.config.plan import Plan
 from lce_build.config.tool_lock import SHIPPED, lock_with_defaults
 from lce_build.config.wheel_builds import WheelBuild

@@ -22,6 +22,7 @@ from lce_build.wheels import shell_variables
 from lce_build.wheels.cross_files import adapt_venv, describe_target
 from lce_build.wheels.toolchain import Toolchain
 
+_NOT_FOUND = 127
 _DENIED = re.compile(r"Permission denied|Invalid cross-device link")
 
 
@@ -101,6 +102,8 @@ class Workspace:
             raise BuildError(
                 f"{name} may change only the sources and LCE_BUILD_PREFIX ({denied[0]}). {remedy}"
             )
+        if is_borrowed and child.returncode == _NOT_FOUND:
+            raise BuildError(f"{name} needs a program or script that is not here. {remedy}")
         if child.returncode:
             raise BackendFailed(f"{name} {Outcome(child.returncode).ending}")
 
