@@ -3,6 +3,7 @@
 import argparse
 import json
 import signal
+from dataclasses import replace
 from pathlib import Path
 
 from lce_build.builders import artifacts_of
@@ -16,9 +17,10 @@ from lce_build.system.console import show
 from lce_build.system.errors import BuildError, UsageError, suggest
 from lce_build.system.process import on_termination
 from lce_build.verify.artifact import verify_artifact, verify_built
+from lce_build.verify.comparison import compare
 from lce_build.verify.inspection import Inspection
 from lce_build.verify.records import FOLDER_NAME, write_record
-from lce_build.verify.report import reports_as_json
+from lce_build.verify.report import Check, reports_as_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,6 +46,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="Python to test with, such as 3.13; default: the oldest that each wheel supports",
     )
     add_test_arguments(parser)
+    parser.add_argument(
+        "--like",
+        type=Path,
+        metavar="EARLIER_WHEEL",
+        help="also list the modules, libraries, licences and systems that a wheel has lost since",
+    )
     parser.add_argument(
         "--record",
         action="store_true",
@@ -76,14 +84,17 @@ def _verify(arguments: argparse.Namespace) -> None:
     # A wheel says in its own name what it is for, and so may come from any build.
     by_name = {each.file.lower(): each for each in named if each.kind is not Kind.WHEEL}
     files = [file for path in paths for file in _files_at(path, arguments.target, named)]
+    losses = _compare(files, arguments.like) if arguments.like else ()
     reports = []
     for file in dict.fromkeys(files):
         if plan and (artifact := by_name.get(file.name.lower())):
-            reports.append(report := verify_built(file, artifact, plan, plan.root))
+            alone = verify_built(file, artifact, plan, plan.root)
         else:
-            reports.append(report := verify_artifact(file, plan, flags, by_name))
-        # A failure must outweigh an earlier pass, even if nobody asked to record it.
-        if arguments.record or (not report.passed and (file.parent / FOLDER_NAME).is_dir()):
+            alone = verify_artifact(file, plan, flags, by_name)
+        reports.append(report := replace(alone, checks=(*alone.checks, *losses)))
+        # A failure must outweigh an earlier pass, even if nobody asked to record it. A loss may
+        # be intended, and so blocks nothing unasked.
+        if arguments.record or (not alone.passed and (file.parent / FOLDER_NAME).is_dir()):
             write_record(file.parent, report)
         if not arguments.json:
             show(report.as_text())
@@ -91,6 +102,12 @@ def _verify(arguments: argparse.Namespace) -> None:
         print(json.dumps(reports_as_json(reports), indent=2))
     if failures := sum(not report.passed for report in reports):
         raise BuildError(f"{failures} of {len(reports)} files failed verification.")
+
+
+def _compare(files: list[Path], earlier: Path) -> tuple[Check, ...]:
+    if len({*files}) != 1:
+        raise UsageError(f"--like compares one wheel with another, and {len(files)} were given.")
+    return compare(files[0], earlier)
 
 
 def _files_at(path: Path, targets: list[str], named: list[Artifact]) -> list[Path]:

@@ -40,7 +40,7 @@ def may_be_plain_library(binary: Binary) -> bool:
     return bool(_MODULE_FILE.fullmatch(binary.file_name)) and has_api and not calls_python
 
 
-def _import_name(binary: Binary) -> tuple[str, str]:
+def import_name(binary: Binary) -> tuple[str, str]:
     """Returns a module's dotted name, and its file within the installation."""
     file = re.sub(r"^[^/]+\.data/(pure|plat)lib/", "", binary.name)
     *folders, last = file.split("/")
@@ -61,16 +61,16 @@ def module_names(binaries: Sequence[Binary], python: Python, platform: Platform)
         and (is_module(binary) or (may_be_plain_library(binary) and _is_in_a_package(binary)))
     ]
     modules.sort(key=lambda module: -suffixes.index(_suffix_of(module)))
-    names = dict(map(_import_name, modules))
+    names = dict(map(import_name, modules))
     return {name: file for name, file in names.items() if "-" not in name}
 
 
 def _is_in_a_package(binary: Binary) -> bool:
-    return all(map(str.isidentifier, _import_name(binary)[1].split("/")[:-1]))
+    return all(map(str.isidentifier, import_name(binary)[1].split("/")[:-1]))
 
 
 def plain_library_names(binaries: Sequence[Binary]) -> set[str]:
-    return {_import_name(binary)[0] for binary in binaries if may_be_plain_library(binary)}
+    return {import_name(binary)[0] for binary in binaries if may_be_plain_library(binary)}
 
 
 def _without_init_function(binaries: Sequence[Binary]) -> set[str]:
@@ -86,7 +86,7 @@ def _without_init_function(binaries: Sequence[Binary]) -> set[str]:
     for binary in found:
         others = {name for name in binary.exports if re.search("PyInit_|PyModExport_", name)}
         if others or _MAKES_A_MODULE & {*binary.unbound}:
-            wanted = f"PyInit_{_import_name(binary)[0].rpartition('.')[2]}"
+            wanted = f"PyInit_{import_name(binary)[0].rpartition('.')[2]}"
             raise Rejected(
                 f"{binary.name} cannot be imported, as it does not export {wanted}"
                 + (f", only {some(others)}" if others else "")
@@ -129,13 +129,13 @@ def _problems(tag: Tag, binaries: Sequence[Binary], platforms: Sequence[Platform
     first = 1 if is_stable else 0  # The first suffix names one version of Python.
     suffixes = {suffix for each in platforms for suffix in python.module_suffixes(each)[first:]}
     modules = list(filter(is_module, users))
-    imported = {_import_name(module)[0] for module in modules if _suffix_of(module) in suffixes}
+    imported = {import_name(module)[0] for module in modules if _suffix_of(module) in suffixes}
     dlls = {"python3.dll", "python3t.dll"} | (
         set() if is_stable else {f"python{python.abi[2:]}.dll"}
     )
     for binary in users:
         if binary in modules and _suffix_of(binary) not in suffixes:
-            if _import_name(binary)[0] not in imported:
+            if import_name(binary)[0] not in imported:
                 where = f"{tag.abi} on {platforms[0].name}"
                 yield f"{where} does not import {binary.name}: not by that suffix"
             continue
