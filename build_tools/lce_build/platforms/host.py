@@ -17,6 +17,14 @@ def host_name() -> str:
     return f"{system}-{cpu}"
 
 
+def host_with_libc() -> str:
+    """Returns this machine's name, which is musllinux-* if Python runs on musl."""
+    from packaging.tags import platform_tags  # A build of the engine by pip lacks it.
+
+    is_musl = any(tag.startswith("musllinux") for tag in platform_tags())
+    return f"musl{host_name()}" if is_musl else host_name()
+
+
 @functools.cache
 def cpu_features() -> str:
     """Returns the facts about this CPU that `-march=native` goes by."""

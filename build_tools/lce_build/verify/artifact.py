@@ -1,6 +1,7 @@
 """Chooses the checks for a file of a release, or of no release."""
 
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,7 +22,7 @@ from lce_build.verify.image import verify_image
 from lce_build.verify.inspection import Inspection
 from lce_build.verify.library import verify_library
 from lce_build.verify.program import verify_program
-from lce_build.verify.project_tests import tests_of
+from lce_build.verify.project_tests import Tests, tests_of
 from lce_build.verify.report import Check, Report
 from lce_build.verify.sdist import inspect_sdist, verify_sdist
 from lce_build.verify.wheel import verify_wheel
@@ -43,12 +44,15 @@ def verify_built(file: Path, artifact: Artifact, plan: Plan, top: Path) -> Repor
             return verify_library(file, artifact.target, plan.root, example, arguments, lock)
         case Kind.SDIST:
             return inspect_sdist(file)  # Its sources have just been built, as the wheels.
-        case Kind.WHEEL if artifact.builder_name == CIBUILDWHEEL:  # It has run the project's tests.
-            with tests_of(_NO_FLAGS, top, plan.root) as tests:
-                return verify_wheel(file, lock, None, tests, plan)
-    settings = _test_settings(plan, artifact.target, artifact.python)
-    with tests_of(settings, top, plan.root) as tests:
-        return verify_wheel(file, lock, artifact.python, tests, plan)
+    is_tested = artifact.builder_name == CIBUILDWHEEL  # That has run the project's tests.
+
+    def tests_on(python: Python | None) -> AbstractContextManager[Tests]:
+        settings = _NO_FLAGS if is_tested else _test_settings(plan, artifact.target, python)
+        return tests_of(settings, top, plan.root)
+
+    python = None if is_tested else artifact.python
+    with tests_on(python) as tests:
+        return verify_wheel(file, lock, python, tests, plan, tests_on=tests_on, is_our_build=True)
 
 
 def runs_project_tests(artifact: Artifact, plan: Plan) -> bool:
@@ -72,15 +76,20 @@ def verify_artifact(
             )
         return checklist.report()
     own = plan if plan and _is_of(plan, file) else None
-    settings = flags.over(_settings_by_name(file, own)) if own else flags
     lock, project = (
         lock_with_defaults(plan.root if plan else SHIPPED),
         plan.root if plan else Path(),
     )
     python = flags.python[0] if flags.python else None
-    with tests_of(settings, project.resolve(), project.resolve()) as tests:
+
+    def tests_on(python: Python | None) -> AbstractContextManager[Tests]:
+        settings = flags.over(_settings_by_name(file, own, python)) if own else flags
+        return tests_of(settings, project.resolve(), project.resolve())
+
+    with tests_on(None) as tests:
         if is_wheel:
-            return verify_wheel(file, lock, python, tests, own)
+            on_both_ends = None if python else tests_on
+            return verify_wheel(file, lock, python, tests, own, tests_on=on_both_ends)
         return verify_sdist(file, lock, python, tests)
 
 
@@ -89,7 +98,7 @@ def _is_of(plan: Plan, file: Path) -> bool:
     return not project or canonicalize_name(project.name) == canonicalize_name(name)
 
 
-def _settings_by_name(file: Path, plan: Plan) -> WheelSettings:
+def _settings_by_name(file: Path, plan: Plan, chosen: Python | None) -> WheelSettings:
     """Finds the tests that ran when the wheel was built, so that another machine runs them too."""
     try:
         tag = min(parse_wheel_filename(file.name)[3], key=str)
@@ -100,7 +109,7 @@ def _settings_by_name(file: Path, plan: Plan) -> WheelSettings:
         return plan.wheels or _NO_FLAGS
     own = [python for python in RUNNABLE_PYTHONS.values() if python.abi == tag.abi]
     own += [python for python in _pythons(plan) if python.tag == tag.interpreter]
-    return _test_settings(plan, PLATFORMS[target], own[0] if own else None)
+    return _test_settings(plan, PLATFORMS[target], chosen or (own[0] if own else None))
 
 
 def _test_settings(plan: Plan, target: Platform, python: Python | None) -> WheelSettings:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol, TypeVar
 
-from lce_build.platforms.host import host_name
+from lce_build.platforms.host import host_with_libc
 from lce_build.system.console import Progress, step
 from lce_build.system.errors import BuildError
 from lce_build.system.files import sha256_of
@@ -81,7 +81,7 @@ class Checklist:
             size=self.file.stat().st_size,
             target=self.target,
             method=self.method,
-            host=host_name(),
+            host=host_with_libc(),
             checks=tuple(self.checks),
             answers=tuple(self.answers),
         )

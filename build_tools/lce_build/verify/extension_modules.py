@@ -8,6 +8,7 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
+from lce_build.platforms.table import PLATFORMS
 from lce_build.verify.dependencies import Unresolvable
 from lce_build.verify.machines import Machine, older_machine
 from lce_build.verify.report import NotRun, Rejected, Warned
@@ -54,7 +55,7 @@ class ExtensionModules:
         if machine.emulator:
             return self._import_on(machine)
         if platform.cpu != "x86_64":
-            return self._import_on(older_machine(platform.emulated_cpus[0]))
+            return self._import_on(older_machine(PLATFORMS[platform.code].emulated_cpus[0]))
         oldest, newer = map(older_machine, _OLDEST_X86)
         if self.glibc > (2, 28):  # The systems that have such a glibc need the newer CPU.
             return self._import_on(newer)
@@ -65,6 +66,10 @@ class ExtensionModules:
         raise Warned(f"it or a dependency needs x86-64-v2, which its tag does not say. It {found}")
 
     def _import_on(self, machine: Machine) -> str:
+        if self.target.platform.is_musl:
+            environment = self.target.environment(machine, self.glibc, self.requirements)
+            self._import_for_any_cpu(environment, machine.description)
+            return f"imports on {machine.description}; no older musl is pinned"
         reason = "no nearer version is pinned"
         for glibc in self.target.glibcs_from(self.glibc):
             try:
@@ -76,13 +81,16 @@ class ExtensionModules:
                 reason = f"Python {self.target.python.name} does not start on an older one"
                 continue
             where = f"{machine.description}, with glibc 2.{glibc[1]}"
-            try:
-                self._import(environment, self._for_any_cpu)
-            except Rejected as failure:
-                raise Rejected(f"on {where}, {failure}") from None
+            self._import_for_any_cpu(environment, where)
             is_promised = glibc <= max(self.glibc, (2, 17))
             return f"imports on {where}" if is_promised else f"imports on {where}; {reason}"
         raise NotRun(f"glibc 2.{self.glibc[1]}: {reason}")
+
+    def _import_for_any_cpu(self, environment: Environment, where: str) -> None:
+        try:
+            self._import(environment, self._for_any_cpu)
+        except Rejected as failure:
+            raise Rejected(f"on {where}, {failure}") from None
 
     def _import(self, environment: Environment, names: Sequence[str]) -> str:
         listing = environment.site / "modules.json"

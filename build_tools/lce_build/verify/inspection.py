@@ -7,6 +7,7 @@ from pathlib import Path
 
 from packaging.utils import InvalidWheelFilename
 
+from lce_build.platforms.host import host_name
 from lce_build.platforms.table import PLATFORMS, Platform
 from lce_build.verify import archive, binaries, macho, pe, python_api
 from lce_build.verify.binary import Binary, check_libraries
@@ -21,6 +22,7 @@ _LOADED = {
     "macos": r".*\.(so|dylib)|.*\.data/scripts/[^.]+",
     "windows": r"(?i).*\.(pyd|dll)",
 }
+_GLIBC = "libc.so.6"
 _LIBRARY = re.compile(r"(?i)\.(so(\.\d+)*|dylib|dll|pyd)$")
 _MODULE = re.compile(r"\.(cpython-3[\w-]+\.so|abi3\.so|cp3[\w-]+\.pyd)$")
 
@@ -29,6 +31,8 @@ _MODULE = re.compile(r"\.(cpython-3[\w-]+\.so|abi3\.so|cp3[\w-]+\.pyd)$")
 class Inspection:
     file: Path
     scratch: Path
+    is_our_build: bool = False
+    """Whether lce-build has just built it, so that the machine it was built on is known."""
 
     @staticmethod
     def target_of(file: Path) -> str:
@@ -100,6 +104,8 @@ class Inspection:
                         + " and ".join(actual)
                     )
                 data.add(name)
+        if self.is_our_build:
+            self._refuse_stale_code(data)
         without_code = {*filter(_LIBRARY.search, archive.names_in(self.file))} - by_name.keys()
         if misnamed := next(filter(_MODULE.search, sorted(without_code)), None):
             raise Rejected(f"{misnamed} is named as a module, but holds no machine code")
@@ -110,6 +116,22 @@ class Inspection:
         if not found and not self.is_pure:
             raise Warned("its name is for one platform, but it holds no machine code")
         return binaries.some({binary.file_name for binary in found}) or "it holds no machine code"
+
+    def _refuse_stale_code(self, foreign: set[str]) -> None:
+        """Refuses code for the building machine, which an earlier build left in the sources."""
+        hosts = {"linux-x86_64", host_name()}  # The first builds for every target.
+        stale = {
+            binary.name
+            for binary in self._all_binaries
+            if binary.platform in hosts and binary.platform.startswith("linux-")
+            if binary.name in foreign
+            or (_GLIBC in binary.libraries and all(each.is_musl for each in self.platforms))
+        }
+        if stale and not self.is_pure:
+            raise Rejected(
+                f"its name promises {self.platforms[0].name}, but {binaries.some(stale)} is for "
+                "the Linux that builds it. If an earlier build left that in the sources, remove it."
+            )
 
     def _checks_of_its_code(self) -> Checks:
         if not self.code:

@@ -8,7 +8,7 @@ from packaging.requirements import Requirement
 from lce_build.config.pins import applicable
 from lce_build.config.plan import Plan
 from lce_build.config.tool_lock import lock_with_defaults
-from lce_build.platforms.host import host_name
+from lce_build.platforms.host import host_with_libc
 from lce_build.platforms.pythons import PYTHONS, python_within
 from lce_build.platforms.table import PLATFORMS
 from lce_build.verify.machines import Invocation, this_machine
@@ -28,7 +28,7 @@ def script_python(
 ) -> Invocation:
     """Makes an environment in `folder` that has only `requirements`, and starts its Python."""
     python = None if SCRIPT_PYTHON.meets(requires_python) else python_within(requires_python)
-    lock, host = lock_with_defaults(plan.root), PLATFORMS[host_name()]
+    lock, host = lock_with_defaults(plan.root), PLATFORMS[host_with_libc()]
     try:
         target = TargetPython(lock, python or SCRIPT_PYTHON, host, folder, pins_of(plan))
     except NotRun as reason:

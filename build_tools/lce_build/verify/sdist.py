@@ -16,16 +16,15 @@ from packaging.metadata import Metadata
 from packaging.utils import InvalidSdistFilename, parse_sdist_filename
 
 from lce_build.config.tool_lock import Lock
-from lce_build.platforms.host import host_name
+from lce_build.platforms.host import host_with_libc
 from lce_build.platforms.pythons import Python, python_within
 from lce_build.platforms.table import PLATFORMS
 from lce_build.system.environments import PIP_OPTIONS
 from lce_build.system.process import capture
-from lce_build.toolchains.provision import provision
-from lce_build.toolchains.pythons import runnable_python
 from lce_build.verify.archive import MAX_UNPACKED_BYTES, ZIP_ERRORS
 from lce_build.verify.checklist import Checklist, checking
 from lce_build.verify.inspection import Inspection
+from lce_build.verify.interpreters import interpreter_for
 from lce_build.verify.metadata import check_upload
 from lce_build.verify.project_tests import Tests
 from lce_build.verify.report import NotRun, Rejected, Report, Warned
@@ -112,11 +111,11 @@ class _Sdist:
 
     def build(self, lock: Lock, python: Python | None, output: Path) -> str:
         """Builds a wheel with this machine's own compiler, as a user's pip would."""
-        host = PLATFORMS[host_name()]
+        host = PLATFORMS[host_with_libc()]
         self.python = python or python_within(str(self._metadata.requires_python or ""))
-        if not self.python or not (tool := runnable_python(lock, self.python, host)):
+        if not self.python or not (found := interpreter_for(lock, self.python, host)):
             raise NotRun(f"there is no Python for it on {host.name}")
-        pip = [sys.executable, "-m", "pip", "--python", str(provision(tool, host.name).entry)]
+        pip = [sys.executable, "-m", "pip", "--python", str(found.install().entry)]
         options = [*PIP_OPTIONS, "--no-deps", "--no-cache-dir", f"--wheel-dir={output}"]
         environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
         outcome = capture([*pip, "wheel", *options, self.file], env=environment, tied=True)

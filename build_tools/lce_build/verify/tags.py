@@ -7,7 +7,7 @@ from pathlib import Path
 from packaging.tags import compatible_tags, cpython_tags
 from packaging.utils import parse_wheel_filename
 
-from lce_build.platforms.pythons import Python, python_within
+from lce_build.platforms.pythons import RUNNABLE_PYTHONS, Python, python_within
 from lce_build.platforms.table import PLATFORMS, Platform
 from lce_build.verify.report import NotRun, Rejected
 
@@ -72,7 +72,20 @@ def python_for(
     choices = [chosen] if chosen else [each for each in (*usual, *runnable) if each in runnable]
     if found := next(filter(takes, filter(None, choices)), None):
         return found
-    raise NotRun(f"no Python here can run {', '.join(sorted(map('-'.join, own)))}")
+    names = ", ".join(python.name for python in runnable) or "none"
+    raise NotRun(
+        f"no Python here can run {', '.join(sorted(map('-'.join, own)))}, so it was only "
+        f"inspected. Those for its platform are: {names}"
+    )
+
+
+def stable_abi_pythons(wheel: Path, required: str) -> list[Python]:
+    """The Pythons that an abi3 wheel claims, oldest first, up to the newest that is known."""
+    stable = (tag.interpreter for tag in parse_wheel_filename(wheel.name)[3] if tag.abi == "abi3")
+    minors = [int(match[1]) for name in stable if (match := re.fullmatch(r"cp3(\d+)", name))]
+    end = 1 + max(python.minor for python in RUNNABLE_PYTHONS.values())
+    pythons = (Python(False, minor) for minor in range(min(minors, default=end), end))
+    return [python for python in pythons if python.meets(required)]
 
 
 def oldest_system(tags: Sequence[str]) -> tuple[int, int] | None:

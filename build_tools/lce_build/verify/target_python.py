@@ -14,16 +14,18 @@ from subprocess import list2cmdline
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from lce_build.config.tool_lock import Lock, Tool
+from lce_build.config.tool_lock import Lock
 from lce_build.platforms.pythons import Python
 from lce_build.platforms.table import WINE, Platform
 from lce_build.system.files import write_atomically
 from lce_build.system.process import Outcome
+from lce_build.toolchains import musl_python
 from lce_build.toolchains.pip_settings import PipSettings
 from lce_build.toolchains.provision import Installed, provision
-from lce_build.toolchains.pythons import runnable_python
 from lce_build.verify.archive import platforms_of
+from lce_build.verify.binaries import read_binaries
 from lce_build.verify.dependencies import Pip
+from lce_build.verify.interpreters import BUILT, interpreter_for
 from lce_build.verify.machines import USUAL_SECONDS, Invocation, Machine
 from lce_build.verify.project_tests import Tests
 from lce_build.verify.report import Method, NotRun
@@ -52,6 +54,12 @@ class Program:
     file: Path
     is_python: bool
     is_script: bool = True
+    loader: Path | None = None
+    """Stands in for the loader that the program names, which this machine may lack."""
+
+    @property
+    def command(self) -> list[str]:
+        return [str(path) for path in (self.loader, self.file) if path]
 
 
 @dataclass(frozen=True)
@@ -86,7 +94,14 @@ class Environment:
         variables |= tests.variables(variables)
         if (sites := self.variables.get("PYTHONPATH")) and variables["PYTHONPATH"] != sites:
             variables["PYTHONPATH"] += f";{sites}"  # That is how Windows finds the wheel.
-        for text, folder in tests.steps(wheel):
+        steps = tests.steps(wheel)
+        if os.name != "nt" and len(steps) > 1:
+            # In one process tree, so that a server which the first step starts serves the tests.
+            lines = [
+                f"cd {shlex.quote(str(at))} && /bin/sh -c {shlex.quote(do)}" for do, at in steps
+            ]
+            steps = [(" && ".join(lines), tests.folder)]
+        for text, folder in steps:
             if os.name == "nt":
                 script = self.scripts / "the-tests.cmd"
                 script.write_text(f"@echo off\n{text}\n", encoding="oem")
@@ -113,14 +128,19 @@ class TargetPython:
     pip_settings: PipSettings = field(default_factory=PipSettings)
 
     def __post_init__(self) -> None:
-        if not (tool := runnable_python(self.lock, self.python, self.platform)):
+        if not (found := interpreter_for(self.lock, self.python, self.platform)):
             raise NotRun(f"there is no Python {self.python.name} for {self.platform.name}")
-        self._tool: Tool = tool
+        self._interpreter = found
         self._site = self.folder / f"lib/python{self.python.name}/site-packages"
 
     @cached_property
     def _installed(self) -> Installed:
-        return provision(self._tool, self.platform.name)
+        return self._interpreter.install()
+
+    @property
+    def missing_modules(self) -> tuple[str, ...]:
+        """The standard modules that this Python lacks, and that a user's would have."""
+        return musl_python.MISSING_MODULES if self._interpreter.source == BUILT else ()
 
     def pip(self, glibc: tuple[int, int] = USUAL_GLIBC) -> Pip:
         return Pip(self.python, self.platform, glibc, self.pip_settings)
@@ -151,7 +171,7 @@ class TargetPython:
         else:
             executable = scripts / ".python"
             variables = self._set_up_venv(machine, dependencies, executable)
-            if machine.emulator:
+            if machine.emulator and not self.platform.is_musl:
                 machine = self._with_glibc(machine, glibc)
         folders = [scripts, self._installed.root] if os.name == "nt" else [scripts]
         variables["PATH"] = os.pathsep.join([*map(str, folders), os.defpath])
@@ -159,12 +179,12 @@ class TargetPython:
         python = executable if os.name == "nt" else scripts / "python"
         if os.name != "nt":
             self._write_python(python, machine, executable, variables)
-        others = [found for site in dependencies[::-1] for found in _programs_in(site, scripts)]
-        own = dict(_programs_in(self._site, scripts))
+        others = [found for site in dependencies[::-1] for found in self._programs_in(site)]
+        own = dict(self._programs_in(self._site))
         for name, program in {**dict(others), **own}.items():
             launcher = () if program.is_script else machine.launcher
             runner = (str(python),) if program.is_python else launcher
-            _write_script(scripts / name, [*runner, str(program.file)])
+            _write_script(scripts / name, [*runner, *program.command])
         description = f"into a clean environment of Python {self.python.name}"
         description += f" for {self.platform.name}"
         return Environment(description, machine, executable, variables, scripts, self._site, own)
@@ -185,6 +205,14 @@ class TargetPython:
         if not self.pins:
             return [pip.cached([*own, *for_tests], None, provided)]
         return [pip.cached(own, self.pins, provided), pip.cached(for_tests, None, provided)]
+
+    def _programs_in(self, site: Path) -> Iterator[tuple[str, Program]]:
+        loader = musl_python.loader_in(self._installed.root, self.platform)
+        for name, program in _programs_in(site, self.folder / "bin"):
+            is_code = self._interpreter.source == BUILT and not program.is_script
+            binaries = read_binaries(name, program.file) if is_code else []
+            is_dynamic = any(f"/lib/{loader.name}" in binary.libraries for binary in binaries)
+            yield name, replace(program, loader=loader) if is_dynamic else program
 
     def _debian_sites(self) -> Iterable[Path]:
         return self._installed.root.glob("usr/lib/python3/dist-packages")
@@ -218,7 +246,9 @@ class TargetPython:
         if not (debian := self.folder / "lib/python3").exists():
             debian.mkdir()
             (debian / "dist-packages").symlink_to(self._site)
-        if self._tool.source != "debian" or machine.emulator:
+        if self._interpreter.source == BUILT:
+            return {"LD_LIBRARY_PATH": ""}  # This machine's would lead to libraries for glibc.
+        if self._interpreter.source != "debian" or machine.emulator:
             return {}
         # What was pinned with it, such as NumPy's BLAS. glibc lies elsewhere.
         patterns = ("usr/lib/*-linux-*", "usr/lib/*/blas", "usr/lib/*/lapack")
@@ -241,7 +271,7 @@ class TargetPython:
 
     def _with_glibc(self, machine: Machine, glibc: tuple[int, int]) -> Machine:
         root = self._installed.root
-        if self._tool.source == "debian":
+        if self._interpreter.source == "debian":
             return machine.with_sysroot(root)
         minor = (self.glibcs_from(glibc) or self.glibcs_from((2, 0))[-1:])[0][1]
         system = provision(self.lock.tool(f"glibc-2_{minor}-{self.platform.name}"))

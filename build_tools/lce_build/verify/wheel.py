@@ -1,27 +1,30 @@
 """The checks on a wheel, in order: inspection, installation, known answers, imports and tests."""
 
 import os
-from collections.abc import Sequence
-from contextlib import ExitStack
+import re
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 
 from packaging.metadata import Metadata
+from packaging.requirements import Requirement
 from packaging.tags import platform_tags
 
 from lce_build.config.plan import Plan
 from lce_build.config.tool_lock import Lock
-from lce_build.platforms.host import host_name
+from lce_build.platforms.host import host_name, host_with_libc
 from lce_build.platforms.pythons import RUNNABLE_PYTHONS, Python
 from lce_build.platforms.table import PLATFORMS, Platform
 from lce_build.system.console import say
-from lce_build.toolchains.pythons import runnable_python
 from lce_build.verify import archive, binaries, python_api
 from lce_build.verify.binary import Binary
 from lce_build.verify.checklist import Checklist, Checks, checking
+from lce_build.verify.dependencies import Unresolvable
 from lce_build.verify.extension_modules import ExtensionModules
 from lce_build.verify.inspection import Inspection, StrictInspection
+from lce_build.verify.interpreters import interpreter_for
 from lce_build.verify.known_answers import KnownAnswers, expected_exports
 from lce_build.verify.machines import Machine, machine_for
 from lce_build.verify.project_tests import Tests
@@ -29,23 +32,34 @@ from lce_build.verify.report import Check, NotRun, Rejected, Report
 from lce_build.verify.running import check_exit_code, run_on_each_cpu
 from lce_build.verify.script_python import SCRIPT_PYTHON, pins_of, script_python
 from lce_build.verify.symbols import check_symbols
-from lce_build.verify.tags import oldest_system, python_for
+from lce_build.verify.tags import oldest_system, python_for, stable_abi_pythons
 from lce_build.verify.target_python import USUAL_GLIBC, Environment, TargetPython
+
+TestsOn = Callable[[Python], AbstractContextManager[Tests]]
+"""Prepares the project's tests for one Python."""
 
 
 def verify_wheel(
-    file: Path, lock: Lock, python: Python | None, tests: Tests, plan: Plan | None = None
+    file: Path,
+    lock: Lock,
+    python: Python | None,
+    tests: Tests,
+    plan: Plan | None = None,
+    *,
+    tests_on: TestsOn | None = None,
+    is_our_build: bool = False,
 ) -> Report:
     """Verifies any wheel. Without a `python`, the wheel's tags choose one.
 
-    `plan` is that of the wheel's own project. If it has known answers, they are checked too.
+    `plan` is that of the wheel's own project. If it has known answers, they are checked too. With
+    `tests_on`, an abi3 wheel also runs on the oldest and the newest Python that it claims.
     """
     plan = plan if plan and plan.verify_section else None
     with checking(file, Inspection.target_of(file)) as checklist:
         kind = StrictInspection if plan else Inspection
-        inspection = kind(file.absolute(), checklist.scratch / "binaries")
+        inspection = kind(file.absolute(), checklist.scratch / "binaries", is_our_build)
         if inspection.run(checklist):
-            WheelRun(inspection, lock, python, tests, checklist, plan).run()
+            WheelRun(inspection, lock, python, tests, checklist, plan, tests_on).run()
     return checklist.report()
 
 
@@ -60,6 +74,7 @@ class WheelRun:
     checklist: Checklist
     plan: Plan | None = None
     """Set only if the wheel has known answers."""
+    tests_on: TestsOn | None = None
 
     def run(self, *, on_the_oldest: bool = True) -> None:
         checklist, plan = self.checklist, self.plan
@@ -81,6 +96,8 @@ class WheelRun:
                     )
                 if not checklist.has_failure:
                     self._import_and_test(machine, environment, on_the_oldest)
+                if self.tests_on and not checklist.has_failure:
+                    self._run_on_both_ends(machine, self.tests_on)
 
     @cached_property
     def _metadata(self) -> Metadata:
@@ -92,7 +109,7 @@ class WheelRun:
 
     @property
     def _platform(self) -> Platform:
-        host, promised = PLATFORMS[host_name()], self.wheel.platforms
+        host, promised = PLATFORMS[host_with_libc()], self.wheel.platforms
         return host if self.wheel.is_pure or host in promised else promised[0]
 
     @property
@@ -114,23 +131,27 @@ class WheelRun:
         if not self.wheel.is_pure and not self.wheel.platforms:
             raise NotRun("lce-build cannot run code for that platform, so it was only inspected")
         platform = self._platform
-        machine = stack.enter_context(machine_for(platform.name, required=bool(self.plan)))
-        if self.plan and not machine.emulator and not {*self.wheel.tags} & {*platform_tags()}:
+        # Few machines have a Python for musl, so known answers do not demand one.
+        is_required = bool(self.plan) and not platform.is_musl
+        machine = stack.enter_context(machine_for(platform.code, required=is_required))
+        if is_required and not machine.emulator and not {*self.wheel.tags} & {*platform_tags()}:
             raise Rejected(f"this {host_name()} machine is too old for it. Use a newer one.")
         runnable = [
             python
             for python in RUNNABLE_PYTHONS.values()
-            if runnable_python(self.lock, python, platform)
+            if interpreter_for(self.lock, python, platform)
         ]
         preferred, pins = (SCRIPT_PYTHON, pins_of(self.plan)) if self.plan else (None, None)
+        # The Python that built a wheel need not be the only one that can run it.
+        chosen = None if self.wheel.is_our_build and self.python not in runnable else self.python
         try:
             file, folder = self.wheel.file, self.checklist.scratch / "environment"
-            python = python_for(file, self._requires_python, self.python, runnable, preferred)
+            python = python_for(file, self._requires_python, chosen, runnable, preferred)
             pip = self.tests.pip_settings()
             self._target = TargetPython(self.lock, python, platform, folder, pins, pip)
         except NotRun as reason:
-            if self.plan:
-                raise Rejected(f"{reason}, so its known answers cannot be checked") from None
+            if is_required:
+                raise Rejected(f"its known answers cannot be checked: {reason}") from None
             raise
         self._requirements = self._target.pip().requirements(self._metadata)
         return machine
@@ -166,7 +187,7 @@ class WheelRun:
                 if program.is_script and machine.emulator:
                     raise NotRun("an emulator runs only machine code and Python scripts")
                 job = replace(job, command=())
-            job = job.then(str(program.file), *command[1:])
+            job = job.then(*program.command, *command[1:])
             return check_exit_code(machine, job, self.checklist.target)
 
         checks = {}
@@ -175,31 +196,81 @@ class WheelRun:
             checks[f"{name} ({number})" if name in checks else name] = partial(check, command)
         return checks
 
+    def _modules(self, target: TargetPython) -> ExtensionModules:
+        files = python_api.module_names(self._code, target.python, self._platform)
+        plain = python_api.plain_library_names(self._code)
+        requirements = target.pip().requirements(self._metadata)
+        return ExtensionModules(files, plain, target, requirements, self._glibc)
+
     def _import_and_test(self, machine: Machine, environment: Environment, oldest: bool) -> None:
         checklist, where = self.checklist, machine.description
-        files = python_api.module_names(self._code, self._target.python, self._platform)
-        plain = python_api.plain_library_names(self._code)
-        modules = ExtensionModules(files, plain, self._target, self._requirements, self._glibc)
-        if files or not self.plan:
+        modules = self._modules(self._target)
+        if modules.files or not self.plan:
             checklist.run("import", partial(modules.import_all, environment), where)
         if checklist.has_failure:
             return
-        if files and oldest and self._platform.system == "linux":
+        if modules.files and oldest and self._platform.system == "linux":
             checklist.run("oldest system", partial(modules.import_on_the_oldest, machine))
         if self.tests.command:
-            checklist.run("tests", partial(self._test, machine), where)
+            checklist.run("tests", partial(self._test, machine, self._target, self.tests), where)
 
-    def _test(self, machine: Machine) -> str:
-        # The tests' requirements come only now, as they could hide an undeclared dependency.
-        tests, own, glibc = self.tests, self._requirements, max(self._glibc, USUAL_GLIBC)
-        needed = self._target.pip().requirements(self._metadata, tests.requires, tests.extras)
-        more = [requirement for requirement in needed if requirement not in own]
-        outcome = self._target.environment(machine, glibc, own, more).run_tests(
-            tests, self.wheel.file
+    def _run_on_both_ends(self, machine: Machine, tests_on: TestsOn) -> None:
+        """Runs an abi3 wheel on its oldest and newest Python, or on the nearest that can be had."""
+        claimed, done = (
+            stable_abi_pythons(self.wheel.file, self._requires_python),
+            self._target.python,
         )
-        say(outcome.stdout + outcome.stderr)
-        lines = (outcome.stdout + outcome.stderr).strip().splitlines()
-        if not outcome.succeeded:
-            tail = "".join(f"\n    {line}" for line in lines[-20:])
-            raise Rejected(f"the test command {outcome.ending}:{tail}")
-        return (lines or [outcome.ending])[-1].strip("= ")
+        older = [python for python in claimed if python < done]
+        newer = [python for python in reversed(claimed) if python > done]
+        for end, pythons in {"oldest": older, "newest": newer}.items():
+            for python in pythons:
+                try:
+                    with tests_on(python) as tests:
+                        self._run_on(python, machine, tests)
+                    break
+                except (NotRun, Unresolvable) as reason:
+                    if python == pythons[0]:
+                        detail = f"it claims Python {python.name}, which was not run: {reason}"
+                        self.checklist.checks.append(Check(f"{end} Python", None, detail))
+
+    def _run_on(self, python: Python, machine: Machine, tests: Tests) -> None:
+        """Imports and tests with a further Python. Raises an error if that cannot be set up."""
+        checklist, where = self.checklist, machine.description
+        folder, pins = checklist.scratch / python.abi, self._target.pins
+        target = TargetPython(self.lock, python, self._platform, folder, pins, tests.pip_settings())
+        modules = self._modules(target)
+        self._environment(machine, target, tests)  # First, whether all its dependencies exist.
+
+        def install_and_import() -> str:
+            target.install(self.wheel.file)
+            return modules.import_all(self._environment(machine, target))
+
+        passed = checklist.run(f"import on {python.name}", install_and_import, where)
+        if tests.command and passed is not False:
+            test = partial(self._test, machine, target, tests)
+            checklist.run(f"tests on {python.name}", test, where)
+
+    def _environment(
+        self, machine: Machine, target: TargetPython, tests: Tests | None = None
+    ) -> Environment:
+        own = target.pip().requirements(self._metadata)
+        more: list[Requirement] = []
+        if tests:
+            needed = target.pip().requirements(self._metadata, tests.requires, tests.extras)
+            more = [requirement for requirement in needed if requirement not in own]
+        return target.environment(machine, max(self._glibc, USUAL_GLIBC), own, more)
+
+    def _test(self, machine: Machine, target: TargetPython, tests: Tests) -> str:
+        # The tests' requirements come only now, as they could hide an undeclared dependency.
+        outcome = self._environment(machine, target, tests).run_tests(tests, self.wheel.file)
+        say(output := outcome.stdout + outcome.stderr)
+        lines = output.strip().splitlines()
+        if outcome.succeeded:
+            return (lines or [outcome.ending])[-1].strip("= ")
+        tail = "".join(f"\n    {line}" for line in lines[-20:])
+        if wanted := {*re.findall(r"No module named '(\w+)'", output)} & {*target.missing_modules}:
+            tail += (
+                f"\nThe wheel may not be at fault: the Python that lce-build makes for musl lacks "
+                f"{binaries.some(wanted)}. Skip the tests that need it, or see test_skip."
+            )
+        raise Rejected(f"the test command {outcome.ending}:{tail}")

@@ -9,6 +9,8 @@ import pytest
 
 from lce_build.cli import main
 from lce_build.verify.artifact import verify_artifact
+from lce_build.verify.checklist import checking
+from lce_build.verify.inspection import Inspection
 from lce_build.verify.records import read_records
 from lce_build.wheels.packing import Member, zip_wheel
 from tests.engine.builds.support import run
@@ -171,3 +173,26 @@ def test_faulty_sdists(tmp_path, files, check, message):
             archive.addfile(member, io.BytesIO(text.encode()))
     passed, detail = verdicts(sdist)[check]
     assert passed is False and message in detail
+
+
+@pytest.mark.parametrize(
+    ("platform", "name"),
+    [
+        ("win_amd64", "old.so"),
+        ("macosx_13_0_arm64", "old.bin"),
+        ("manylinux_2_17_aarch64", "old.so.bak"),
+        ("musllinux_1_2_x86_64", "old.so"),
+    ],
+)
+@pytest.mark.slow
+def test_a_stale_host_library_fails_only_a_wheel_that_we_build(stand_ins, tmp_path, platform, name):
+    triple = "x86_64-linux-gnu"
+    glibc = stand_ins.compile("stub.so", triple, "-shared", "-Wl,-soname,libc.so.6")
+    stale = stand_ins.compile("a.so", triple, "-shared", "-Wl,--no-as-needed", glibc)
+    wheel = pack(tmp_path, f"py3-none-{platform}", {f"thing/{name}": stale.read_bytes()})
+    for is_our_build in (False, True):
+        with checking(wheel, platform) as checklist:
+            Inspection(wheel, checklist.scratch, is_our_build).run(checklist)
+        (check,) = (check for check in checklist.checks if check.name == "architecture")
+        assert check.passed is not is_our_build
+    assert f"thing/{name} is for the Linux that builds it" in check.detail
