@@ -43,7 +43,9 @@ def tool_process(
             tool = stack.enter_context(ProcessTree(command, cwd=cwd, env=env, tied=True, **streams))
             stack.callback(tool.kill_all)
         else:
-            tool = stack.enter_context(ProcessTree(command, cwd=cwd, env=env, **streams))
+            tool = stack.enter_context(
+                ProcessTree(command, cwd=cwd, env=env, tied=False, **streams)
+            )
             targets = [f"-{tool.pid}", *([str(server)] if server else [])]
             script = ["/bin/sh", "-c", _WATCHDOG, "lce-build-watchdog", *targets]
             silent = subprocess.DEVNULL

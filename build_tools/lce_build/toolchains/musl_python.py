@@ -130,7 +130,8 @@ class _Build:
             shutil.copy(debian / f"lib{name}.a", self.work / "lib")
             self._run("ar", "rs", f"lib/lib{name}.a", "glibc_names.o")
         # Debian's build of this one cannot be part of a shared library.
-        self._run("cc", "-O1", "-w", "-c", *(self._source_of("bzip2") / f"{n}.c" for n in _BZIP2))
+        for name in _BZIP2:
+            self._run("cc", "-O0", "-c", self._source_of("bzip2") / f"{name}.c", "-o", f"{name}.o")
         self._run("ar", "rcs", "lib/libbz2.a", *(f"{name}.o" for name in _BZIP2))
         shutil.copy(self._source_of("bzip2") / "bzlib.h", self.work)
         # A musllinux wheel may expect this one of the system.
