@@ -15,6 +15,9 @@ targets:
   - macos-arm64
   - macos-x86_64
 
+# docs/building.md says why.
+compiler: clang
+
 wheels:
   bazel:
     sources:

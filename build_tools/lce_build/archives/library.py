@@ -6,42 +6,61 @@ import posixpath
 import re
 import stat
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from lce_build.archives.static_runtime import self_contained
+from lce_build.archives.shared_runtime import with_shared_runtimes
+from lce_build.archives.static_runtime import self_contained, users_runtimes
 from lce_build.archives.tar import Member, compress, pack_tar
 from lce_build.build.drivers.cmake_pinned import INSTALL_PREFIX, is_static_library
+from lce_build.config.plan import Compiler
 from lce_build.config.tool_lock import Lock
 from lce_build.platforms.table import Platform
 from lce_build.system.errors import BuildError, UsageError
 from lce_build.system.files import write_atomically
+from lce_build.toolchains.gcc import Gcc
+from lce_build.toolchains.gcc_notices import gcc_notices
+from lce_build.toolchains.gcc_projects import project_gcc
 from lce_build.toolchains.provision import Installed, provision
 
 _OWN_FOLDER = {".pc": "${pcfiledir}", ".cmake": "${CMAKE_CURRENT_LIST_DIR}"}
-# Zig links these unasked, so a project cannot find out that its users' compilers need them.
+# Our toolchains link these unasked, so a project cannot find out that its users need them.
 _PARTS_OF_GLIBC = ("-lm", "-lpthread", "-ldl")
 _LICENSES = "share/licenses"
 
 
 def pack_library(
-    prefix: Path, target: Platform, file: Path, licenses: Sequence[Path], lock: Lock
+    prefix: Path,
+    target: Platform,
+    file: Path,
+    licenses: Sequence[Path],
+    lock: Lock,
+    compiler: Compiler = Compiler.GCC,
 ) -> None:
     """Writes `file`, a .tar.gz or a .zip, with one top folder that is named after it."""
     top = re.sub(r"\.(tar\.gz|zip)$", "", file.name)
     if top == file.name:
         raise UsageError(f"{file.name} cannot name a library archive. End it in .tar.gz or .zip.")
-    is_zip, zig = file.suffix == ".zip", provision(lock.tool("zig"))
-    members = [_relocated(member, prefix, target) for member in _read(prefix, is_zip)]
+    is_zip, gcc = file.suffix == ".zip", project_gcc(lock, target, compiler)
+    toolchain = gcc or provision(lock.tool("zig"))
+    members = list(_read(prefix, is_zip))
     static = {
         member.name: member.content
         for member in members
         if is_static_library(member.name) and not member.link
     }
-    static = self_contained(static, target, zig)
+    static = self_contained(static, target, toolchain)
     members = [replace(each, content=static.get(each.name, each.content)) for each in members]
-    members += _missing_licenses(members, licenses, target, zig)
+    has_glibc = target.system == "linux" and not target.is_musl
+    needs = [*users_runtimes(static.values()), *_PARTS_OF_GLIBC] if has_glibc else []
+    members = [_relocated(member, prefix, needs) for member in members]
+    if isinstance(toolchain, Gcc):
+        members, shipped = with_shared_runtimes(members, prefix, toolchain, lock)
+        notices = gcc_notices(shipped)
+    else:
+        notices = _zig_notices(members, target, toolchain)
+    members += _missing_licenses(members, licenses, notices)
     members = [replace(member, name=f"{top}/{member.name}") for member in members]
     write_atomically(file, _zip(members) if is_zip else compress(pack_tar(members)))
 
@@ -72,7 +91,7 @@ def _file(name: str, path: Path) -> Member:
     return Member(name, path.read_bytes(), bool(path.stat().st_mode & stat.S_IXUSR))
 
 
-def _relocated(member: Member, prefix: Path, target: Platform) -> Member:
+def _relocated(member: Member, prefix: Path, needs: Sequence[str]) -> Member:
     """Has a pkg-config or CMake file find the prefix from its own folder."""
     suffix = posixpath.splitext(member.name)[1]
     if suffix not in _OWN_FOLDER or member.link:
@@ -82,29 +101,27 @@ def _relocated(member: Member, prefix: Path, target: Platform) -> Member:
     for absolute in (prefix.absolute().as_posix(), INSTALL_PREFIX):
         text = text.replace(absolute, relative)
     if suffix == ".pc":
-        text = _for_other_compilers(text, target)
+        text = _for_other_compilers(text, needs)
     return replace(member, content=text.encode(errors="surrogateescape"))
 
 
-def _for_other_compilers(pc: str, target: Platform) -> str:
-    """Drops libc++, which each library now holds, and adds what a static link needs of glibc."""
-    pc = re.sub(r"[ \t]+-lc\+\+(abi)?(?!\S)", "", pc)
-    if target.system != "linux" or target.is_musl:
+def _for_other_compilers(pc: str, needs: Sequence[str]) -> str:
+    """Drops the C++ runtime, which the archive now holds, and adds what a static link `needs`."""
+    pc = re.sub(r"[ \t]+-l(std)?c\+\+(abi)?(?!\S)", "", pc)
+    if not needs:
         return pc
     if not re.search(r"(?m)^Libs\.private\s*:", pc):
         pc = f"{pc.rstrip()}\nLibs.private:\n"
     return re.sub(
         r"(?m)^Libs\.private\s*:(?:\\\r?\n|[^\r\n#])*",
         lambda line: " ".join(
-            [line[0].rstrip(), *(flag for flag in _PARTS_OF_GLIBC if flag not in line[0].split())]
+            [line[0].rstrip(), *(flag for flag in needs if flag not in line[0].split())]
         ),
         pc,
     )
 
 
-def _missing_licenses(
-    members: Sequence[Member], own: Sequence[Path], target: Platform, zig: Installed
-) -> list[Member]:
+def _zig_notices(members: Sequence[Member], target: Platform, zig: Installed) -> dict[str, Path]:
     runtimes = {"zig": "LICENSE"}
     if target.system == "windows":
         runtimes["mingw-w64"] = "lib/libc/mingw/COPYING"
@@ -116,7 +133,13 @@ def _missing_licenses(
     if any(re.search(rb"libc\+\+abi|St3__1|__cxxabiv1", member.content) for member in members):
         unwinder = [] if target.system == "macos" else ["libunwind"]
         runtimes |= {name: f"lib/{name}/LICENSE.TXT" for name in ("libcxx", "libcxxabi", *unwinder)}
-    files = {f"toolchain/{name}.txt": zig.entry.parent / path for name, path in runtimes.items()}
+    return {f"{name}.txt": zig.entry.parent / path for name, path in runtimes.items()}
+
+
+def _missing_licenses(
+    members: Sequence[Member], own: Sequence[Path], notices: Mapping[str, Path]
+) -> list[Member]:
+    files = {f"toolchain/{name}": path for name, path in notices.items()}
     if own:
         common = os.path.commonpath([path.absolute().parent for path in own])
         files |= {path.absolute().relative_to(common).as_posix(): path for path in own}

@@ -1,6 +1,6 @@
 """Reads static libraries, and lists and renames the symbols of their object files.
 
-It is not objcopy, which is pinned for no host, and cannot rename COFF's sections with LLVM.
+It is not objcopy, which is pinned for few targets, and cannot rename COFF's sections with LLVM.
 """
 
 import struct
@@ -16,6 +16,7 @@ _ELF_CPUS = {number: cpu for (number, _), cpu in ELF_CPUS.items()}
 _MACHO_CPUS = {0x01000007: "x86_64", 0x0100000C: "arm64"}
 _COFF_CPUS = {0x8664: "x86_64", 0xAA64: "arm64", 0x14C: "i686"}
 _SHT_SYMTAB = _LC_SYMTAB = 2
+_STB_GLOBAL = 1
 _COFF_EXTERNAL, _COFF_WEAK_EXTERNAL = 2, 105
 _COFF_ABSOLUTE = 0xFFFF
 _COFF_LONGEST_OFFSET = 9_999_999
@@ -76,7 +77,7 @@ def read_object(content: bytes) -> ObjectFile:
             return _Import(content)
         if int.from_bytes(content[:2], "little") in _COFF_CPUS:
             return _Coff(content)
-    except (struct.error, IndexError, StopIteration):
+    except (struct.error, IndexError):
         raise ValueError("it is truncated or damaged") from None
     raise ValueError("it is no usual object file. Turn off link-time optimization, if that is on")
 
@@ -94,6 +95,15 @@ def with_strong_definitions(content: bytes, names: Set[bytes]) -> bytes:
             value, section = struct.unpack_from("<8xIH", content, first + 18 * default)
             if section not in (0, _COFF_ABSOLUTE):  # Or it is a weak reference.
                 struct.pack_into("<IH2xBB18x", result, at + 8, value, section, _COFF_EXTERNAL, 1)
+    return bytes(result)
+
+
+def with_strong_references(content: bytes, names: Set[bytes]) -> bytes:
+    """Makes the named weak references of a 64-bit ELF file strong."""
+    result = bytearray(content)
+    for symbol in read_object(content).symbols if names else ():
+        if symbol.name in names:
+            result[symbol.position + 4] = _STB_GLOBAL << 4 | content[symbol.position + 4] & 0xF
     return bytes(result)
 
 
@@ -131,7 +141,8 @@ class _Elf:
         section = struct.Struct("<4xI16xQQI" if is_64 else "<4xI8xIII")  # Type, span and link.
         count = count or section.unpack_from(content, start)[2]
         sections = [section.unpack_from(content, start + size * number) for number in range(count)]
-        _, first, length, link = next(row for row in sections if row[0] == _SHT_SYMTAB)
+        tables = (row for row in sections if row[0] == _SHT_SYMTAB)
+        _, first, length, link = next(tables, (0, 0, 0, 0))  # An empty source gives none.
         _, offset, table_size, _ = sections[link]
         self._table = content[offset : offset + table_size]
         self._span = ("<QQ" if is_64 else "<II", start + size * link + (24 if is_64 else 16))
@@ -142,6 +153,8 @@ class _Elf:
             self.symbols.append(Symbol(strings.at(name), index != 0, kind >> 4 != 0, position))
 
     def renamed(self, names: Mapping[bytes, bytes]) -> bytes:
+        if not self.symbols:
+            return self._content
         strings, (layout, position) = _Strings(self._table), self._span
         result = _repoint(self._content, self.symbols, names, strings)
         struct.pack_into(layout, result, position, len(result), len(strings.table))

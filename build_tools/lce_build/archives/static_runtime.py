@@ -1,8 +1,8 @@
-"""Makes the static libraries that zig built link with any C compiler.
+"""Makes the static libraries that zig or GCC built link with any C compiler.
 
-Each library gets the members of libc++ and libc++abi that it needs. Those and all other C++ symbols
-get a suffix, so they neither clash nor merge with the user's own C++ runtime or inline functions.
-The unwinder and the arithmetic helpers stay the user's, since a program must have one unwinder.
+Each library gets the members of the C++ runtime that it needs. Those and all other C++ symbols get
+a suffix, so they neither clash nor merge with the user's own C++ runtime or inline functions. The
+unwinder stays the user's, since a program must have one unwinder.
 """
 
 import hashlib
@@ -20,17 +20,28 @@ from lce_build.archives.objects import (
     read_members,
     read_object,
     with_strong_definitions,
+    with_strong_references,
 )
 from lce_build.platforms.table import Platform
 from lce_build.system.console import say
 from lce_build.system.errors import BuildError
-from lce_build.system.process import capture
+from lce_build.system.process import Command, capture
+from lce_build.toolchains.gcc import Gcc
 from lce_build.toolchains.provision import Installed
 from lce_build.toolchains.zig import cache_variables, runtime_of, zig_cache
 
 # Mangled names, and what a compiler emits in each object for the linker to merge.
 _CXX_SYMBOL = re.compile(rb"_?_Z|_+clang_call_terminate|DW\.ref\.|\.refptr\.|\.weak\.")
 _NEEDS_CXX_RUNTIME = re.compile(rb"_?(_Z|__gxx_|__dynamic_cast|__cxa_(?!atexit|finalize))")
+# libstdc++ refers to these weakly, so a fully static program would lack them, and call address 0.
+_THREAD_FUNCTION = re.compile(rb"(__)?pthread_|sched_yield")
+# A static library leaves these to its user's GCC, since a program must have only one of each.
+_USERS_RUNTIMES = {
+    "-lgomp": rb"GOMP_|omp_",
+    "-latomic": rb"__atomic_",
+    "-lgfortran": rb"_gfortran_",
+    "-lquadmath": rb"quadmath_|strtoflt128",
+}
 
 
 @dataclass(frozen=True)
@@ -48,9 +59,15 @@ class _Member:
 
 
 def self_contained(
-    libraries: Mapping[str, bytes], target: Platform, zig: Installed
+    libraries: Mapping[str, bytes], target: Platform, compiler: Installed | Gcc
 ) -> dict[str, bytes]:
     """Returns each library's new content. They may still call each other."""
+    if not libraries:
+        return {}
+    if isinstance(compiler, Gcc):
+        for name, library in libraries.items():
+            _refuse_bytecode(name, library)
+        libraries = {name: _machine_code(each, compiler) for name, each in libraries.items()}
     own = {name: _members(name, content) for name, content in libraries.items()}
     members = [member for each in own.values() for member in each]
     defined = _union(member.defined for member in members)
@@ -58,11 +75,14 @@ def self_contained(
     if private and private == defined:
         raise BuildError(
             f"{', '.join(libraries)} has only C++ functions, which no other compiler could call "
-            'safely, since zig brings its own C++ runtime. Give the library an extern "C" API.'
+            'safely, since it brings its own C++ runtime. Give the library an extern "C" API.'
         )
     wanted = _union(member.undefined for member in members) - defined
     needs_cxx = any(map(_NEEDS_CXX_RUNTIME.match, wanted))
-    runtime = _runtime(target, zig, needs_cxx) if libraries else []
+    if isinstance(compiler, Gcc):
+        runtime = _gcc_runtime(compiler, needs_cxx)
+    else:
+        runtime = _zig_runtime(target, compiler, needs_cxx)
     if needs_cxx:
         say(f"{', '.join(libraries)}: the C++ runtime is included, and only the C API is offered")
     private |= _union(member.defined for member in runtime) - defined
@@ -70,10 +90,21 @@ def self_contained(
     suffix = f".lce{digest[:8]}".encode()
     return {
         name: _archive(
-            name, [*each, *_needed(each, runtime, defined)], private, suffix, target, zig
+            name, [*each, *_needed(each, runtime, defined)], private, suffix, target, compiler
         )
         for name, each in own.items()
     }
+
+
+def users_runtimes(libraries: Iterable[bytes]) -> list[str]:
+    """Returns the flags for the libraries of the user's GCC that static libraries need."""
+    members = [member for content in libraries for member in _members("a library", content)]
+    wanted = _union(each.undefined for each in members) - _union(each.defined for each in members)
+    return [
+        flag
+        for flag, start in _USERS_RUNTIMES.items()
+        if any(re.match(start, name) for name in wanted)
+    ]
 
 
 def _union(sets: Iterable[set[bytes]]) -> set[bytes]:
@@ -89,7 +120,31 @@ def _members(library: str, content: bytes, pattern: str = "") -> list[_Member]:
         raise BuildError(f"cannot read {library} or one of its members: {error}.") from None
 
 
-def _runtime(target: Platform, zig: Installed, needs_cxx: bool) -> list[_Member]:
+def _refuse_bytecode(name: str, library: bytes) -> None:
+    if any(b"__gnu_lto_slim" in member.defined for member in _members(name, library)):
+        raise BuildError(
+            f"{name} holds only bytecode, which no other GCC can link. Remove -fno-fat-lto-objects."
+        )
+
+
+def _machine_code(library: bytes, gcc: Gcc) -> bytes:
+    """Returns a static library without debug information, or the bytecode of LTO."""
+    with tempfile.TemporaryDirectory() as scratch:
+        file = Path(scratch, "library.a")
+        file.write_bytes(library)
+        sections = ["--remove-section=.gnu.lto_*", "--remove-section=.gnu.debuglto_*"]
+        gcc.run("objcopy", "--enable-deterministic-archives", "--strip-debug", *sections, file)
+        return file.read_bytes()
+
+
+def _gcc_runtime(gcc: Gcc, needs_cxx: bool) -> list[_Member]:
+    """Returns the members that users lack. An older GCC lacks even some of libgcc's."""
+    names = ["libstdc++.a", "libgcc.a"] if needs_cxx else ["libgcc.a"]
+    libraries = {name: _machine_code(gcc.library(name).read_bytes(), gcc) for name in names}
+    return [member for name, content in libraries.items() for member in _members(name, content)]
+
+
+def _zig_runtime(target: Platform, zig: Installed, needs_cxx: bool) -> list[_Member]:
     """Returns the members that users lack, which only a link makes zig compile and name."""
     wanted = {"c++": "", "c++abi": ""} if needs_cxx else {}
     if target.system == "windows":  # Up to MinGW-w64 12, these exist only inline, in headers.
@@ -164,7 +219,7 @@ def _archive(
     private: set[bytes],
     suffix: bytes,
     target: Platform,
-    zig: Installed,
+    compiler: Installed | Gcc,
 ) -> bytes:
     definers = Counter(name for member in members for name in member.defined)
     with tempfile.TemporaryDirectory() as scratch:
@@ -180,11 +235,18 @@ def _archive(
             if target.system == "windows":
                 sole = {names[name] for name in member.defined & private if definers[name] == 1}
                 content = with_strong_definitions(content, sole)
+            elif isinstance(compiler, Gcc):
+                threads = set(filter(_THREAD_FUNCTION.match, member.undefined))
+                content = with_strong_references(content, threads)
             (folder / listing[-1]).write_bytes(content)
         (folder / "listing").write_text("\n".join(listing))
         kind = "darwin" if target.system == "macos" else "gnu"
-        command = ["ar", f"--format={kind}", "qcsD", "library", "@listing"]
-        outcome = capture([zig.entry, *command], cwd=folder)
+        ar: Command = (
+            [compiler.program("ar")]
+            if isinstance(compiler, Gcc)
+            else [compiler.entry, "ar", f"--format={kind}"]
+        )
+        outcome = capture([*ar, "qcsD", "library", "@listing"], cwd=folder)
         if not outcome.succeeded:
-            raise BuildError(f"zig ar {outcome.ending} on {library}:{outcome.tail}")
+            raise BuildError(f"ar {outcome.ending} on {library}:{outcome.tail}")
         return (folder / "library").read_bytes()

@@ -9,8 +9,10 @@ from lce_build.builders import Context
 from lce_build.config.artifact import Artifact, Kind
 from lce_build.config.plan import Plan
 from lce_build.system.files import write_atomically
+from lce_build.toolchains.gcc_projects import project_gcc
 from lce_build.toolchains.provision import provision
 from lce_build.toolchains.zig import compiling_runtimes, runtime_marker, runtime_of
+from lce_build.wheels.bazel_runtimes import refuse_zig_components, with_gcc_runtimes
 from lce_build.wheels.packing import pack_wheel
 from lce_build.wheels.project_page import repository_page, with_links
 
@@ -29,19 +31,25 @@ def build(artifacts: Sequence[Artifact], context: Context) -> None:
     if repository := repository_page(plan):
         metadata = with_links(metadata, wheels.distribution.readme, repository, plan.tag)
     zig = provision(context.lock.tool("zig"))
-    runtimes = {
-        artifact: runtime_of(artifact.target.name)
-        for artifact in artifacts
-        if artifact.target.triple
-    }
+    runtimes = {}
+    for artifact in artifacts:
+        target = artifact.target
+        if wheels.platform(target).label != target.bazel_platform:
+            continue
+        if project_gcc(context.lock, target, plan.compiler):
+            refuse_zig_components(wheels, target)
+        else:
+            runtimes[artifact] = runtime_of(target.name)
 
     def make(artifact: Artifact) -> Path:
-        bazel, platform = prepare_bazel(plan.root, context.lock), wheels.platform(artifact.target)
+        bazel = prepare_bazel(plan.root, context.lock, plan.compiler)
+        target, platform = artifact.target, wheels.platform(artifact.target)
         built, linked = build_labels(bazel, wheels.labels, platform.label, options, context.remote)
-        if linked and platform.label == artifact.target.bazel_platform:
+        if linked and artifact in runtimes:
             runtime_marker(zig, runtimes[artifact]).touch()
         wheel = context.folder / artifact.file
-        write_atomically(wheel, pack_wheel(plan.root, wheels, artifact.target, built, metadata))
+        contents, binaries = with_gcc_runtimes(wheels, target, built, context.lock)
+        write_atomically(wheel, pack_wheel(plan.root, contents, target, built, metadata, binaries))
         return wheel
 
     # A head start can be neither governed nor saved, and a resumed stage may have no link left.

@@ -25,14 +25,16 @@ def artifacts(plan: Plan) -> Iterator[Artifact]:
 
 
 def build(artifacts: Sequence[Artifact], context: Context) -> None:
+    plan = context.plan
+
     def make(artifact: Artifact) -> Path:
         if artifact.kind is Kind.PROGRAM:
             return program_for(artifact.target, context)
         archive, target = context.folder / artifact.file, artifact.target
         with _folders(artifact.identifier, context) as (source, build):
-            settings = (context.lock, context.options, context.plan.cmake_options)
-            prefix = install_project(source, build, target, *settings)
-            pack_library(prefix, target, archive, context.plan.license_files, context.lock)
+            settings = (context.lock, context.options, plan.cmake_options)
+            prefix = install_project(source, build, target, *settings, plan.compiler)
+            pack_library(prefix, target, archive, plan.license_files, context.lock, plan.compiler)
         return archive
 
     context.build_each(artifacts, make)

@@ -139,9 +139,10 @@ def _find_bazel(folder: Path) -> Bazel:
     if has_pins or (module.is_file() and b"lce_toolchains" in module.read_bytes()):
         # These import an installer, which would take a share of the budget for nothing.
         from lce_build.build.drivers.bazel_pinned import prepare_bazel
+        from lce_build.config.release_file import compiler_of
         from lce_build.toolchains.refresh import read_current_lock
 
-        return prepare_bazel(folder, read_current_lock(folder))
+        return prepare_bazel(folder, read_current_lock(folder), compiler_of(folder))
     program = shutil.which("bazel") or shutil.which("bazelisk")
     if program is None:
         raise UsageError("neither bazel nor bazelisk is on the PATH. Install Bazelisk.")

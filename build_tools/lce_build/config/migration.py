@@ -38,6 +38,8 @@ def from_version_1(document: Value) -> Value:
         # Its releases were cross-compiled, and its workflow has no job for cibuildwheel.
         new["wheels"] = {**wheels, "builder": BACKEND, **({"skip": skip} if skip else {})}
     new |= _cmake(old.get("cmake"), targets)
+    if "wheel" in old or "cmake" in old:
+        new["compiler"] = "clang"  # Its flags and its `components` were written for zig.
     if "workflow" in old:
         new["workflow"] = _workflow(old["workflow"], "programs" if targets else "wheels")
     return document.with_content(new)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from enum import Enum
 from pathlib import Path
 
 from lce_build.config.lce_build_source import LceBuildSource
@@ -10,6 +11,13 @@ from lce_build.config.wheel_settings import WheelSettings
 from lce_build.platforms.table import PLATFORMS, Platform
 from lce_build.system.errors import UsageError, suggest
 from lce_build.system.units import Size
+
+
+class Compiler(Enum):
+    """What Bazel and CMake build with, for the targets that have both."""
+
+    GCC = "gcc"
+    CLANG = "clang"
 
 
 @dataclass(frozen=True)
@@ -190,6 +198,7 @@ class Plan:
     """It stays in the project when `root` is a snapshot."""
     project_section: Project | None = None
     targets: tuple[Platform, ...] = ()
+    compiler: Compiler = Compiler.GCC
     wheels: WheelSettings | None = None
     wheel_builders: Mapping[str, str] = field(default_factory=dict)
     """The builder of each target for which release.yaml chooses one."""

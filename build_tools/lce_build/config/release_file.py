@@ -10,7 +10,15 @@ from lce_build.config.artifact_sections import (
 )
 from lce_build.config.lce_build_source import read_lce_build_source
 from lce_build.config.migration import from_version_1
-from lce_build.config.plan import BazelPlan, BuildPlan, Plan, Project, PublishPlan, VerifyPlan
+from lce_build.config.plan import (
+    BazelPlan,
+    BuildPlan,
+    Compiler,
+    Plan,
+    Project,
+    PublishPlan,
+    VerifyPlan,
+)
 from lce_build.config.pyproject import named_project
 from lce_build.config.release_sections import (
     read_project,
@@ -29,7 +37,7 @@ _FILE_NAMES = ("release.yaml", "release.yml")
 _MOST_THREADS = 256
 _SECTIONS = (
     *("lce_build", "project", "targets", "wheels", "program", "library", "image", "cmake"),
-    *("build", "verify", "publish", "workflow"),
+    *("compiler", "build", "verify", "publish", "workflow"),
 )
 
 
@@ -112,6 +120,7 @@ def read_plan(path: Path, root: Path | None = None, dist: Path | None = None) ->
         dist=dist,
         project_section=project,
         targets=targets,
+        compiler=_compiler(top.get("compiler")),
         wheels=None if wheels is None else read_wheel_settings(wheels),
         wheel_builders=read_wheel_builders(builder) if builder else {},
         bazel=bazel,
@@ -130,6 +139,21 @@ def read_plan(path: Path, root: Path | None = None, dist: Path | None = None) ->
         workflow=read_workflow(top.get("workflow"), targets),
         lce_build=read_lce_build_source(top["lce_build"]) if "lce_build" in top else None,
     )
+
+
+def compiler_of(folder: Path) -> Compiler:
+    """Returns the compiler that the folder's release.yaml chooses, if it has one."""
+    file = release_file_in(folder)
+    return _compiler(read_document(file).entries().get("compiler") if file else None)
+
+
+def _compiler(value: Value | None) -> Compiler:
+    if value is None:
+        return Compiler.GCC
+    try:
+        return Compiler(value.text().lower())
+    except ValueError:
+        raise value.error(f"expected gcc or clang, not '{value.text()}'.") from None
 
 
 def _targets(items: list[Value], bazel: BazelPlan | None) -> tuple[Platform, ...]:

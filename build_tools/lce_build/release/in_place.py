@@ -19,6 +19,7 @@ def build_cmake(plan: Plan, options: BuildOptions, target_name: str = HOST) -> P
         raise UsageError("release.yaml lists no CMake targets. Add `cmake: {targets: [NAME]}`.")
     target = None if target_name == HOST else plan.target(target_name)
     folder, lock = plan.root / "build" / "cmake" / target_name, read_current_lock(plan.root)
-    for file in build_targets(plan.root, folder, plan.cmake_targets, target, lock, options):
+    names = plan.cmake_targets
+    for file in build_targets(plan.root, folder, names, target, lock, options, plan.compiler):
         say(f"Built {file}")
     return folder

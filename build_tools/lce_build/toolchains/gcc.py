@@ -19,6 +19,11 @@ from lce_build.system.process import capture
 from lce_build.toolchains.provision import provision
 
 CXX_RUNTIME = "libstdc++-lce.so"
+# manylinux has GCC 14 or older. Since 15, `= {0}` clears only a union's first member, and C is C23.
+LIKE_GCC_14 = {
+    "c": ["-fzero-init-padding-bits=unions", "-std=gnu17"],
+    "c++": ["-fzero-init-padding-bits=unions"],
+}
 _OTHER_RUNTIMES = ("libatomic.so.1", "libgfortran.so.5", "libgomp.so.1", "libquadmath.so.0")
 # Its own symbol version keeps it apart from the system's, even if that is loaded globally.
 _VERSION_SCRIPT = "LCE_LIBSTDCXX_{version} {{ global: *; }};\n"

@@ -23,7 +23,7 @@ from lce_build.toolchains import conda, debian, pypi
 
 _TOOLS_FILE = "toolchains/tools.toml"
 _FORMAT_VERSION = 1
-_BUILD_TOOLS = ("zig", "bazel", "cmake", "ninja")
+_BUILD_TOOLS = ("zig", "bazel", "cmake", "ninja", "gcc-linux-x86_64", "gcc-linux-aarch64")
 _RESOLVERS = {
     "conda": conda.resolve_prefix,
     "conda-headers": conda.resolve_headers,

@@ -41,7 +41,9 @@ def verify_built(file: Path, artifact: Artifact, plan: Plan, top: Path) -> Repor
             return verify_image(file, artifact.targets, plan.root, arguments)
         case Kind.LIBRARY if library := plan.library:
             example, arguments = library.example, library.test_arguments
-            return verify_library(file, artifact.target, plan.root, example, arguments, lock)
+            return verify_library(
+                file, artifact.target, plan.root, example, arguments, lock, plan.compiler
+            )
         case Kind.SDIST:
             return inspect_sdist(file)  # Its sources have just been built, as the wheels.
     is_tested = artifact.builder_name == CIBUILDWHEEL  # That has run the project's tests.

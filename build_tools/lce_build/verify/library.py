@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 
+from lce_build.config import plan
 from lce_build.config.tool_lock import Lock
 from lce_build.platforms.table import Platform
 from lce_build.system.errors import UsageError
@@ -29,6 +30,7 @@ def verify_library(
     example: str | None,
     arguments: Sequence[str],
     lock: Lock,
+    built_by: plan.Compiler = plan.Compiler.GCC,
 ) -> Report:
     """Without an `example`, an empty program is linked against the whole of each library."""
     if example and not (root / example).is_file():
@@ -44,7 +46,7 @@ def verify_library(
         if checklist.run_in_order(first) and checklist.run_in_order(
             inspection.checks_for_its_system()
         ):
-            user = _User(prefix, target, root.absolute(), example, arguments, lock, stack)
+            user = _User(prefix, target, root.absolute(), example, arguments, lock, built_by, stack)
             user.try_libraries(checklist)
     return checklist.report()
 
@@ -59,6 +61,7 @@ class _User:
     example: str | None
     arguments: Sequence[str]
     lock: Lock
+    built_by: plan.Compiler
     stack: ExitStack
     _programs: list[Path] = field(default_factory=list)
 
@@ -82,7 +85,7 @@ class _User:
 
     @cached_property
     def _compiler(self) -> Compiler:
-        return compiler_for(self.target, self.lock, self.prefix.parent)
+        return compiler_for(self.target, self.lock, self.prefix.parent, self.built_by)
 
     def _link(self, kind: str) -> str:
         compiling, linking = flags_for(self.prefix, self.target, kind)

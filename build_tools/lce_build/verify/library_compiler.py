@@ -7,10 +7,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from lce_build.config import plan
 from lce_build.config.tool_lock import Lock
 from lce_build.platforms.host import host_name
 from lce_build.platforms.table import Platform
 from lce_build.system.process import Outcome, capture
+from lce_build.toolchains.gcc_projects import project_gcc
 from lce_build.toolchains.provision import provision
 from lce_build.toolchains.zig import cache_variables, runtime_of
 from lce_build.verify.report import NotRun
@@ -38,8 +40,8 @@ class Compiler:
         return Path(self.run(f"-print-file-name={library}").stdout.strip()).resolve().parent
 
 
-def compiler_for(target: Platform, lock: Lock, scratch: Path) -> Compiler:
-    """Returns a compiler for `target` from PATH, or else zig on the host that builds releases."""
+def compiler_for(target: Platform, lock: Lock, scratch: Path, built_by: plan.Compiler) -> Compiler:
+    """Returns a compiler for `target` from PATH, or else the pinned one that built the archive."""
     names = ["gcc", "cc"]
     if host_name() == _CROSS_HOST:
         mingw = (f"{target.cpu}-w64-mingw32{kind}-gcc" for kind in ("ucrt", ""))
@@ -50,6 +52,11 @@ def compiler_for(target: Platform, lock: Lock, scratch: Path) -> Compiler:
             return Compiler(version.strip(), (program,))
     if host_name() != _CROSS_HOST:
         raise NotRun(f"this machine has no gcc or cc for {target.name}")
+    if gcc := project_gcc(lock, target, built_by):
+        return Compiler(
+            f"the pinned GCC without its C++ runtime, since PATH has none for {target.name}",
+            (str(gcc.program("gcc")), *gcc.flags),
+        )
     zig, runtime = provision(lock.tool("zig")), runtime_of(target.name)
     return Compiler(
         f"zig cc without its C++ runtime, since PATH has no GCC for {target.name}",

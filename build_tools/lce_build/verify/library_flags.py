@@ -5,8 +5,10 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
+from lce_build.archives.static_runtime import users_runtimes
 from lce_build.build.drivers.cmake_pinned import is_static_library
 from lce_build.platforms.table import Platform
+from lce_build.toolchains.gcc import CXX_RUNTIME
 from lce_build.verify.report import Rejected
 
 SHARED, STATIC = "shared", "static"
@@ -17,7 +19,7 @@ def libraries_of(prefix: Path, target: Platform, kind: str) -> list[str]:
     """Returns the files of one kind that a linker takes, without second names for one file."""
     found: dict[Path, str] = {}
     for path in sorted((prefix / "lib").glob("*"), key=lambda path: (len(path.name), path.name)):
-        is_shared = path.name.endswith(_SHARED_SUFFIXES[target.system])
+        is_shared = path.name.endswith(_SHARED_SUFFIXES[target.system]) and path.name != CXX_RUNTIME
         if is_shared if kind == SHARED else is_static_library(path.name):
             found.setdefault(path.resolve(), f"lib/{path.name}")
     return list(found.values())
@@ -29,6 +31,8 @@ def flags_for(prefix: Path, target: Platform, kind: str) -> tuple[list[str], lis
     packages = [_read_pc(path, prefix) for path in sorted(prefix.glob("*/pkgconfig/*.pc"))]
     if not packages:
         system = ["-lm", "-lpthread", "-ldl"] if target.system == "linux" else []
+        if kind == STATIC:
+            system[:0] = users_runtimes((prefix / name).read_bytes() for name in own)
         return ["-Iinclude"], [*own, *own, *system]  # Twice, since one may need an earlier one.
 
     def field(name: str) -> list[str]:

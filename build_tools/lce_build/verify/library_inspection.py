@@ -11,7 +11,7 @@ from lce_build.archives.objects import read_members, read_object
 from lce_build.build.drivers.cmake_pinned import INSTALL_PREFIX
 from lce_build.platforms.table import Platform
 from lce_build.system.cache import cache_folder
-from lce_build.toolchains.zig import runtime_of
+from lce_build.toolchains.gcc import CXX_RUNTIME
 from lce_build.verify import binaries, elf, macho, manylinux, pe
 from lce_build.verify.binary import Binary, check_libraries
 from lce_build.verify.checklist import Checks
@@ -56,8 +56,7 @@ class LibraryInspection:
         if self.target.system == "windows":
             libraries = partial(check_libraries, self.linked, pe.comes_with_windows)
             return {"libraries": libraries, "exports": self._check_exports}
-        version = runtime_of(self.target.name).triple.split(".")[1:]
-        oldest = (int(version[0]), int(version[1])) if version else self.target.oldest
+        oldest = self.target.oldest
         if self.target.system == "macos":
             own = macho.checks(self.linked, {self.target.code: oldest})
         else:
@@ -68,6 +67,8 @@ class LibraryInspection:
     def _check_exports(self) -> str:
         """An exported part of a C++ runtime would take the place of the user's own."""
         shared = [each for each in self.linked if re.search(r"\.(so|dylib|dll)\b", each.file_name)]
+        # Its symbols have a version of their own, so they replace nothing.
+        shared = [each for each in shared if each.file_name != CXX_RUNTIME]
         exported = {name for library in shared for name in library.exports}
         runtime = set(filter(_CXX_RUNTIME.match, exported))
         allocators = set(filter(_ALLOCATORS.match, exported))

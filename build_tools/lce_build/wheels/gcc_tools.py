@@ -9,14 +9,9 @@ from lce_build.config.wheel_builds import WheelBuild
 from lce_build.platforms.host import host_name
 from lce_build.platforms.table import PLATFORMS, Platform
 from lce_build.system.cache import cache_folder
-from lce_build.toolchains.gcc import Gcc, gcc_for
+from lce_build.toolchains.gcc import LIKE_GCC_14, Gcc, gcc_for
 from lce_build.wheels.tools import UNIX_PYTHON_FLAGS, Tools, alias
 
-# manylinux has GCC 14 or older. Since 15, `= {0}` clears only a union's first member, and C is C23.
-_LIKE_GCC_14 = {
-    "c": ["-fzero-init-padding-bits=unions", "-std=gnu17"],
-    "c++": ["-fzero-init-padding-bits=unions"],
-}
 _PROGRAMS = {"cc": "gcc", "c++": "g++", "fortran": "gfortran", "cpp": "cpp"}
 # No other compiler may stand in, as it would build for this machine's own system.
 _OTHER_NAMES = {"cc": ("cc", "clang"), "c++": ("c++", "clang++"), "fortran": ("f77", "f90", "f95")}
@@ -58,7 +53,7 @@ def gcc_tools(build: WheelBuild, lock: Lock, work: Path, prefixes: Sequence[Path
         "compiler_type": "gcc",
         "programs": {language: str(gcc.program(name)) for language, name in _PROGRAMS.items()},
         "flags": [*gcc.flags, "-fPIC", *maps],
-        "defaults": _LIKE_GCC_14,
+        "defaults": LIKE_GCC_14,
         "link_flags": [f"-specs={own / 'link.specs'}", f"-L{gcc.runtimes}", f"-L{own / 'lib'}"],
         "last_flags": [*last, *(f"-L{folder}" for folder in libraries)],
         "sysroot_libraries": str(gcc.sysroot / "usr/lib64"),

@@ -6,7 +6,7 @@ import hashlib
 import io
 import stat
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,21 +32,27 @@ def pack_wheel(
     target: Platform,
     built: Mapping[str, Path],
     metadata: bytes | None = None,
+    binaries: Sequence[Member] | None = None,
 ) -> bytes:
-    """Packs the sources and the file of each Bazel label. `metadata` replaces the plan's."""
+    """Packs the sources and the file of each Bazel label, or `binaries` in their place.
+
+    `metadata` replaces the plan's.
+    """
     distribution = plan.distribution
     info = f"{distribution.stem}.dist-info"
-    binaries = [(library.folder, built[library.label]) for library in plan.libraries]
-    binaries += [(f"{distribution.stem}.data/scripts", built[label]) for label in plan.scripts]
+    if binaries is None:
+        binaries = [
+            Member(name, file.read_bytes(), True) for name, file in binary_files(plan, built)
+        ]
     members = [
         *(Member(name, (root / name).read_bytes()) for name in plan.sources),
-        *(Member(f"{folder}/{file.name}", file.read_bytes(), True) for folder, file in binaries),
+        *binaries,
         *(
             Member(f"{info}/licenses/{name}", (root / name).read_bytes())
             for name in distribution.license_files
         ),
         Member(f"{info}/METADATA", metadata or distribution.metadata),
-        Member(f"{info}/WHEEL", _wheel_file(plan.platform(target).tags).encode()),
+        Member(f"{info}/WHEEL", wheel_file(plan.platform(target).tags).encode()),
     ]
     if distribution.entry_points:
         members.append(Member(f"{info}/entry_points.txt", distribution.entry_points.encode()))
@@ -56,11 +62,18 @@ def pack_wheel(
     return zip_wheel(members, info)
 
 
+def binary_files(plan: BazelPlan, built: Mapping[str, Path]) -> list[tuple[str, Path]]:
+    """Pairs the file of each Bazel label with its name in the wheel."""
+    files = [(library.folder, built[library.label]) for library in plan.libraries]
+    files += [(f"{plan.distribution.stem}.data/scripts", built[label]) for label in plan.scripts]
+    return [(f"{folder}/{file.name}", file) for folder, file in files]
+
+
 def zip_wheel(members: list[Member], dist_info: str) -> bytes:
     return _zip([*members, _record(f"{dist_info}/RECORD", members)])
 
 
-def _wheel_file(platforms: str) -> str:
+def wheel_file(platforms: str) -> str:
     tags = "".join(f"Tag: py3-none-{tag}\n" for tag in platforms.split("."))
     return f"Wheel-Version: 1.0\nGenerator: lce-build\nRoot-Is-Purelib: false\n{tags}"
 

@@ -15,6 +15,7 @@ from lce_build.archives.tar import Member, compress, pack_tar
 from lce_build.build.drivers.cmake_pinned import build_program, install_project, installed_targets
 from lce_build.build.options import BuildOptions
 from lce_build.checkpoint.stage import staged
+from lce_build.config.plan import Compiler
 from lce_build.config.tool_lock import SHIPPED, read_lock
 from lce_build.platforms.host import host_name
 from lce_build.platforms.table import PLATFORMS
@@ -53,15 +54,16 @@ def copy_of(project, folder, more="", swap=("", "")):
     return source
 
 
-def install(source, folder, target=LINUX):
+def install(source, folder, target=LINUX, compiler=Compiler.GCC):
     options = BuildOptions(history=folder / "history.json")
-    return install_project(source, folder / "bu ild", target, LOCK, options)
+    return install_project(source, folder / "bu ild", target, LOCK, options, compiler=compiler)
 
 
-def archive_of(source, folder, target=LINUX):
+def archive_of(source, folder, target=LINUX, compiler=Compiler.GCC):
     file = folder / f"root-1.2.3-{target.name}{'.zip' if target.system == 'windows' else '.tar.gz'}"
     (folder / "COPYING").write_text("Take it.\n")
-    pack_library(install(source, folder, target), target, file, [folder / "COPYING"], LOCK)
+    prefix = install(source, folder, target, compiler)
+    pack_library(prefix, target, file, [folder / "COPYING"], LOCK, compiler)
     return file
 
 
@@ -160,8 +162,7 @@ def test_archive_holds_both_libraries_and_the_licences(c_archive):
         "lib/libroot.so.1.2.3": "",
         "lib/pkgconfig/root.pc": "",
         "share/licenses/COPYING": "",
-        "share/licenses/toolchain/glibc.txt": "",
-        "share/licenses/toolchain/zig.txt": "",
+        "share/licenses/toolchain/gcc.txt": "",
     }
 
 
@@ -185,10 +186,12 @@ def test_example_runs_with_each_library(c_archive):
 
 
 @pytest.mark.extended
-def test_zig_stands_in_for_a_missing_gcc(cxx_archive, monkeypatch, tmp_path):
+@pytest.mark.parametrize(("compiler", "name"), [("gcc", "the pinned GCC"), ("clang", "zig cc")])
+def test_a_pinned_compiler_stands_in_for_a_missing_gcc(monkeypatch, tmp_path, compiler, name):
+    file = archive_of(CXX, tmp_path, compiler=Compiler(compiler))
     monkeypatch.setenv("PATH", str(tmp_path))
-    found = details(verify(cxx_archive, root=CXX))
-    assert "zig cc without its C++ runtime" in found["link static"]
+    found = details(verify_library(file, LINUX, CXX, "example.c", (), LOCK, Compiler(compiler)))
+    assert f"{name} without its C++ runtime" in found["link static"]
     assert found["run shared"] == found["run static"] == "12 -1 -2"
 
 
@@ -208,9 +211,9 @@ def test_cxx_archive_is_alike_at_any_path(cxx_archive, tmp_path):
     assert archive_of(copy_of(CXX, tmp_path), tmp_path).read_bytes() == cxx_archive.read_bytes()
 
 
-def check_cxx_users(file, compiler, launcher, folder):
+def check_cxx_users(file, notice, compiler, launcher, folder):
     prefix = unpacked(file, folder / "unpacked")
-    assert (prefix / "share/licenses/toolchain/libcxxabi.txt").is_file()
+    assert (prefix / "share/licenses/toolchain" / notice).is_file()
     static = prefix / "lib/libparse.a"
     shared = [prefix / "lib/libparse.so", f"-Wl,-rpath,{prefix}/lib"]
     for linking in ([static], [static, "-static"], shared):
@@ -220,7 +223,7 @@ def check_cxx_users(file, compiler, launcher, folder):
 
 @pytest.mark.extended
 def test_cxx_library_lives_beside_libstdcxx(cxx_archive, tmp_path):
-    check_cxx_users(cxx_archive, "g++", [], tmp_path)
+    check_cxx_users(cxx_archive, "gcc.txt", "g++", [], tmp_path)
     found = details(verify(cxx_archive, root=CXX))
     assert found["run shared"] == found["run static"] == "12 -1 -2"
     assert "all of lib/libparse.a" in details(verify(cxx_archive, example=None))["link static"]
@@ -231,7 +234,9 @@ def test_cxx_library_lives_beside_libstdcxx_on_a_raspberry_pi(tmp_path, require)
     compiler, target = "arm-linux-gnueabihf-g++", PLATFORMS["linux-armv7"]
     require(shutil.which(compiler) and shutil.which("qemu-arm"), f"{compiler} and qemu-user")
     file = archive_of(CXX, tmp_path, target)
-    check_cxx_users(file, compiler, ["qemu-arm", "-L", "/usr/arm-linux-gnueabihf"], tmp_path)
+    check_cxx_users(
+        file, "libcxxabi.txt", compiler, ["qemu-arm", "-L", "/usr/arm-linux-gnueabihf"], tmp_path
+    )
     report = verify(file, target, CXX)
     assert (details(report)["run static"], report.method) == ("12 -1 -2", Method.EMULATED)
 

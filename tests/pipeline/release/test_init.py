@@ -113,7 +113,14 @@ def test_lock_gives_any_project_pins_of_its_own(example):
     package = example("setuptools")
     package.lce_build("init")
     package.lce_build("lock")
-    assert list(plan_of(package)["tools"]) == ["zig", "bazel", "cmake", "ninja"]
+    assert list(plan_of(package)["tools"]) == [
+        "zig",
+        "bazel",
+        "cmake",
+        "ninja",
+        "gcc-linux-x86_64",
+        "gcc-linux-aarch64",
+    ]
 
 
 @pytest.mark.slow

@@ -14,10 +14,13 @@ from lce_build.build.drivers.bazel_objects import shared_objects
 from lce_build.build.drivers.bazel_remote import LOCAL, Remote
 from lce_build.build.governed_build import GovernedBuild
 from lce_build.build.options import BuildOptions
+from lce_build.config.plan import Compiler
 from lce_build.config.tool_lock import Lock
+from lce_build.platforms.table import BUILDABLE
 from lce_build.system.cache import cache_entry
 from lce_build.system.errors import BuildError
 from lce_build.system.files import fingerprint, sha256_of, write_atomically
+from lce_build.toolchains.gcc_projects import repository_command, uses_gcc
 from lce_build.toolchains.provision import provision
 from lce_build.toolchains.zig import zig_cache
 
@@ -37,7 +40,7 @@ _SETTINGS = (
 )
 
 
-def prepare_bazel(workspace: Path, lock: Lock) -> Bazel:
+def prepare_bazel(workspace: Path, lock: Lock, compiler: Compiler = Compiler.GCC) -> Bazel:
     """Installs the tools, and writes this machine's paths into an rc file of its own."""
     bazel, zig = (provision(lock.tool(name)) for name in ("bazel", "zig"))
     headers = [provision(tool) for tool in lock.tools if tool.name == "headers"]
@@ -46,6 +49,8 @@ def prepare_bazel(workspace: Path, lock: Lock) -> Bazel:
         modules += bazel_support.offline_modules(bazel.root)
     bazel_support.postdate_installation(bazel.root)
     output_base = cache_entry("bazel", f"output-{fingerprint(workspace)}", checkout=workspace)
+    if not any(uses_gcc(lock, target, compiler) for target in BUILDABLE.values()):
+        compiler = Compiler.CLANG
     settings = [
         *_SETTINGS,
         ("startup", f"--output_user_root={bazel_support.user_root(bazel.root)}"),
@@ -54,6 +59,8 @@ def prepare_bazel(workspace: Path, lock: Lock) -> Bazel:
         # The optimizing JIT costs a small build more than it saves.
         ("startup", "--host_jvm_args=-XX:TieredStopAtLevel=1"),
         *(("build", f"--override_module={module.name}={module}") for module in modules),
+        ("build", f"--define=lce_compiler={compiler.value}"),
+        ("build", f"--repo_env=LCE_INSTALL_GCC={repository_command(workspace, lock)}"),
         ("build", f"--repo_env=LCE_TOOL_ZIG={zig.root}"),
         *(("build", f"--repo_env=LCE_TOOL_HEADERS={tool.root}") for tool in headers),
         ("build", f"--sandbox_writable_path={zig_cache(zig)}"),
@@ -85,6 +92,7 @@ def build_labels(
     with tempfile.TemporaryDirectory() as scratch, objects as caching:
         events = Path(scratch, "events.json")
         arguments = [f"--platforms={platform}", f"--build_event_json_file={events}", *caching]
+        arguments.append("--features=lce_release")
         build = BazelBuild(remote.authorize(bazel), [*arguments, *remote.options, "--", *labels])
         with GovernedBuild(build, options) as governed:
             attempts = governed.run().attempts

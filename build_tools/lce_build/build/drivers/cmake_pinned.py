@@ -1,4 +1,4 @@
-"""Builds any CMake project with the pinned CMake, Ninja and zig, for this machine or another."""
+"""Builds any CMake project with the pinned CMake, Ninja and compiler, for any target."""
 
 import json
 import os
@@ -11,6 +11,7 @@ from typing import Any
 from lce_build.build.drivers.cmake import CMakeBuild, in_english
 from lce_build.build.governed_build import GovernedBuild
 from lce_build.build.options import BuildOptions
+from lce_build.config.plan import Compiler
 from lce_build.config.tool_lock import Lock
 from lce_build.governor import control
 from lce_build.platforms.host import host_name
@@ -19,6 +20,8 @@ from lce_build.system.cache import cache_folder
 from lce_build.system.console import say
 from lce_build.system.errors import BuildError, UsageError, suggest
 from lce_build.system.process import capture
+from lce_build.toolchains.gcc import Gcc
+from lce_build.toolchains.gcc_projects import cmake_toolchain, project_gcc
 from lce_build.toolchains.provision import provision
 from lce_build.toolchains.zig import CMAKE_TOOLCHAIN, cache_variables
 
@@ -45,9 +48,12 @@ def build_targets(
     target: Platform | None,
     lock: Lock,
     options: BuildOptions,
+    compiler: Compiler = Compiler.GCC,
 ) -> list[Path]:
     """Builds in place, and returns each name's file. No target means this machine's compiler."""
-    return _build(source, build, names, _variables(target, lock), lock, options)
+    gcc = project_gcc(lock, target, compiler) if target else None
+    variables = _variables(target, gcc, lock, is_release=False)
+    return _build(source, build, names, variables, lock, options)
 
 
 def build_program(
@@ -61,10 +67,12 @@ def build_program(
 ) -> Path:
     """Builds one stripped executable, which is fully static on Linux.
 
+    That takes musl, and so zig. A static glibc would still load parts of the system's.
     `defines` are the project's own cache variables, such as one that turns its tests off.
     """
     kind = {"LCE_RELEASE": "program", "BUILD_SHARED_LIBS": "OFF", "CMAKE_SKIP_RPATH": "ON"}
-    (program,) = _build_release(source, build, [name], target, {**defines, **kind}, lock, options)
+    variables = {**defines, **kind}
+    (program,) = _build_release(source, build, [name], target, None, variables, lock, options)
     if _targets(build)[name]["type"] != "EXECUTABLE":
         raise UsageError(f"CMake's target '{name}' is a library. Name an executable.")
     return program
@@ -77,16 +85,18 @@ def install_project(
     lock: Lock,
     options: BuildOptions,
     defines: Variables = _NONE,
+    compiler: Compiler = Compiler.GCC,
 ) -> Path:
     """Builds and installs a project, and returns its prefix.
 
     A project that makes only one kind of library at a time is built again for the static kind.
     """
     shared, static = ({**defines, "BUILD_SHARED_LIBS": value} for value in ("ON", "OFF"))
-    prefix = _install(source, build / "shared", target, shared, lock, options)
+    gcc = project_gcc(lock, target, compiler)
+    prefix = _install(source, build / "shared", target, gcc, shared, lock, options)
     if _static_libraries(prefix):
         return prefix
-    second = _install(source, build / "static", target, static, lock, options)
+    second = _install(source, build / "static", target, gcc, static, lock, options)
     if _headers(second) != _headers(prefix):
         say(
             "warning: the static libraries are left out, since their headers differ from those of "
@@ -100,7 +110,9 @@ def install_project(
 
 def installed_targets(source: Path, build: Path, lock: Lock) -> tuple[list[str], list[str]]:
     """Returns the executables (the installed ones, or else all) and the installed libraries."""
-    variables = {**_variables(PLATFORMS[host_name()], lock), **_RELEASE, "LCE_RELEASE": "library"}
+    host = PLATFORMS[host_name()]
+    variables = _variables(host, project_gcc(lock, host, Compiler.GCC), lock, is_release=True)
+    variables |= {**_RELEASE, "LCE_RELEASE": "library"}
     _ask_for_targets(build)
     cmake = provision(lock.tool("cmake")).entry
     outcome = capture([cmake, "-S", source, "-B", build, *_arguments(variables)], env=in_english())
@@ -118,13 +130,14 @@ def _install(
     source: Path,
     build: Path,
     target: Platform,
+    gcc: Gcc | None,
     defines: Variables,
     lock: Lock,
     options: BuildOptions,
 ) -> Path:
     origin = "@loader_path" if target.system == "macos" else "$ORIGIN"
     kind = {"CMAKE_INSTALL_RPATH": f"{origin}/../lib", **defines, "LCE_RELEASE": "library"}
-    _build_release(source, build, [], target, kind, lock, options)
+    _build_release(source, build, [], target, gcc, kind, lock, options)
     staged = build / control.FOLDER_NAME / "installed"
     outcome = capture(
         [provision(lock.tool("cmake")).entry, "--install", build],
@@ -143,6 +156,8 @@ def _install(
                 f"the project installs /{file.relative_to(staged).as_posix()}, outside its prefix. "
                 "Give install() a relative DESTINATION."
             )
+        if gcc and file.suffix in (".cmake", ".pc"):
+            file.write_bytes(_with_plain_libraries(file.read_bytes(), gcc))
         content = file.read_bytes()
         if place := next((place for place in places if place in content), None):
             raise BuildError(
@@ -150,6 +165,12 @@ def _install(
                 "this build has. Keep source and build folders out of what is installed."
             )
     return prefix
+
+
+def _with_plain_libraries(text: bytes, gcc: Gcc) -> bytes:
+    """Puts -lm for the toolchain's libm.so, and so on, since each user's compiler has its own."""
+    folders = b"|".join(re.escape(os.fsencode(folder)) for folder in (gcc.root, gcc.runtimes))
+    return re.sub(rb"(?:%b)[\w/.-]*/lib([\w+]+)\.(?:so|a)\b" % folders, rb"-l\1", text)
 
 
 def is_static_library(name: str) -> bool:
@@ -170,13 +191,15 @@ def _build_release(
     build: Path,
     names: Sequence[str],
     target: Platform,
+    gcc: Gcc | None,
     kind: Variables,
     lock: Lock,
     options: BuildOptions,
 ) -> list[Path]:
     """Builds so that no path reaches the result, or the keys of the compiler's cache."""
-    variables = {**_variables(target, lock), **_RELEASE, **kind}
-    places = {"source": source, "zig": provision(lock.tool("zig")).entry.with_name("lib")}
+    variables = {**_variables(target, gcc, lock, is_release=True), **_RELEASE, **kind}
+    places = {"source": source}
+    places |= {"gcc": gcc.root} if gcc else {"zig": Path(variables["LCE_ZIG"]).with_name("lib")}
     if headers := variables.get("LCE_HEADERS_DIR"):
         places["headers"] = Path(headers)
     spellings = {build.as_posix() + "/": ""}
@@ -190,7 +213,7 @@ def _build_release(
             (links / name).symlink_to(place)
             spellings |= dict.fromkeys([str(links / name), f"{links.name}/{name}"], name)
         source = links / "source"
-        variables["LCE_COMPILER_LAUNCHER"] = ";".join(_cached_compiler(build, lock))
+        variables["LCE_COMPILER_LAUNCHER"] = ";".join(_cached_compiler(build, gcc, lock))
         if headers:
             variables["LCE_HEADERS_DIR"] = links / "headers"
     maps = (f"-ffile-prefix-map={path}={name}" for path, name in spellings.items())
@@ -198,22 +221,27 @@ def _build_release(
     return _build(source, build, names, variables, lock, options)
 
 
-def _cached_compiler(build: Path, lock: Lock) -> list[str]:
-    """Returns the words that put ccache before zig."""
-    zig = provision(lock.tool("zig"))
-    variables = {
-        **cache_variables(zig),
-        "ZIG_LOCAL_CACHE_DIR": f"{control.FOLDER_NAME}/zig-cache",  # Preprocessing leaves files.
-        "ZIG_LIB_DIR": f"{control.FOLDER_NAME}/zig",
-        "CCACHE_CONFIGPATH": os.devnull,
-    }
+def _cached_compiler(build: Path, gcc: Gcc | None, lock: Lock) -> list[str]:
+    """Returns the words that put ccache before the compiler."""
+    variables = {"CCACHE_CONFIGPATH": os.devnull}
+    # Each of these folders is named by a digest of what it holds.
+    if gcc:
+        identity = cmake_toolchain(gcc, is_release=True).parent.name
+    else:
+        zig = provision(lock.tool("zig"))
+        identity = zig.root.name
+        variables |= {
+            **cache_variables(zig),
+            "ZIG_LOCAL_CACHE_DIR": f"{control.FOLDER_NAME}/zig-cache",  # Preprocessing fills it.
+            "ZIG_LIB_DIR": f"{control.FOLDER_NAME}/zig",
+        }
     settings = {
         "cache_dir": cache_folder("ccache"),
         "max_size": "1GiB",
         "base_dir": build,
         "hash_dir": "false",
-        "compiler_type": "clang",
-        "compiler_check": f"string:{zig.root.name}",  # That name is a digest of its packages.
+        "compiler_type": "gcc" if gcc else "clang",
+        "compiler_check": f"string:{identity}",
         "direct_mode": "false",  # It would overlook a new header that hides an old one.
         "sloppiness": "",
     }
@@ -225,12 +253,16 @@ def _cached_compiler(build: Path, lock: Lock) -> list[str]:
     ]
 
 
-def _variables(target: Platform | None, lock: Lock) -> dict[str, str | Path]:
+def _variables(
+    target: Platform | None, gcc: Gcc | None, lock: Lock, *, is_release: bool
+) -> dict[str, str | Path]:
     tools = {"CMAKE_MAKE_PROGRAM": "ninja"}
     if any(tool.name == "headers" for tool in lock.tools):
         tools["LCE_HEADERS_DIR"] = "headers"
     cross: Variables = {}
-    if target:
+    if gcc:
+        cross = {"CMAKE_TOOLCHAIN_FILE": cmake_toolchain(gcc, is_release=is_release)}
+    elif target:
         tools["LCE_ZIG"] = "zig"
         cross = {"CMAKE_TOOLCHAIN_FILE": CMAKE_TOOLCHAIN, "LCE_TARGET": target.name}
     return {**{name: provision(lock.tool(tool)).entry for name, tool in tools.items()}, **cross}

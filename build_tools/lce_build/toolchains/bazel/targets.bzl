@@ -1,4 +1,4 @@
-"""What zig builds for, under the names that release.yaml uses, and with which flags.
+"""What Bazel and CMake build for, under the names that release.yaml uses, and with which flags.
 
 CMake and lce-build read this too, so every value must stay a plain literal.
 """
@@ -7,6 +7,7 @@ CMake and lce-build read this too, so every value must stay a plain literal.
 # triple         Its suffix is the oldest glibc or macOS that loads the result, as the wheel's tag
 #                in release.yaml promises.
 # static_triple  For the program that CMake builds, since glibc cannot be linked statically.
+# gcc            The toolchain that is used unless a project chooses Clang.
 # libc_headers   Folders of zig's lib/libc/include. Naming only these keeps each sandbox small.
 TARGETS = {
     "linux-x86_64": {
@@ -14,6 +15,7 @@ TARGETS = {
         "cpu": "x86_64",
         "triple": "x86_64-linux-gnu.2.17",
         "static_triple": "x86_64-linux-musl",
+        "gcc": "@gcc-linux-x86_64//:gcc",
         "libc_headers": ["x86-linux-gnu", "generic-glibc", "x86-linux-any", "any-linux-any"],
     },
     "linux-aarch64": {
@@ -21,6 +23,7 @@ TARGETS = {
         "cpu": "aarch64",
         "triple": "aarch64-linux-gnu.2.17",
         "static_triple": "aarch64-linux-musl",
+        "gcc": "@gcc-linux-aarch64//:gcc",
         "libc_headers": ["aarch64-linux-gnu", "generic-glibc", "aarch64-linux-any", "any-linux-any"],
     },
     "linux-armv7": {
@@ -62,7 +65,7 @@ TARGETS = {
     },
 }
 
-# For compiles and links alike. Faster instructions are chosen at run time.
+# For zig's compiles and links alike. Faster instructions are chosen at run time.
 CPU_FLAGS = ["-mcpu=baseline"]
 
 COMPILE_FLAGS = [

@@ -1,4 +1,4 @@
-"""A Bazel platform and a C++ toolchain for one target, with zig as compiler and linker."""
+"""A C++ toolchain for one target, with zig as compiler and linker."""
 
 load("@bazel_tools//tools/build_defs/cc:action_names.bzl", "ACTION_NAMES")
 load(
@@ -84,16 +84,12 @@ _zig_config = rule(
 )
 
 def zig_toolchain(name, target):
-    """Declares the platform `name` and the toolchain that builds for it.
+    """Declares the cc_toolchain `name`_zig.
 
     Args:
       name: A key of TARGETS.
       target: Its value.
     """
-    constraints = ["@platforms//os:" + target["os"], "@platforms//cpu:" + target["cpu"]]
-    constraints.append(":musl" if "musl" in target["triple"] else ":usual_libc")
-    native.platform(name = name, constraint_values = constraints)
-
     driver, compiler, linker, empty = [name + "_" + n for n in ("driver", "cc", "ld", "empty")]
     native.filegroup(name = empty)
     native.filegroup(name = driver, srcs = ["zig.sh", _ZIG])
@@ -118,10 +114,4 @@ def zig_toolchain(name, target):
         objcopy_files = empty,
         strip_files = empty,
         supports_param_files = False,
-    )
-    native.toolchain(
-        name = name + "_toolchain",
-        target_compatible_with = constraints,
-        toolchain = name + "_zig",
-        toolchain_type = "@bazel_tools//tools/cpp:toolchain_type",
     )

@@ -8,22 +8,17 @@
 #   LCE_COMPILE_OPTIONS    further options, which a project cannot overwrite as it can CMAKE_C_FLAGS
 include_guard(GLOBAL)
 cmake_policy(VERSION 3.21...4.4)
-include("${CMAKE_CURRENT_LIST_DIR}/bzl.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/common.cmake")
 
 file(TO_CMAKE_PATH "${LCE_ZIG}" _lce_zig)
 if(NOT EXISTS "${_lce_zig}" OR IS_DIRECTORY "${_lce_zig}")
   message(FATAL_ERROR "${LCE_ZIG} is not a program. Correct LCE_ZIG, or set it to nothing to use "
                       "the pinned zig.")
 endif()
-list(APPEND CMAKE_TRY_COMPILE_PLATFORM_VARIABLES LCE_TARGET LCE_ZIG LCE_RELEASE)
+list(APPEND CMAKE_TRY_COMPILE_PLATFORM_VARIABLES LCE_TARGET LCE_ZIG)
 
-set(_lce_facts "${CMAKE_CURRENT_LIST_DIR}/../bazel/targets.bzl")
 foreach(key os cpu triple static_triple)
   lce_read_target_fact("${_lce_facts}" ${LCE_TARGET} ${key} _lce_${key})
-endforeach()
-foreach(name CPU_FLAGS COMPILE_FLAGS RELEASE_COMPILE_FLAGS RELEASE_LINK_FLAGS)
-  lce_read_list("${_lce_facts}" ${name} _lce_${name})
-  list(JOIN _lce_${name} " " _lce_${name})
 endforeach()
 
 set(_lce_system_linux Linux)
@@ -80,9 +75,6 @@ foreach(language C CXX)
   # Recognizing the compiler must not link, or zig would compile libc++ for debugging too.
   set(CMAKE_${language}_COMPILER_ID_FLAGS_ALWAYS -c)
 endforeach()
-foreach(option IN LISTS LCE_COMPILE_OPTIONS)
-  add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX,ASM>:${option}>")
-endforeach()
 if(LCE_RELEASE AND _lce_os STREQUAL "windows")  # Or each object would record its own path.
   add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:SHELL:-Xclang -object-file-name=o>")
 elseif(LCE_RELEASE STREQUAL "library" AND _lce_os STREQUAL "linux")
@@ -98,18 +90,7 @@ set(CMAKE_LINK_DEPENDS_USE_LINKER OFF)
 set(CMAKE_STRIP "" CACHE FILEPATH "Unused")
 set(CMAKE_INSTALL_NAME_TOOL "${_lce_zig}" CACHE FILEPATH "Unused, but CMake insists on one")
 set(CMAKE_BUILD_WITH_INSTALL_NAME_DIR ON)
-foreach(kind LIBRARY INCLUDE)
-  set(CMAKE_FIND_ROOT_PATH_MODE_${kind} ONLY)
-endforeach()
-if(LCE_RELEASE)  # It takes no flags and no libraries from this machine.
-  foreach(variable ASMFLAGS CFLAGS CXXFLAGS LDFLAGS RCFLAGS PKG_CONFIG_PATH)
-    unset(ENV{${variable}})
-  endforeach()
-  set(ENV{PKG_CONFIG_LIBDIR} "${CMAKE_BINARY_DIR}")
-  set(CMAKE_FIND_ROOT_PATH "${CMAKE_SOURCE_DIR}" "${CMAKE_BINARY_DIR}" ${LCE_HEADERS_DIR})
-  set(CMAKE_FIND_ROOT_PATH_MODE_PACKAGE ONLY)
-endif()
-# Those modes do nothing without a root, and this machine's headers and libraries would be found.
+# The find modes do nothing without a root, and this machine's headers and libraries would be found.
 if(NOT CMAKE_FIND_ROOT_PATH AND NOT CMAKE_SYSROOT)
   foreach(prefix "" /usr /usr/local)
     foreach(folder include lib lib64 lib/${CMAKE_HOST_SYSTEM_PROCESSOR}-linux-gnu)

@@ -1,0 +1,24 @@
+#!/bin/sh
+# Runs GCC for one Bazel action. gcc_toolchain.bzl sets GCC_TRIPLE and GCC_PROGRAM.
+set -eu
+
+# Bazel rejects absolute header paths in a compile's dependency file. A link needs the real folder,
+# or ld would not see that libc.so is in the sysroot, and would take this machine's glibc.
+root=${0%/*}
+case " $* " in
+  *" -c "*) ;;
+  *) root=$(readlink -f "$root/linker/ld") && root=${root%/linker/ld} ;;
+esac
+
+program=$root/bin/$GCC_TRIPLE-$GCC_PROGRAM
+[ "$GCC_PROGRAM" != gcc-ar ] || exec "$program" "$@"
+export LCE_GCC_RUNTIMES="$root/runtimes"
+[ -z "${GCC_RELEASE-}" ] || set -- "-specs=$root/release.specs" "$@"
+set -- "$program" "--sysroot=$root/$GCC_TRIPLE/sysroot" "-B$root/runtimes/" "-B$root/linker/" \
+  "-specs=$root/always.specs" "$@"
+
+# The memory governor is found as zig.sh finds it.
+for launch in ../../.lce-build/launch ../../../../../.lce-build/launch; do
+  [ ! -x "$launch" ] || exec "$launch" "$@"
+done
+exec "$@"

@@ -1,0 +1,31 @@
+# The body of the CMake toolchain file for a manylinux GCC, which ../gcc_projects.py writes. It
+# reads the variables that zig.cmake describes, but for LCE_TARGET and LCE_ZIG.
+include_guard(GLOBAL)
+cmake_policy(VERSION 3.21...4.4)
+include("${CMAKE_CURRENT_LIST_DIR}/common.cmake")
+
+set(CMAKE_SYSTEM_NAME Linux)
+set(CMAKE_C_COMPILER "${_lce_scripts}/gcc")
+set(CMAKE_ASM_COMPILER "${_lce_scripts}/gcc")
+set(CMAKE_CXX_COMPILER "${_lce_scripts}/g++")
+set(CMAKE_Fortran_COMPILER "${_lce_scripts}/gfortran")
+foreach(tool AR RANLIB NM LINKER OBJCOPY OBJDUMP READELF STRIP)
+  string(TOLOWER ${tool} _lce_name)
+  string(REGEX REPLACE "^(ar|ranlib|nm)$" "gcc-\\1" _lce_name ${_lce_name})  # For LTO.
+  string(REPLACE linker ld _lce_name ${_lce_name})
+  set(CMAKE_${tool} "${_lce_programs}${_lce_name}" CACHE FILEPATH "From the pinned toolchain")
+endforeach()
+foreach(language C CXX Fortran)
+  set(CMAKE_${language}_COMPILER_AR "${CMAKE_AR}")
+  set(CMAKE_${language}_COMPILER_RANLIB "${CMAKE_RANLIB}")
+endforeach()
+if(LCE_COMPILER_LAUNCHER)
+  set(CMAKE_C_COMPILER_LAUNCHER ${LCE_COMPILER_LAUNCHER})
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${LCE_COMPILER_LAUNCHER})
+endif()
+set(CMAKE_USER_MAKE_RULES_OVERRIDE "${CMAKE_CURRENT_LIST_DIR}/gcc_rules.cmake")
+set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
+if(LCE_RELEASE)
+  # Only the same GCC could link a static library that has nothing but LTO's bytecode.
+  add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX,Fortran>:-ffat-lto-objects>")
+endif()
