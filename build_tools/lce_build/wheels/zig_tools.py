@@ -31,8 +31,8 @@ _LINKER_FLAGS = {
     # MSVC's binaries hold neither symbols nor unused functions.
     "windows": ("-s", "--gc-sections", "--no-insert-timestamp"),
 }
-# CMake reads this after its own rules for MinGW, and then names files as it does for MSVC.
-_CMAKE_RULES = Path(__file__).with_name("msvc_names.cmake")
+# CMake reads this after its own rules for MinGW, and then does as it would for MSVC.
+_CMAKE_RULES = Path(__file__).with_name("msvc_rules.cmake")
 
 
 def zig_tools(build: WheelBuild, lock: Lock, work: Path, prefixes: Sequence[Path]) -> Tools:
@@ -77,7 +77,8 @@ def zig_tools(build: WheelBuild, lock: Lock, work: Path, prefixes: Sequence[Path
             *("--target=pe-x86-64", f"--preprocessor={work}/bin/cc", *preprocessor),
         )
         cmake["CMAKE_RC_COMPILER"] = str(work / "bin" / "windres")
-        cmake["CMAKE_USER_MAKE_RULES_OVERRIDE"] = str(_CMAKE_RULES)
+        for ending in ("", "_C", "_CXX"):  # A project may set one of them itself.
+            cmake[f"CMAKE_USER_MAKE_RULES_OVERRIDE{ending}"] = str(_CMAKE_RULES)
     default = ".".join(map(str, build.oldest_system))
     macos = {macos_version.VARIABLE: os.environ.get(macos_version.VARIABLE) or default}
     return Tools(

@@ -1,6 +1,7 @@
 """Where zig's Clang stands in for another compiler, a wheel acts alike or is refused."""
 
 import subprocess
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -54,6 +55,20 @@ def shell(require, tmp_path):
 def test_c_means_on_windows_what_it_means_to_msvc(example):
     (result,) = example(PROJECTS / "like_msvc", WINDOWS).build(f"--target={WINDOWS}").values()
     assert result["tested"]
+
+
+def test_meson_names_a_dll_as_it_does_with_msvc(example):
+    package = example("meson-python", WINDOWS)
+    (package.root / "one.c").write_text("__declspec(dllexport) int one(void) { return 1; }\n")
+    (package.root / "one.rc").write_text('STRINGTABLE { 1 "one" }\n')
+    package.append(
+        "meson.build",
+        "shared_library('one', 'one.c', import('windows').compile_resources('one.rc'),\n"
+        "  install: true, install_dir: import('python').find_installation().get_install_dir())\n",
+    )
+    package.build(f"--target={WINDOWS}")
+    with zipfile.ZipFile(next(package.dist.glob("*.whl"))) as wheel:
+        assert "one.dll" in (Path(name).name for name in wheel.namelist())
 
 
 @pytest.mark.parametrize("target", [WINDOWS, ARM])

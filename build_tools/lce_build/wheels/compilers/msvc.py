@@ -31,6 +31,8 @@ SEMANTICS = (
     "-fcommon",
     # Otherwise __declspec(thread), __declspec(align) and #pragma comment would be ignored.
     "-fms-extensions",
+    "-D_M_X64=100",
+    "-D_M_AMD64=100",
     # MSVC lets any code call _xgetbv. Clang never emits it unasked.
     "-mxsave",
 )

@@ -16,5 +16,8 @@ elseif(UNIX)
   set_target_properties(_module PROPERTIES INSTALL_RPATH "$ORIGIN")
   target_link_options(core PRIVATE
     "LINKER:-Bsymbolic-functions,--wrap=getpid,--defsym=other_name=lrand48,--gc-sections")
+else()
+  file(WRITE "${CMAKE_BINARY_DIR}/core.rc" "#include <windows.h>\nSTRINGTABLE { 1 \"core\" }\n")
+  target_sources(core PRIVATE "${CMAKE_BINARY_DIR}/core.rc")
 endif()
 install(TARGETS _module core DESTINATION pair)

@@ -22,6 +22,7 @@ bool obeys_linker_options() { return true; }
 #endif
 
 #ifdef _WIN32
+static_assert(WIN32 && _WINDOWS, "CMake defines these for MSVC.");
 // One explicit export must not end the export of all the rest.
 extern "C" __declspec(dllexport) void marked() {}
 #endif

@@ -1,8 +1,0 @@
-# Gives a Windows build with MinGW's headers the file names and exports of one with MSVC.
-set(CMAKE_SHARED_LIBRARY_PREFIX "")
-set(CMAKE_SHARED_MODULE_PREFIX "")
-set(CMAKE_STATIC_LIBRARY_PREFIX "")
-set(CMAKE_STATIC_LIBRARY_SUFFIX ".lib")
-set(CMAKE_IMPORT_LIBRARY_PREFIX "")
-set(CMAKE_IMPORT_LIBRARY_SUFFIX ".lib")
-set(CMAKE_SUPPORT_WINDOWS_EXPORT_ALL_SYMBOLS 1)

@@ -1,0 +1,13 @@
+# Gives a Windows build with MinGW's headers the file names, exports and macros of one with MSVC.
+set(CMAKE_SHARED_LIBRARY_PREFIX "")
+set(CMAKE_SHARED_MODULE_PREFIX "")
+set(CMAKE_STATIC_LIBRARY_PREFIX "")
+set(CMAKE_STATIC_LIBRARY_SUFFIX ".lib")
+set(CMAKE_IMPORT_LIBRARY_PREFIX "")
+set(CMAKE_IMPORT_LIBRARY_SUFFIX ".lib")
+set(CMAKE_SUPPORT_WINDOWS_EXPORT_ALL_SYMBOLS 1)
+foreach(language C CXX)
+  if(NOT CMAKE_${language}_FLAGS_INIT MATCHES "-D_WINDOWS")
+    string(APPEND CMAKE_${language}_FLAGS_INIT " -DWIN32 -D_WINDOWS")
+  endif()
+endforeach()
