@@ -131,6 +131,8 @@ def _files_in(folder: Path, targets: list[str], named: list[Artifact]) -> list[P
     if all(artifact.kind is not Kind.WHEEL for artifact in named):
         wheels = sorted(folder.glob("*.[wW][hH][lL]"))
         files |= {wheel: Inspection.target_of(wheel) for wheel in wheels}
+        if "macos-universal2" not in targets:  # Then Apple silicon's runner verifies those.
+            files = {file: name.replace("universal2", "arm64") for file, name in files.items()}
     for target in targets:
         if target not in PLATFORMS:
             raise UsageError(f"there is no target '{target}'. {suggest(target, PLATFORMS)}")

@@ -10,6 +10,7 @@ from lce_build.builders import artifacts_of
 from lce_build.config.artifact import BACKEND
 from lce_build.config.plan import Plan
 from lce_build.config.wheel_builds import planned_builds
+from lce_build.governor.budget import Figure
 from lce_build.release.loop import Results, produce
 from lce_build.release.workspace import open_workspace
 from lce_build.system.console import say
@@ -94,8 +95,13 @@ def _try_out(project: Plan, identifiers: set[str]) -> dict[str, str]:
     with scratch_folder() as dist, open_workspace(project.root, project.dist) as workspace:
         plan = _with_backend(replace(workspace.read_plan(), dist=dist))
         wheels = [artifact for artifact in artifacts_of(plan) if artifact.identifier in identifiers]
+        memory, jobs = plan.build.memory, plan.build.jobs
+        options = BuildOptions(
+            memory=(memory, "release.yaml's") if memory else None,
+            jobs=Figure(jobs, "from release.yaml") if jobs else None,
+        )
         with suppress(BuildError):  # The results say which failed.
-            produce(wheels, plan, workspace, BuildOptions(), LOCAL, results.update)
+            produce(wheels, plan, workspace, options, LOCAL, results.update)
     return {
         wheel.target.name: result.failure.splitlines()[0].rstrip(".:") if result else "unfinished"
         for wheel in wheels
