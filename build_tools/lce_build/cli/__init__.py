@@ -55,6 +55,7 @@ _COMMANDS = {
         "add_provision_arguments",
         "run_provision",
     ),
+    "toolchain": _Command("Print the path of a CMake toolchain file for a target.", "toolchain"),
     "doctor": _Command("Check that this machine has what a build needs.", "doctor"),
     "cache": _Command("Show what the cache holds, or prune it.", "cache"),
     "explain": _Command("Find the cause of a failed build in its log.", "explain"),

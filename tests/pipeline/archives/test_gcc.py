@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from lce_build.archives.objects import read_members, read_object
 from lce_build.build.drivers.bazel_pinned import prepare_bazel
 from lce_build.build.drivers.cmake_pinned import build_targets
 from lce_build.build.options import BuildOptions
@@ -21,6 +22,7 @@ from lce_build.platforms.table import PLATFORMS
 from lce_build.system.cache import cache_folder
 from lce_build.system.errors import BuildError, UsageError
 from lce_build.toolchains.gcc_projects import uses_gcc
+from lce_build.toolchains.provision import provision
 from lce_build.verify import elf
 from lce_build.wheels.bazel_runtimes import refuse_zig_components
 from tests.engine.builds.support import bazel_of, run
@@ -118,6 +120,18 @@ def test_a_build_in_place_needs_no_runtime_beside_it(builder, tmp_path, compiler
     assert (b"GCC: (conda" in library.read_bytes()) == (compiler is Compiler.GCC)
     assert not [name for name in elf.read("", library).libraries if "c++" in name]
     assert not elf.search_paths(elf.read("", library))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("options", "name"), [((), "GNU"), (("--compiler=clang",), "Clang")])
+def test_plain_cmake_takes_the_printed_toolchain_file(builder, tmp_path, options, name):
+    file = lce_build(tmp_path, "toolchain", ARM.name, *options).stdout.splitlines()[-1]
+    cmake, ninja = (provision(LOCK.tool(tool)).entry for tool in ("cmake", "ninja"))
+    settings = ["-GNinja", f"-DCMAKE_MAKE_PROGRAM={ninja}", f"--toolchain={file}"]
+    assert f"identification is {name}" in output(cmake, "-S", C, "-B", tmp_path, *settings)
+    output(ninja, "-C", tmp_path, "root")
+    ((_, member),) = read_members((tmp_path / "libroot.a").read_bytes())
+    assert read_object(member).platform == ARM.name
 
 
 @pytest.mark.slow
