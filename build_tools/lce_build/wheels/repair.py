@@ -19,7 +19,7 @@ _TOOL = """\
 #!/bin/sh
 [ "$1" = repair ] && shift && set -- repair {options} "$@"
 unset LD_LIBRARY_PATH PYTHONPATH
-PATH={helpers}:$PATH SOURCE_DATE_EPOCH=315532800 exec {python} -m {tool} "$@"
+PATH={path} SOURCE_DATE_EPOCH=315532800 exec {python} -m {tool} "$@"
 """
 # These only check a wheel, as verification does.
 _CHECK = re.compile(r"(pipx run |uvx |python3? -m )?(abi3audit|delocate-listdeps) [^;|&<>]*")
@@ -100,7 +100,9 @@ def _write_tools(workspace: Workspace) -> Path:
         "auditwheel": f"--ldpaths={own}{search} {shlex.quote(f'--exclude={manylinux.MUSL}')}",
         "delvewheel": f"--add-path={search} --ignore-existing --analyze-existing",
     }
-    paths = {"helpers": shlex.quote(str(toolchain.helpers)), "python": shlex.quote(sys.executable)}
+    # With this machine's programs, auditwheel would ask its package managers for a second SBOM.
+    path = f"{toolchain.helpers}:{toolchain.work / 'bin'}"
+    paths = {"path": shlex.quote(path), "python": shlex.quote(sys.executable)}
     for tool, options in tools.items():
         write_script(folder / tool, _TOOL.format(tool=tool, options=options, **paths))
     return folder

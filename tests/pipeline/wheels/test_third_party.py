@@ -1,6 +1,7 @@
 """The licences and the SBOM in a wheel that a project's backend builds."""
 
 import json
+import re
 import zipfile
 from pathlib import Path
 
@@ -9,6 +10,9 @@ from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
 from packageurl import PackageURL
 
+from lce_build.platforms.table import PLATFORMS
+from lce_build.toolchains.zig_notices import zig_components
+from lce_build.wheels.sbom import sbom_of
 from tests.pipeline.core.support import edit
 
 pytestmark = [pytest.mark.slow, pytest.mark.extended]
@@ -51,6 +55,8 @@ def test_a_native_wheel_names_what_came_from_each_source(example, require):
     libraries = 'libraries=["known", "unknown", "ffi", "yaml", "gomp"]'
     link(package, libraries, "known", "unknown", "ffi_call", "yaml_get_version", "omp_get_wtime")
     package.append("before.sh", BEFORE_ALL)
+    repair = "auditwheel repair --strip -w {dest_dir} {wheel}"
+    package.append("pyproject.toml", f"repair-wheel-command = '{repair}'\n")
     package.append(
         "release.yaml",
         "version: 2\nwheels: {before_all: sh before.sh, libraries: [yaml], glibc: 2.34}\n",
@@ -74,6 +80,8 @@ def test_a_native_wheel_names_what_came_from_each_source(example, require):
 def test_a_windows_wheel_names_its_runtime_and_its_dll(example):
     package = example("setuptools", "windows-x86_64")
     link(package, 'libraries=["yaml"]', "yaml_get_version")
+    repair = "delvewheel repair --no-mangle-all -w {dest_dir} {wheel}"
+    package.append("pyproject.toml", f"repair-wheel-command = '{repair}'\n")
     package.append("release.yaml", "version: 2\nwheels: {libraries: [yaml], builder: backend}\n")
     package.build("--target=windows-x86_64")
     components, texts = notices_of(package)
@@ -81,3 +89,11 @@ def test_a_windows_wheel_names_its_runtime_and_its_dll(example):
     assert components["yaml"]["licenses"] == [{"expression": "MIT"}]
     assert "Zope Public License" in texts["toolchain/mingw-w64.txt"]
     assert any(path.startswith("bundled/yaml/") for path in texts)
+
+
+@pytest.mark.parametrize("target", ["musllinux-x86_64", "windows-x86_64"])
+def test_the_version_of_each_of_zigs_runtimes_is_found(target, tmp_path):
+    components = zig_components("1.0", PLATFORMS[target], has_cxx=True)
+    document = json.loads(sbom_of("a.whl", b"Name: a\nVersion: 1\n", components, tmp_path))
+    versions = [each["version"] for each in document["components"]]
+    assert len(versions) == 5 and all(re.fullmatch(r"\d+(\.\d+)+", each) for each in versions)
