@@ -82,8 +82,10 @@ def test_whole_release(bazel_host, require, tmp_path):
         assert methods[kind, "linux-x86_64"] == "native"
         for target in ("linux-aarch64", "linux-armv7", "windows-x86_64"):
             assert methods[kind, target] == "emulated"
-    for target in ("macos-arm64", "macos-x86_64", "musllinux-x86_64", "musllinux-aarch64"):
+    for target in ("macos-arm64", "macos-x86_64"):
         assert methods["wheel", target] == "inspected"
+    assert methods["wheel", "musllinux-x86_64"] == "native"
+    assert methods["wheel", "musllinux-aarch64"] == "emulated"
     assert methods["image", "linux"] == "emulated"
     (archive,) = dist.glob("lce-*-linux-armv7.tar.gz")
     with tarfile.open(archive) as tar:

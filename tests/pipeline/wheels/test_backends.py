@@ -50,7 +50,7 @@ def test_cmake_finds_a_free_threaded_python_in_a_cross_build(example):
 def test_meson_python(example):
     package = example("meson-python")
     results = package.build("--target=musllinux-x86_64,macos-arm64")
-    assert methods(results) == [("inspected", False)] * 2
+    assert methods(results) == [("native", True), ("inspected", False)]
     tags = ["macosx_13_0_arm64", "musllinux_1_2_x86_64"]
     assert package.wheels() == [f"adder-1.0-cp311-cp311-{tag}.whl" for tag in tags]
 
