@@ -57,3 +57,60 @@ levenshtein==0.28.0: {}
 rapidfuzz==4.0.1:
   <<: *pytest
   test_command: pytest -q {project}/tests/test_fuzz.py
+
+# These are built for Linux alone. `debian_sources` are unpacked in the folder $SOURCES.
+cffi==2.1.1:
+  targets: &linux [linux-x86_64, linux-aarch64]
+  libraries: [libffi]
+  test_requires: [pytest]
+  test_command: pytest -q {project}/src/c/test_c.py
+pillow==13.0.0:
+  targets: *linux
+  glibc: "2.28"
+  before_all: ""
+  libraries: [freetype, lcms2, libjpeg-turbo, libtiff, libwebp-base, openjpeg, zlib]
+  config_settings:
+    platform-guessing: disable
+    freetype: enable
+    jpeg2000: enable
+    lcms: enable
+    tiff: enable
+    webp: enable
+  test_requires: [pytest, packaging]
+  test_extras: []
+  test_command: >-
+    cd {project} && python selftest.py && pytest -q Tests/test_file_jpeg.py Tests/test_file_webp.py
+    Tests/test_imagefont.py Tests/test_image_resample.py
+pycryptodome==4.8.1:
+  targets: *linux
+  test_command: >-
+    python -m unittest Crypto.SelfTest.Cipher.test_GCM.GcmTests Crypto.SelfTest.Hash.test_SHAKE
+    Crypto.SelfTest.PublicKey.test_RSA Crypto.SelfTest.PublicKey.test_ECC_Ed25519
+pykdtree==1.4.3:
+  targets: *linux
+  test_requires: [pytest]
+  test_command: pytest -q --pyargs pykdtree.test_tree
+lxml==6.2.1:
+  targets: *linux
+  debian_sources: [libxml2, libxslt]
+  libraries: [zlib]
+  environment: {STATIC_DEPS: "false"} # It would download them.
+  before_all: >-
+    for name in libxml2 libxslt; do (mkdir $name && cd $name &&
+    $SOURCES/$name-*/configure --host=$LCE_BUILD_TRIPLE --prefix=$LCE_BUILD_PREFIX
+    --disable-shared --disable-maintainer-mode --without-python --without-lzma --without-crypto &&
+    make -j2 install) || exit; done
+  test_command: >-
+    cd {project}/src/lxml && python -m unittest tests.test_xslt tests.test_xpathevaluator
+    tests.test_xmlschema tests.test_objectify
+numpy==2.4.6:
+  targets: *linux
+  libraries: [openblas]
+  before_build: ""
+  before_test: ""
+  config_settings: {setup-args: [-Dallow-noblas=false]}
+  test_requires: [pytest, hypothesis]
+  test_command: >-
+    pytest -q -m "not slow" --pyargs numpy._core.tests.test_longdouble
+    numpy._core.tests.test_umath_accuracy numpy._core.tests.test_einsum
+    numpy.fft numpy.linalg.tests.test_regression

@@ -1,4 +1,4 @@
-"""Times `lce-build wheel` against an emulated compiler, and five Pythons against one."""
+"""Times `lce-build wheel` against an emulated compiler or another commit, and five Pythons."""
 
 import os
 import shlex
@@ -18,7 +18,8 @@ from lce_build.system.process import Command, capture
 from lce_build.toolchains.conda import libraries_for
 
 _LIBRARY = ("sentencepiece", "0.2.1")
-_EXAMPLE = Path(__file__).parents[2] / "examples/wheels/scikit-build-core"
+_ROOT = Path(__file__).parents[2]
+_EXAMPLE = _ROOT / "examples/wheels/scikit-build-core"
 _GCC = "aarch64-conda-linux-gnu"
 
 
@@ -39,7 +40,7 @@ def against_emulation() -> None:
     """Only the peer's compiler is emulated. In cibuildwheel, its Python and pip are too."""
     if not (qemu := shutil.which("qemu-aarch64")):
         raise UsageError("qemu-aarch64 is not on PATH. Install qemu-user.")
-    sdist = sdist_of("kiwisolver", listed()["kiwisolver"][0])
+    sdist = sdist_of("kiwisolver", listed()["kiwisolver"].version)
     prefix = libraries_for(["gxx_impl_linux-aarch64"], PLATFORMS["linux-aarch64"], (2, 28))
     emulator = [qemu, "-L", str(prefix / _GCC / "sysroot")]
     with tempfile.TemporaryDirectory() as scratch:
@@ -59,6 +60,26 @@ def against_emulation() -> None:
         peer = _seconds([sys.executable, "-m", "build", "--wheel", source], variables)
     print(f"kiwisolver for AArch64: {ours:.0f} s, and {peer:.0f} s with GCC under qemu")
     print(f"{peer / ours:.1f}x faster")
+
+
+def from_an_empty_cache(revision: str) -> None:
+    """Times a first wheel, with all that it downloads and sets up, here and at another commit."""
+    sdist, seconds = sdist_of("kiwisolver", listed()["kiwisolver"].version), []
+    with tempfile.TemporaryDirectory() as scratch:
+        archive = Path(scratch, "other.tar")
+        _seconds(["git", "-C", _ROOT, "archive", f"--output={archive}", revision, "build_tools"])
+        shutil.unpack_archive(archive, scratch)
+        for number, root in enumerate((_ROOT, scratch)):
+            variables = {
+                "PYTHONPATH": f"{root}/build_tools",
+                "LCE_BUILD_CACHE": f"{scratch}/cache-{number}",
+                "PIP_NO_CACHE_DIR": "1",
+            }
+            options = ["-o", scratch, "--target=linux-aarch64", "--python=3.12"]
+            seconds.append(_seconds([*LCE_BUILD, "wheel", sdist, *options], variables))
+    ours, other = seconds
+    print(f"kiwisolver for AArch64: {ours:.0f} s, and {other:.0f} s at {revision}")
+    print(f"{ours / other:.2f}x the time")
 
 
 def five_pythons() -> None:
