@@ -43,6 +43,7 @@ def provision(tool: Tool, host: str | None = None) -> Installed:
     name = f"{tool.name}-{fingerprint(tool.source, *hashes, *groups)}"
     root = cache_folder("tools") / name
     is_windows_program = system.startswith("windows-") and tool.source != "conda-headers"
+    is_windows_program &= not tool.entry.endswith(".dll")
     entry = root / (f"{tool.entry}.exe" if is_windows_program else tool.entry)
 
     def install(folder: Path) -> None:

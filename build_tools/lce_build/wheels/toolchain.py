@@ -95,6 +95,9 @@ class Toolchain:
         if specs := self.build.settings.libraries:
             root = conda.libraries_for(specs, self.build.platform, self.build.oldest_system)
             found.append(root / "Library" if self.build.platform.system == "windows" else root)
+        if (platform := self.build.platform).system == "windows":
+            openmp = provision(self.lock.tool("openmp-windows"), platform.name)
+            found.append(openmp.root / "Library")
         return found
 
     @property

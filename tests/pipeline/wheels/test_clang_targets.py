@@ -131,6 +131,7 @@ def test_a_link_obeys_a_version_script_and_records_its_libraries(shell):
     (sh.work / "exports").write_text("{ global: two; absent; local: *; };\n")
     sh.run("cc -c one.c && ar rc libone.a one.o")
     sh.run("cc -shared two.c -L. -lone -lm -Wl,--version-script=exports -o two.so")
+    sh.run("echo 'int main(void) {}' | cc -xc - -o program")
     assert sh.binary("two.so").exports == ("two",)
     assert str(sh.work / "libone.a") in (sh.work / LINK_INPUTS).read_text().splitlines()
 

@@ -34,7 +34,7 @@ FOR_THE_COMPILER = {
     "/arch:AVX": "-mavx",
     "-arch:AVX2": "-march=x86-64-v3",
     "/arch:AVX512": "-march=x86-64-v4",
-    "-openmp": "-fopenmp",
+    "-openmp": "-fopenmp -Xclang --dependent-lib=libomp",
     **dict.fromkeys(["/fp:fast", "/GR-", "/MT", "/EHsc", "/Zc:__cplusplus", "/bigobj"], ""),
     **dict.fromkeys(["/W4", "/we4013", "/permissive-", "/GL", "/Ot", "/Zi", "/guard:cf"], ""),
 }

@@ -26,7 +26,8 @@ _FILE_NAMES = {
 _LIBRARY = re.compile(r"[^-].*\.(a|lib|dll|dylib|so(\.\d+)*)")
 _STATIC = ("-Bstatic", "-static", "-dn", "-non_shared")
 _DYNAMIC = ("-Bdynamic", "-dy", "-call_shared")
-_NAMES_AN_OUTPUT = ("-o", "--out-implib", "-soname", "--soname", "-h", "-install_name")
+# The word after one of these looks like a library, and is none.
+_NAMES_NO_INPUT = ("-o", "--out-implib", "-soname", "-h", "-install_name", "-dynamic-linker")
 _EMPTY_ARCHIVE_BYTES = 8
 
 
@@ -103,7 +104,7 @@ def _with_libraries(
             # Given a path, the linker would record it as the name of a library that has none.
             yield word if path.endswith(".so") else path
             continue
-        if previous not in _NAMES_AN_OUTPUT and _LIBRARY.fullmatch(word) and os.path.isfile(word):
+        if previous not in _NAMES_NO_INPUT and _LIBRARY.fullmatch(word) and os.path.isfile(word):
             libraries.append(invocation.target_file(word))
         yield word
 
@@ -119,7 +120,7 @@ def _for_macos(words: list[str], output: str) -> list[str]:
 def _for_windows(invocation: Invocation, words: list[str], output: str) -> list[str]:
     settings, translated = invocation.settings, list[str]()
     for previous, word in pairwise(["", *words]):
-        if previous in _NAMES_AN_OUTPUT:
+        if previous in _NAMES_NO_INPUT:
             translated.append(word)
         else:
             for each in msvc.for_linker(word) if msvc.is_option(word) else [word]:

@@ -64,7 +64,7 @@ COMPILER_OPTIONS = (
     Row(r"arch:AVX", ["-mavx"]),
     Row(r"arch:AVX2", ["-march=x86-64-v3"]),
     Row(r"arch:AVX512", ["-march=x86-64-v4"]),
-    Row(r"openmp(?::llvm|:experimental)?", ["-fopenmp"]),
+    Row(r"openmp(?::llvm|:experimental)?", ["-fopenmp", "-Xclang", "--dependent-lib=libomp"]),
     Row(r"fp:fast", [], "It permits other roundings and demands none. NaN stays NaN."),
     Row(r"GR-", [], "Type information that nothing reads changes nothing."),
     Row(r"M[DT]", [], "Either way the code is the UCRT's, and no redistributable is needed."),

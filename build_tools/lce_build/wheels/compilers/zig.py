@@ -15,9 +15,8 @@ _FOLDER_OPTIONS = ("-isystem", "-iquote", "-idirafter", "-I", "-L")
 # The word after one of these is neither an option of MSVC nor a file to check.
 _TAKES_A_VALUE = {"-o", "-D", "-U", "-MF", "-MT", "-MQ", "-Xlinker", "-install_name", "-rpath"}
 _NO_OPENMP = (
-    "it asks for OpenMP, which this target's compiler lacks. Supply libomp, as `libraries: "
-    "[llvm-openmp]` does for Windows, or set LCE_BUILD_NO_OPENMP=1 in `environment` if the project "
-    "can do without."
+    "it asks for OpenMP, and this target has no runtime for that. Build libomp in `before_build`, "
+    "or set LCE_BUILD_NO_OPENMP=1 in `environment` if the project can do without."
 )
 _REFUSED = {
     r"-m(arch|cpu)=native(\+.*)?": "would tie the wheel to this machine's CPU",

@@ -61,6 +61,12 @@ PROBE(thread_storage) {
   return of_this_thread == 0;
 }
 PROBE(a_library_by_pragma) { return htons(1) == 256; }
+PROBE(openmp) {
+  int threads = 0;
+#pragma omp parallel num_threads(3) reduction(+ : threads)
+  threads += 1;
+  return threads == 3;
+}
 PROBE(options) { return ANSWER == 42 && CHAR_MIN == 0; }
 PROBE(optimization) {
 #if defined(__OPTIMIZE__) && defined(NDEBUG)
