@@ -55,7 +55,7 @@ def libraries_for(requires: Sequence[str], platform: Platform, oldest: tuple[int
         with step(f"Installing {', '.join(requires)} for {platform.name}") as progress:
             packages = resolve_prefix(requires, platform.name, glibc)
             with scratch_folder(cache_folder("downloads")) as downloads:
-                install_prefix(packages, platform.name, downloads, root, progress, licenses=True)
+                install_prefix(packages, platform.name, downloads, root, progress)
 
     name = f"libraries-{fingerprint(platform.name, glibc, LICENSES, *requires)}"
     return fill_once(cache_folder("tools") / name, install)
@@ -105,13 +105,7 @@ def _package_of(record: rattler.RepoDataRecord) -> Package:
 
 
 def install_prefix(
-    packages: Sequence[Package],
-    host: str,
-    downloads: Path,
-    root: Path,
-    progress: Progress,
-    *,
-    licenses: bool = False,
+    packages: Sequence[Package], host: str, downloads: Path, root: Path, progress: Progress
 ) -> None:
     async def link(archives: list[Path], unpacked: Path) -> None:
         records = [await rattler.RepoDataRecord.from_package_archive(path) for path in archives]
@@ -131,7 +125,7 @@ def install_prefix(
             asyncio.run(link(archives, Path(scratch)))
         except Exception as error:
             raise BuildError(f"cannot unpack into {root}: {error}\nCheck the free space.") from None
-        for folder in Path(scratch).glob("*/info/licenses") if licenses else ():
+        for folder in Path(scratch).glob("*/info/licenses"):
             name = json.loads(folder.with_name("index.json").read_bytes())["name"]
             shutil.copytree(folder, root / LICENSES / name)
 
