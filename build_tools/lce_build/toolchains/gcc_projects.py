@@ -31,7 +31,12 @@ _SPECS = {
     "-march=native would tie the release to this machine's CPU. Turn that option off}\n",
 }
 _DRIVERS = {"c": "gcc", "c++": "g++", "fortran": "gfortran"}
-_CMAKE_COMPILER = '#!/bin/sh\nLCE_GCC_RUNTIMES={runtimes} exec {command} "$@"\n'
+_CMAKE_COMPILER = """\
+#!/bin/sh
+# Parallel LTO puts GCC's path in a makefile without quotes. With no Make, it runs serially.
+case {runtimes} in *[!A-Za-z0-9_/.+-]*) export MAKE=false ;; esac
+LCE_GCC_RUNTIMES={runtimes} exec {command} "$@"
+"""
 _BUILD_FILE = """\
 load("@lce_toolchains//:gcc_toolchain.bzl", "gcc_toolchain")
 
@@ -103,8 +108,11 @@ def _fill_repository(workspace: Path, target: Platform, folder: Path) -> None:
         (folder / name).symlink_to(gcc.root / name)
     (folder / "runtimes").symlink_to(gcc.runtimes)
     _write_specs(folder)
-    (folder / "linker").mkdir()
-    linker = Path(shutil.copy(gcc.program("ld"), folder / "linker/ld"))
+    # A remote worker gets copies, which find their libraries only from a folder beside lib/.
+    (folder / "binutils").mkdir()
+    for name in ("ar", "as"):
+        (folder / "binutils" / name).symlink_to(gcc.program(name))
+    linker = Path(shutil.copy(gcc.program("ld"), folder / "binutils/ld"))
     linker.write_bytes(_without_prefix(linker.read_bytes(), gcc.root))
     facts = {"triple": gcc.triple, "c": LIKE_GCC_14["c"], "cxx": LIKE_GCC_14["c++"]}
     (folder / "BUILD.bazel").write_text(_BUILD_FILE.format(**facts))

@@ -7,14 +7,16 @@ set -eu
 root=${0%/*}
 case " $* " in
   *" -c "*) ;;
-  *) root=$(readlink -f "$root/linker/ld") && root=${root%/linker/ld} ;;
+  *) root=$(readlink -f "$root/binutils/ld") && root=${root%/binutils/ld} ;;
 esac
 
 program=$root/bin/$GCC_TRIPLE-$GCC_PROGRAM
-[ "$GCC_PROGRAM" != gcc-ar ] || exec "$program" "$@"
+[ "$GCC_PROGRAM" != gcc-ar ] || exec "$program" "-B$root/binutils/" "$@"
+# Parallel LTO puts GCC's path in a makefile without quotes. With no Make, it runs serially.
+case $root in *[!A-Za-z0-9_/.~+-]*) export MAKE=false ;; esac
 export LCE_GCC_RUNTIMES="$root/runtimes"
 [ -z "${GCC_RELEASE-}" ] || set -- "-specs=$root/release.specs" "$@"
-set -- "$program" "--sysroot=$root/$GCC_TRIPLE/sysroot" "-B$root/runtimes/" "-B$root/linker/" \
+set -- "$program" "--sysroot=$root/$GCC_TRIPLE/sysroot" "-B$root/runtimes/" "-B$root/binutils/" \
   "-specs=$root/always.specs" "$@"
 
 # The memory governor is found as zig.sh finds it.

@@ -107,7 +107,7 @@ def gcc_toolchain(name, triple, c_flags, cxx_flags):
         "runtimes/specs",
         "bin/{triple}-g++",
         "bin/{triple}-gcc",
-        "{triple}/bin/as",
+        "binutils/as",
         "lib/libzstd.so.1",
     ])
     files("compiler", [
@@ -117,9 +117,9 @@ def gcc_toolchain(name, triple, c_flags, cxx_flags):
         "{triple}/sysroot/usr/include/**",
     ], [":driver"])
     files("archiver", [
-        "linker/ld",
+        "binutils/ar",
+        "binutils/ld",
         "bin/{triple}-gcc-ar",
-        "{triple}/bin/ar",
         "libexec/gcc/{triple}/*/liblto_plugin.so",
     ], [":driver"])
     files("linker_files", [
