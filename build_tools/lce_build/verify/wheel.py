@@ -83,9 +83,12 @@ class WheelRun:
             checklist.run("exports", partial(binaries.check_exports, self._code, expected))
         if checklist.has_failure:
             return
+        is_foreign_musl = self._platform.is_musl and self._platform.name != host_with_libc()
         with ExitStack() as stack:
             if not (machine := checklist.obtain("machine", partial(self._start, stack))):
                 self._check_without_running()
+            elif is_foreign_musl and self._check_symbols() is False:
+                return  # That spares the wait for a Python for musl.
             elif environment := checklist.obtain("install", partial(self._install, machine)):
                 checklist.method = machine.method
                 if plan:
@@ -159,11 +162,13 @@ class WheelRun:
     def _check_without_running(self) -> None:
         if self.checklist.has_failure:
             return
-        if self.wheel.code:
-            check = partial(check_symbols, self._code, self._platform, self.lock)
-            self.checklist.run("symbols", check)
+        self._check_symbols()
         if self.tests.command:
             self.checklist.checks.append(Check("tests", None, "the wheel cannot run here"))
+
+    def _check_symbols(self) -> bool | None:
+        check = partial(check_symbols, self._code, self._platform, self.lock)
+        return self.checklist.run("symbols", check) if self.wheel.code else None
 
     def _install(self, machine: Machine) -> Environment:
         # An emulator can give the known answers the oldest glibc that the wheel promises.

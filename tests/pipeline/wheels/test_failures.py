@@ -77,7 +77,7 @@ def test_reasons(example, file, old, new, reason):
     text = (package.root / file).read_text()
     assert old in text
     (package.root / file).write_text(text.replace(old, new))
-    (result,) = package.build("--target=musllinux-aarch64", python="3.12", expect=1).values()
+    (result,) = package.build("--target=musllinux-aarch64", expect=1).values()
     assert reason in result["failure"] and not package.wheels()
 
 
