@@ -22,6 +22,7 @@ _LOADED = {
     "macos": r".*\.(so|dylib)|.*\.data/scripts/[^.]+",
     "windows": r"(?i).*\.(pyd|dll)",
 }
+_CPU_IN_NAME = re.compile(r"(?<![a-z\d])(x86_64|amd64|x64|x86|i[36]86|arm64|aarch64)(?![a-z\d])")
 _GLIBC = "libc.so.6"
 _LIBRARY = re.compile(r"(?i)\.(so(\.\d+)*|dylib|dll|pyd)$")
 _MODULE = re.compile(r"\.(cpython-3[\w-]+\.so|abi3\.so|cp3[\w-]+\.pyd)$")
@@ -98,7 +99,8 @@ class Inspection:
             for name, slices in by_name.items():
                 if platform.code in (actual := [binary.platform for binary in slices]):
                     continue
-                if re.fullmatch(_LOADED[platform.system], name) or python_api.is_module(slices[0]):
+                is_loaded = re.fullmatch(_LOADED[platform.system], name)
+                if python_api.is_module(slices[0]) or (is_loaded and not self._is_spare(slices[0])):
                     raise Rejected(
                         f"its name promises {platform.code}, but {name} is built for "
                         + " and ".join(actual)
@@ -116,6 +118,11 @@ class Inspection:
         if not found and not self.is_pure:
             raise Warned("its name is for one platform, but it holds no machine code")
         return binaries.some({binary.file_name for binary in found}) or "it holds no machine code"
+
+    def _is_spare(self, foreign: Binary) -> bool:
+        """Whether it is one of a library's builds for several CPUs, beside the one for this CPU."""
+        family, count = _CPU_IN_NAME.subn("", foreign.name)
+        return bool(count) and any(_CPU_IN_NAME.sub("", own.name) == family for own in self.code)
 
     def _refuse_stale_code(self, foreign: set[str]) -> None:
         """Refuses code for the building machine, which an earlier build left in the sources."""

@@ -196,3 +196,16 @@ def test_a_stale_host_library_fails_only_a_wheel_that_we_build(stand_ins, tmp_pa
         (check,) = (check for check in checklist.checks if check.name == "architecture")
         assert check.passed is not is_our_build
     assert f"thing/{name} is for the Linux that builds it" in check.detail
+
+
+@pytest.mark.slow
+def test_a_library_may_come_for_several_cpus(stand_ins, tmp_path):
+    files = {
+        f"attach_{cpu}.so": stand_ins.compile("a.so", f"{cpu}-linux-gnu", "-shared").read_bytes()
+        for cpu in ("x86_64", "aarch64")
+    }
+    for own, passed in {"attach_x86_64.so": True, "other_x86_64.so": False}.items():
+        members = {own: files["attach_x86_64.so"], "attach_aarch64.so": files["attach_aarch64.so"]}
+        wheel = pack(tmp_path, "cp37-cp37m-linux_x86_64", members)
+        verdict, detail = verdicts(wheel)["architecture"]
+        assert verdict is passed and "attach_aarch64.so" in detail
