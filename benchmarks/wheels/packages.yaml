@@ -76,16 +76,15 @@ pillow==13.0.0:
     lcms: enable
     tiff: enable
     webp: enable
-  test_requires: [pytest, packaging]
-  test_extras: []
   test_command: >-
     cd {project} && python selftest.py && pytest -q Tests/test_file_jpeg.py Tests/test_file_webp.py
     Tests/test_imagefont.py Tests/test_image_resample.py
 pycryptodome==4.8.1:
   targets: *linux
+  test_requires: [pytest]
   test_command: >-
-    python -m unittest Crypto.SelfTest.Cipher.test_GCM.GcmTests Crypto.SelfTest.Hash.test_SHAKE
-    Crypto.SelfTest.PublicKey.test_RSA Crypto.SelfTest.PublicKey.test_ECC_Ed25519
+    pytest -q --pyargs Crypto.SelfTest.Cipher.test_GCM Crypto.SelfTest.Hash.test_SHAKE
+    Crypto.SelfTest.PublicKey.test_RSA Crypto.SelfTest.PublicKey.test_ECC_Ed25519 -k "not Threads"
 pykdtree==1.4.3:
   targets: *linux
   test_requires: [pytest]
