@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import rattler
@@ -45,8 +45,17 @@ def mirror() -> Mirror:
     return Mirror(_channel_url(), f"set {MIRROR_VARIABLE} to a mirror that serves {_CHANNEL}")
 
 
-def libraries_for(requires: Sequence[str], platform: Platform, oldest: tuple[int, int]) -> Path:
-    """A prefix with a target's builds of some packages. They are resolved once, and not pinned."""
+def libraries_for(
+    requires: Sequence[str],
+    platform: Platform,
+    oldest: tuple[int, int],
+    adapt: Callable[[Path], None] | None = None,
+    adapted_for: str = "",
+) -> Path:
+    """Returns a prefix with a target's builds of some packages, resolved once and not pinned.
+
+    `adapt` changes a new prefix. One is kept for each value of `adapted_for`.
+    """
     if not platform.conda:
         raise BuildError(f"{_CHANNEL} has no `libraries` for {platform.name}. Use `before_build`.")
     glibc = ".".join(map(str, oldest)) if platform.system == "linux" else None
@@ -56,8 +65,10 @@ def libraries_for(requires: Sequence[str], platform: Platform, oldest: tuple[int
             packages = resolve_prefix(requires, platform.name, glibc)
             with scratch_folder(cache_folder("downloads")) as downloads:
                 install_prefix(packages, platform.name, downloads, root, progress)
+            if adapt:
+                adapt(root)
 
-    name = f"libraries-{fingerprint(platform.name, glibc, LICENSES, *requires)}"
+    name = f"libraries-{fingerprint(platform.name, glibc, LICENSES, adapted_for, *requires)}"
     return fill_once(cache_folder("tools") / name, install)
 
 

@@ -19,14 +19,17 @@ from lce_build.system.process import capture
 from lce_build.toolchains.provision import provision
 
 CXX_RUNTIME = "libstdc++-lce.so"
+CXX_VERSION = "LCE_15"
+"""The version of its symbols, which keeps it apart from the system's even if that is global.
+
+It must fit where a library names CXXABI_1.3, and change with GCC's major version.
+"""
 # manylinux has GCC 14 or older. Since 15, `= {0}` clears only a union's first member, and C is C23.
 LIKE_GCC_14 = {
     "c": ["-fzero-init-padding-bits=unions", "-std=gnu17"],
     "c++": ["-fzero-init-padding-bits=unions"],
 }
 _OTHER_RUNTIMES = ("libatomic.so.1", "libgfortran.so.5", "libgomp.so.1", "libquadmath.so.0")
-# Its own symbol version keeps it apart from the system's, even if that is loaded globally.
-_VERSION_SCRIPT = "LCE_LIBSTDCXX_{version} {{ global: *; }};\n"
 _LINKER_SCRIPTS = {
     "libstdc++.so": f"INPUT(AS_NEEDED({CXX_RUNTIME}))\n",
     # An old system's libgcc_s has the unwinder, which must be shared, but not all the arithmetic.
@@ -36,7 +39,7 @@ _LINKER_SCRIPTS = {
 _TIME_ZONES = (
     'namespace __gnu_cxx { auto zoneinfo_dir_override() { return "/usr/share/zoneinfo"; } }'
 )
-_LAYOUT = 1
+_LAYOUT = 2
 """Raise this with any change to what the folder of runtimes holds."""
 
 
@@ -108,21 +111,10 @@ def _link_cxx_runtime(gcc: Gcc) -> None:
     symbols = re.findall(r"(?m)^(\S+) u ", gcc.run("nm", "--portability", "--quiet", static))
     unique.write_text("".join(f"{symbol}\n" for symbol in symbols))
     gcc.run("objcopy", "--strip-debug", f"--weaken-symbols={unique}", static, archive)
-    versions.write_text(_VERSION_SCRIPT.format(version=gcc.run("gcc", "-dumpversion").strip()))
-    gcc.run(
-        *(
-            "gcc",
-            f"-B{gcc.runtimes}/",
-            "-shared",
-            "-shared-libgcc",
-            "-pthread",
-            "-s",
-            "-fPIC",
-            zones,
-        ),
-        *("-Wl,--whole-archive", archive, "-Wl,--no-whole-archive", "-lm", "-ldl", "-Wl,-z,defs"),
-        *("-Xlinker", f"--version-script={versions}", f"-Wl,-soname,{CXX_RUNTIME}"),
-        *("-o", gcc.runtimes / CXX_RUNTIME),
-    )
+    versions.write_text(f"{CXX_VERSION} {{ global: *; }};\n")
+    options = [f"-B{gcc.runtimes}/", "-shared", "-shared-libgcc", "-pthread", "-s", "-fPIC"]
+    options += ["-Xlinker", f"--version-script={versions}", f"-Wl,-soname,{CXX_RUNTIME},-z,defs"]
+    inputs = [zones, "-Wl,--whole-archive", archive, "-Wl,--no-whole-archive", "-lm", "-ldl"]
+    gcc.run("gcc", *options, *map(str, inputs), "-o", gcc.runtimes / CXX_RUNTIME)
     for file in files:
         file.unlink()

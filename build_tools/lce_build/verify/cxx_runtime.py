@@ -1,14 +1,15 @@
-"""Checks that binaries which pass C++ to each other share one libc++.
+"""Checks that binaries which pass C++ to each other share one C++ runtime.
 
-Each copy of it has its own type information and locales, which it tells apart by address. So an
+Each copy of libc++ has its own type information and locales, which it tells apart by address. So an
 exception from another copy is not caught by its type, and a stream from there crashes. GCC's and
-MSVC's libraries compare names, and are not judged.
+MSVC's libraries compare names, so a project's own choice to copy those is not judged.
 """
 
 import re
 from collections.abc import Sequence
-from itertools import permutations
+from itertools import permutations, product
 
+from lce_build.toolchains.gcc import CXX_RUNTIME
 from lce_build.verify.binary import Binary
 from lce_build.verify.report import Rejected
 
@@ -29,7 +30,22 @@ def check_cxx_runtime(binaries: Sequence[Binary]) -> str:
                 f"linked into {owners}. Exceptions, type information and streams cannot pass "
                 "between them. Link both to one shared C++ library, or make them one binary."
             )
-    return "no C++ passes between separate copies of libc++"
+    _check_bundled_libstdcxx(binaries)
+    return "no C++ passes between separate copies of its runtime"
+
+
+def _check_bundled_libstdcxx(binaries: Sequence[Binary]) -> None:
+    """Refuses C++ calls between users of the system's libstdc++ and of the one that we bundle."""
+    stem = CXX_RUNTIME.removesuffix(".so")
+    ours = [each for each in binaries if any(name.startswith(stem) for name in each.libraries)]
+    others = [each for each in binaries if "libstdc++.so.6" in each.libraries]
+    for own, other in product(ours, others):
+        if symbol := _cxx_call(own, other) or _cxx_call(other, own):
+            raise Rejected(
+                f"{own.name} and {other.name} pass C++ to each other ({symbol}), but the second "
+                "needs the system's libstdc++, whose locales and error categories are not the "
+                "wheel's. Compile it in `before_all`, or name it in `libraries`."
+            )
 
 
 def _has_private_copy(binary: Binary) -> bool:

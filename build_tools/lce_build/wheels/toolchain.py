@@ -7,7 +7,7 @@ import shlex
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from lce_build.config.tool_lock import Lock
@@ -19,6 +19,8 @@ from lce_build.system.cache import CACHE_VARIABLE, cache_folder
 from lce_build.system.files import exclusive, write_atomically
 from lce_build.system.process import module_command
 from lce_build.toolchains import conda
+from lce_build.toolchains.gcc import CXX_VERSION
+from lce_build.toolchains.gcc_rebinding import rebind_libraries
 from lce_build.toolchains.provision import Installed, provision
 from lce_build.toolchains.pythons import copy_headers
 from lce_build.wheels import build_compilers, cross_python, shell_variables
@@ -93,7 +95,12 @@ class Toolchain:
         """Lists the prefixes of the target's libraries, from `before_build` and `libraries`."""
         found = [self.work / "prefix"]
         if specs := self.build.settings.libraries:
-            root = conda.libraries_for(specs, self.build.platform, self.build.oldest_system)
+            target = (specs, self.build.platform, self.build.oldest_system)
+            if self.build.platform.gcc_triple:
+                rebind = partial(rebind_libraries, patchelf=self.helpers / "patchelf")
+                root = conda.libraries_for(*target, rebind, CXX_VERSION)
+            else:
+                root = conda.libraries_for(*target)
             found.append(root / "Library" if self.build.platform.system == "windows" else root)
         if (platform := self.build.platform).system == "windows":
             openmp = provision(self.lock.tool("openmp-windows"), platform.name)

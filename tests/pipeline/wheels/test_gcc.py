@@ -109,3 +109,46 @@ def test_cython_and_mypyc_compile_for_the_target(example):
     check = "import by_cython as a, by_mypyc as b; assert a.system == b.system == 'Windows'"
     results = package.build("--target=windows-x86_64", f'--test-command=python -c "{check}"')
     assert results["cp311-win_amd64"]["tested"]
+
+
+USES_YAML = """
+#include <sstream>
+#include <yaml-cpp/yaml.h>
+extern "C" int works() {
+  std::ostringstream out;
+  out << YAML::Load("[1, 2]");
+  try {
+    YAML::Load("[");
+  } catch (const std::runtime_error&) {
+    return out.str() == "[1, 2]";
+  }
+  return 0;
+}
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.extended
+def test_a_cxx_library_of_conda_shares_the_wheels_runtime(example):
+    package = example("setuptools", ARM)
+    package.append("use.cc", USES_YAML)
+    package.append("release.yaml", "version: 2\nwheels: {libraries: [yaml-cpp]}\n")
+    edit(package.root / "setup.py", '.c"],', '.c", "use.cc"], libraries=["yaml-cpp"],')
+    check = "import adder, ctypes; assert ctypes.CDLL(adder.__file__).works()"
+    (result,) = package.build(f"--target={ARM}", f'--test-command=python -c "{check}"').values()
+    assert result["tested"]
+
+
+@pytest.mark.slow
+@pytest.mark.extended
+def test_a_prebuilt_library_on_the_systems_runtime_is_refused(example, require):
+    require(shutil.which("g++"), "g++")
+    package = example("setuptools")
+    package.append("theirs.cc", "int* Make() { return new int; }\n")
+    package.append("ours.cc", "int* Make();\nvoid Use() { throw Make(); }\n")
+    run("g++", "-shared", "-fPIC", "theirs.cc", "-o", "libtheirs.so", cwd=package.root)
+    package.append("release.yaml", "version: 2\nwheels: {environment: {LD_LIBRARY_PATH: .}}\n")
+    options = 'libraries=["theirs"], library_dirs=["."],'
+    edit(package.root / "setup.py", '.c"],', f'.c", "ours.cc"], {options}')
+    (result,) = package.build(expect=1).values()
+    assert "needs the system's libstdc++" in result["failure"]
