@@ -63,7 +63,7 @@ def float_flags(system: str, words: list[str]) -> list[str]:
 def _without_msvc_options(words: list[str]) -> list[str]:
     first, rest = list[str](), list[str]()
     for word in words:
-        if rest and rest[-1] in _TAKES_A_VALUE:
+        if rest and rest[-1] in (*_TAKES_A_VALUE, *_FOLDER_OPTIONS):
             rest.append(word)
         elif msvc.is_option(word):
             translated = msvc.for_compiler(word)
