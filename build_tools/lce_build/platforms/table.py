@@ -197,6 +197,13 @@ _ALL = (
         elf=(3, 32),
         oci="linux/386",
     ),
+    *(
+        Platform(f"linux-{cpu}", cpu, f"{_LINUX}{cpu}", multiarch=multiarch, elf=(number, 64))
+        for cpu, multiarch, number in [
+            ("ppc64le", "powerpc64le-linux-gnu", 21),
+            ("s390x", "s390x-linux-gnu", 22),
+        ]
+    ),
     _musl("x86_64", "linux/amd64", "ubuntu-24.04"),
     _musl("aarch64", "linux/arm64", "ubuntu-24.04-arm"),
     _macos("arm64", "aarch64", conda="osx-arm64", runner="macos-15"),
@@ -217,7 +224,7 @@ _ALL = (
 )
 PLATFORMS = {platform.name: platform for platform in _ALL}
 BUILDABLE = {name: platform for name, platform in PLATFORMS.items() if platform.triple}
-RELEASABLE = {name: row for name, row in PLATFORMS.items() if name in BUILDABLE or row.runner}
+RELEASABLE = {name: row for name, row in PLATFORMS.items() if name != "linux-i686"}
 """The targets of a release. Only cibuildwheel builds for those that are not BUILDABLE."""
 ELF_CPUS = {row.elf: row.cpu for row in _ALL if row.elf}
 QEMU = {row.name: row.emulator for row in _ALL if row.emulator and row.emulator is not WINE}

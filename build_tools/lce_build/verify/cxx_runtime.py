@@ -39,6 +39,13 @@ def _check_bundled_libstdcxx(binaries: Sequence[Binary]) -> None:
     stem = CXX_RUNTIME.removesuffix(".so")
     ours = [each for each in binaries if any(name.startswith(stem) for name in each.libraries)]
     others = [each for each in binaries if "libstdc++.so.6" in each.libraries]
+    offered = {name for each in binaries for name in each.exports}
+    for own in ours:
+        if outside := [name for name in {*own.unbound} - offered if name.startswith("_Z")]:
+            raise Rejected(
+                f"{own.name} uses C++ from outside the wheel ({min(outside)}), which would not "
+                "share its libstdc++. Link that code into the wheel, or build with cibuildwheel."
+            )
     for own, other in product(ours, others):
         if symbol := _cxx_call(own, other) or _cxx_call(other, own):
             raise Rejected(

@@ -127,7 +127,7 @@ def test_an_sdist_may_be_a_zip_file(tmp_path):
 @pytest.mark.slow
 def test_what_cannot_be_judged_is_named(stand_ins, tmp_path):
     files = {"a.so": stand_ins.compile("a.so", "aarch64-linux-gnu", "-shared").read_bytes()}
-    found = verdicts(pack(tmp_path, "py3-none-manylinux_2_17_s390x", files))
+    found = verdicts(pack(tmp_path, "py3-none-manylinux_2_36_loongarch64", files))
     assert found["architecture"][0] is None and "no binary is judged" in found["architecture"][1]
 
 

@@ -141,14 +141,20 @@ def test_a_cxx_library_of_conda_shares_the_wheels_runtime(example):
 
 @pytest.mark.slow
 @pytest.mark.extended
-def test_a_prebuilt_library_on_the_systems_runtime_is_refused(example, require):
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [
+        ('libraries=["theirs"], library_dirs=["."],', "needs the system's libstdc++"),
+        ("", "uses C++ from outside the wheel (_Z4Makev)"),
+    ],
+)
+def test_cxx_on_the_systems_runtime_is_refused(example, require, options, reason):
     require(shutil.which("g++"), "g++")
     package = example("setuptools")
     package.append("theirs.cc", "int* Make() { return new int; }\n")
     package.append("ours.cc", "int* Make();\nvoid Use() { throw Make(); }\n")
     run("g++", "-shared", "-fPIC", "theirs.cc", "-o", "libtheirs.so", cwd=package.root)
     package.append("release.yaml", "version: 2\nwheels: {environment: {LD_LIBRARY_PATH: .}}\n")
-    options = 'libraries=["theirs"], library_dirs=["."],'
     edit(package.root / "setup.py", '.c"],', f'.c", "ours.cc"], {options}')
     (result,) = package.build(expect=1).values()
-    assert "needs the system's libstdc++" in result["failure"]
+    assert reason in result["failure"]
