@@ -49,11 +49,17 @@ PROBE(long_double_text) {
          read == 2;
 }
 PROBE(bit_fields) {
-  struct { char first : 1; int second : 1; } fields;
+  struct {
+    char first : 1;
+    int second : 1;
+  } fields;
   return sizeof fields == 8;
 }
 PROBE(alignment) {
-  struct { char first; __declspec(align(32)) char second; } members;
+  struct {
+    char first;
+    __declspec(align(32)) char second;
+  } members;
   return sizeof members == 64;
 }
 PROBE(thread_storage) {
