@@ -58,16 +58,16 @@ class Peer:
 
     @contextmanager
     def start(self) -> Iterator[Worker]:
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
         with (
             tempfile.TemporaryFile() as log,
-            ProcessTree(self.command, env=self.environment, stderr=log, bufsize=0, **pipes) as it,
+            ProcessTree(self.command, env=self.environment, stderr=log, **pipes) as child,
         ):
             try:
-                yield Worker(self.series, it, log)
+                yield Worker(self.series, child, log)
             finally:
-                if it.poll() is None:
-                    it.kill_all()
+                if child.poll() is None:
+                    child.kill_all()
 
 
 class Build(Peer):

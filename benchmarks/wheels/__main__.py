@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -27,12 +28,13 @@ def main() -> None:
         return check_published()
     targets, output = arguments.target or TARGETS, arguments.output.resolve()
     if arguments.speed:
-        return {
+        timings: dict[str, Callable[[], None]] = {
             "emulation": speed.against_emulation,
             "pythons": speed.five_pythons,
             "official": partial(against_official, output, arguments.python),
             "cold": partial(speed.from_an_empty_cache, arguments.against),
-        }[arguments.speed]()
+        }
+        return timings[arguments.speed]()
     return survey(arguments.names, targets, arguments.python, output)
 
 
