@@ -52,6 +52,7 @@ cftime==1.6.7:
   <<: *pytest
   test_command: pytest -q -o addopts= {project}/test/test_cftime.py -k TestDate2index
 pybase64==1.5.4:
+  ignore_cibuildwheel: [build-frontend, repair-wheel-command]
   test_command: python -m pytest -q tests/test_main.py tests/test_pybase64.py -k "main or test_rnd"
 levenshtein==0.28.0: {}
 rapidfuzz==4.0.1:

@@ -1,7 +1,8 @@
 """Chooses the checks for a file of a release, or of no release."""
 
-from collections.abc import Iterable
-from contextlib import AbstractContextManager
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,7 +17,9 @@ from lce_build.config.wheel_settings import WheelSettings
 from lce_build.platforms.host import host_name
 from lce_build.platforms.pythons import DEFAULT_PYTHONS, RUNNABLE_PYTHONS, Python
 from lce_build.platforms.table import PLATFORMS, Platform
+from lce_build.sources.snapshot import take_snapshot
 from lce_build.system.errors import suggest
+from lce_build.system.scratch import scratch_folder
 from lce_build.verify.checklist import NO_TARGET, checking
 from lce_build.verify.image import verify_image
 from lce_build.verify.inspection import Inspection
@@ -48,9 +51,15 @@ def verify_built(file: Path, artifact: Artifact, plan: Plan, top: Path) -> Repor
             return inspect_sdist(file)  # Its sources have just been built, as the wheels.
     is_tested = artifact.builder_name == CIBUILDWHEEL  # That has run the project's tests.
 
-    def tests_on(python: Python | None) -> AbstractContextManager[Tests]:
+    @contextmanager
+    def tests_on(python: Python | None) -> Iterator[Tests]:
         settings = _NO_FLAGS if is_tested else _test_settings(plan, artifact.target, python)
-        return tests_of(settings, top, plan.root)
+        with scratch_folder() as scratch:
+            copy = top
+            if settings.test_command and "-abi3-" in file.name:  # Each Python's tests start afresh.
+                copy = Path(shutil.copytree(top, scratch / "source", symlinks=True))
+            with tests_of(settings, copy, copy / plan.root.relative_to(top)) as tests:
+                yield tests
 
     python = None if is_tested else artifact.python
     with tests_on(python) as tests:
@@ -84,9 +93,17 @@ def verify_artifact(
     )
     python = flags.python[0] if flags.python else None
 
-    def tests_on(python: Python | None) -> AbstractContextManager[Tests]:
+    @contextmanager
+    def tests_on(python: Python | None) -> Iterator[Tests]:
         settings = flags.over(_settings_by_name(file, own, python)) if own else flags
-        return tests_of(settings, project.resolve(), project.resolve())
+        with scratch_folder() as scratch:
+            top = package = project.resolve()
+            if own and settings.test_command and (settings.before_test or not flags.test_command):
+                # The project's commands expect a copy, and often delete its modules.
+                snapshot = take_snapshot(package, scratch / "source", [own.dist])
+                top, package = snapshot.top, snapshot.project
+            with tests_of(settings, top, package) as tests:
+                yield tests
 
     with tests_on(None) as tests:
         if is_wheel:

@@ -45,7 +45,7 @@ def _python_settings(toolchain: Toolchain, source: Path) -> dict[str, object]:
     with (include / "pyconfig.h").open() as file:
         sizes = {k: v for k, v in sysconfig.parse_config_h(file).items() if "SIZEOF_" in k}
     variables = {
-        **({"SIZEOF_LONG": 4} if platform.system == "windows" else sizes),
+        **({"SIZEOF_LONG": 4, "SHLIB_SUFFIX": ".dll"} if platform.system == "windows" else sizes),
         **dict.fromkeys(["BASECFLAGS", "CPPFLAGS", "LDFLAGS", "LIBS", "LIBPYTHON"], ""),
         **dict.fromkeys(["CFLAGS", "OPT"], " ".join(toolchain.tools.python_flags)),
         "CCSHARED": f"-fPIC {EXTENSION_MARK}",

@@ -36,8 +36,13 @@ def _patch_for_callers(
             if for_all and name in for_all:
                 return for_all[name]
             if name in for_project:
-                caller = sys._getframe(1).f_globals.get("__file__")
-                if isinstance(caller, str) and os.path.abspath(caller).startswith(folders):
+                caller = sys._getframe(1).f_globals
+                # Makefiles and CMake ask with `python -c`.
+                is_command = caller.get("__name__") == "__main__" and sys.argv[:1] == ["-c"]
+                file = caller.get("__file__")
+                if is_command or (
+                    isinstance(file, str) and os.path.abspath(file).startswith(folders)
+                ):
                     return for_project[name]
             return super().__getattribute__(name)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from lce_build.config.tool_lock import Lock
 from lce_build.config.wheel_builds import WheelBuild
 from lce_build.platforms.host import host_name
-from lce_build.platforms.table import PLATFORMS, Platform
+from lce_build.platforms.table import PLATFORMS
 from lce_build.system.cache import cache_folder
 from lce_build.toolchains.gcc import LIKE_GCC_14, Gcc, gcc_for
 from lce_build.wheels.tools import UNIX_PYTHON_FLAGS, Tools, alias
@@ -30,6 +30,12 @@ def gcc_tools(build: WheelBuild, lock: Lock, work: Path, prefixes: Sequence[Path
     gcc = gcc_for(lock, platform, build.oldest_system)
     own = work / ("gcc" if prefixes else "gcc-for-build")
     (own / "lib").mkdir(parents=True, exist_ok=True)
+    runtimes, sysroot, tools = gcc.runtimes, gcc.sysroot, cache_folder("tools")
+    flags = ["-fPIC", f"-ffile-prefix-map={work}=."]
+    if re.search(r"[^\w/.+-]", str(tools), re.ASCII):
+        # CMake would misread GCC's log, and lose OpenMP. LTO puts GCC's path in a makefile.
+        gcc, tools = _through_link(gcc, tools, own / "tools"), own / "tools"
+        flags.append("-no-canonical-prefixes")
     for version in ("3", build.python.name):  # A module gets Python's symbols as it is loaded.
         (own / "lib" / f"libpython{version}.so").write_text("/* An empty linker script. */\n")
     libraries = [prefix / name for prefix in prefixes for name in ("lib", "lib64")]
@@ -42,17 +48,19 @@ def gcc_tools(build: WheelBuild, lock: Lock, work: Path, prefixes: Sequence[Path
     if not prefixes:
         linker.append(f"-rpath={gcc.runtimes}")
     if is_native:
-        last.append(f"-idirafter{_library_headers(gcc, platform, own / 'include')}")
+        names = ("local/include", f"include/{platform.multiarch}", "include")
+        for number, name in enumerate(names):
+            view = _library_headers(gcc, Path("/usr", name), own / f"include-{number}")
+            last.append(f"-idirafter{view}")
         linker.append("--allow-shlib-undefined")  # This machine's libraries need its own glibc.
     hosts = [f"-L{folder}" for folder in host_library_folders()] if is_native else []
     # On the command line, these would make GCC link even if it was asked for something else.
     (own / "link.specs").write_text(_specs(link=linker, link_libgcc=hosts), encoding="utf-8")
-    maps = (f"-ffile-prefix-map={work}=.", f"-ffile-prefix-map={cache_folder('tools')}=/tools")
     settings = {
         "driver": "gcc",
         "compiler_type": "gcc",
         "programs": {language: str(gcc.program(name)) for language, name in _PROGRAMS.items()},
-        "flags": [*gcc.flags, "-fPIC", *maps],
+        "flags": [*gcc.flags, *flags, f"-ffile-prefix-map={tools}=/tools"],
         "defaults": LIKE_GCC_14,
         "link_flags": [f"-specs={own / 'link.specs'}", f"-L{gcc.runtimes}", f"-L{own / 'lib'}"],
         "last_flags": [*last, *(f"-L{folder}" for folder in libraries)],
@@ -79,15 +87,18 @@ def gcc_tools(build: WheelBuild, lock: Lock, work: Path, prefixes: Sequence[Path
         }
     cmake = {"CMAKE_BUILD_RPATH_USE_ORIGIN": "ON"}
     return Tools(
-        settings,
-        languages,
-        UNIX_PYTHON_FLAGS,
-        scripts,
-        variables,
-        cmake,
-        [gcc.runtimes],
-        gcc.sysroot,
+        settings, languages, UNIX_PYTHON_FLAGS, scripts, variables, cmake, [runtimes], sysroot
     )
+
+
+def _through_link(gcc: Gcc, folder: Path, link: Path) -> Gcc:
+    """Returns the same toolchain as it is reached through a link to the folder that holds it."""
+    if not link.exists():
+        link.symlink_to(folder)
+    root, sysroot, runtimes = (
+        link / path.relative_to(folder) for path in (gcc.root, gcc.sysroot, gcc.runtimes)
+    )
+    return Gcc(root, gcc.triple, sysroot, runtimes)
 
 
 def host_library_folders() -> list[Path]:
@@ -96,16 +107,14 @@ def host_library_folders() -> list[Path]:
     return [Path("/usr", name) for name in names]
 
 
-def _library_headers(gcc: Gcc, host: Platform, view: Path) -> Path:
+def _library_headers(gcc: Gcc, folder: Path, view: Path) -> Path:
     """Fills `view` with links to the headers of this machine's libraries, but not of its glibc."""
     view.mkdir(exist_ok=True)
-    for folder in ("local/include", f"include/{host.multiarch}", "include"):
-        for entry in Path("/usr", folder).glob("*"):
-            taken = (view / entry.name).is_symlink() or (
-                gcc.sysroot / "usr/include" / entry.name
-            ).exists()
-            if not taken and not _NOT_A_LIBRARY.fullmatch(entry.name):
-                (view / entry.name).symlink_to(entry)
+    for entry in folder.glob("*"):
+        is_glibc = (gcc.sysroot / "usr/include" / entry.name).exists()
+        link = view / entry.name
+        if not is_glibc and not _NOT_A_LIBRARY.fullmatch(entry.name) and not link.is_symlink():
+            link.symlink_to(entry)
     return view
 
 

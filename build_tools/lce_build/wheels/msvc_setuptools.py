@@ -7,7 +7,7 @@ from typing import Any
 
 
 def adapt(distribution: object) -> None:
-    """Makes the compiler class honour `export_symbols` and take resource scripts."""
+    """Makes the compiler class honour `export_symbols`, take resource scripts, and name files."""
     compiler: Any = importlib.import_module("distutils.unixccompiler").UnixCCompiler
     # What pip installs, in a `before_build` command, is for this machine.
     if "LCE_BUILD_CROSS" not in os.environ or ".rc" in compiler.src_extensions:
@@ -21,6 +21,8 @@ def adapt(distribution: object) -> None:
         return link(*call.args, **call.kwargs)
 
     compiler.link = link_with_exports
+    compiler.shared_lib_format = compiler.static_lib_format = "%s%s"
+    compiler.static_lib_extension, compiler.exe_extension = ".lib", ".exe"
     compiler.src_extensions = [*compiler.src_extensions, ".rc"]
     compiler.out_extensions = property(
         lambda self: {**dict.fromkeys(self.src_extensions, self.obj_extension), ".rc": ".res"}

@@ -12,7 +12,7 @@ from lce_build.wheels.before_all import workspace_for
 from lce_build.wheels.compilers.common import REFUSED
 from lce_build.wheels.finishing import code_in, finish_wheel
 from lce_build.wheels.matrix import Matrix, Result
-from lce_build.wheels.reasons import RUNS_ITS_OWN_CODE, reason_in, tolerated_error
+from lce_build.wheels.reasons import RUNS_ITS_OWN_CODE, lost_module, reason_in, tolerated_error
 from lce_build.wheels.repair import own_repair_command
 from lce_build.wheels.search_paths import without_build_folders
 from lce_build.wheels.toolchain import Toolchain
@@ -51,6 +51,8 @@ def _make(matrix: Matrix, toolchain: Toolchain) -> Result:
     if not build.python.meets(required):
         return Result(notes=(f"left out: it requires Python {required}",))
 
+    if lost := lost_module(log, toolchain):
+        raise BuildError(lost)
     code, error = code_in(built, toolchain), tolerated_error(log, toolchain)
     if not code and (error or matrix.snapshot.has_native_code or "-any" not in built.name):
         cause = (

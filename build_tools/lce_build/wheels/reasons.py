@@ -72,10 +72,20 @@ def reason_in(log: Path, toolchain: Toolchain) -> str:
 def tolerated_error(log: Path, toolchain: Toolchain) -> str | None:
     """Returns a compile error in the project's own files that its build went on after, if any."""
     errors = (match[0] for match in _ERROR.finditer(_text_of(log, toolchain)))
-    own = (error for error in errors if re.match(r"\S+:\d+", error))
-    return next(
-        (error for error in own if not re.search(r"\b(tmp|temp|_?conf(ig)?test)", error)), None
-    )
+    own = (error for error in errors if re.match(rf"\S+:\d+|{REFUSAL}", error))
+    found = (error for error in own if not re.search(r"\b(tmp|temp|_?conf(ig)?test)", error))
+    lost = re.search(r'building extension ".+" failed', _text_of(log, toolchain))
+    return next(found, lost and lost[0])
+
+
+def lost_module(log: Path, toolchain: Toolchain) -> str | None:
+    """Describes an optional extension that setuptools left out because of a refusal of ours."""
+    text = _text_of(log, toolchain)
+    for lost in re.finditer(r'building extension "(.+)" failed', text):
+        start = text.rfind(f"building '{lost[1]}' extension", 0, lost.start())
+        if refusal := re.search(f"(?m)^{REFUSAL}(.*)", text[max(start, 0) : lost.start()]):
+            return f"its optional module {lost[1]} would be missing: {refusal[1]}"
+    return None
 
 
 def _text_of(log: Path, toolchain: Toolchain) -> str:

@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import sys
+import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -47,7 +48,7 @@ def own_repair_command(build: WheelBuild) -> str | None:
 
 def run_repair_command(wheel: Path, command: str, workspace: Workspace) -> Path:
     (folder := workspace.toolchain.work / "repaired").mkdir()
-    programs = [_write_tools(workspace)]
+    programs = [_write_tools(workspace, wheel)]
     workspace.run("repair_wheel_command", command, programs, wheel=wheel, dest_dir=folder)
     if len(wheels := list(folder.glob("*.whl"))) != 1:
         raise BuildError(
@@ -70,7 +71,7 @@ def bundle(
         return wheel
     tool = "delvewheel" if toolchain.build.platform.system == "windows" else "auditwheel"
     options = [*(f"--exclude={name}" for name in left_out), f"--wheel-dir={folder}"]
-    outcome = capture([_write_tools(workspace) / tool, "repair", *options, wheel])
+    outcome = capture([_write_tools(workspace, wheel) / tool, "repair", *options, wheel])
     if not outcome.succeeded:
         raise BuildError(
             f"it needs {', '.join(missing)}, which {tool} could not bundle. Supply that for the "
@@ -89,11 +90,25 @@ def search_folders(workspace: Workspace) -> list[Path]:
     return list(filter(Path.is_dir, folders))
 
 
-def _write_tools(workspace: Workspace) -> Path:
+def _folders_linked_from(workspace: Workspace, wheel: Path) -> list[Path]:
+    """Lists the build's own folders that hold a shared library which was linked, but not packed."""
+    with zipfile.ZipFile(wheel) as archive:
+        packed = {name.rpartition("/")[2] for name in archive.namelist()}
+    return [
+        file.parent
+        for file in workspace.toolchain.link_inputs()
+        if file.is_relative_to(workspace.toolchain.work)
+        and ".so" in file.suffixes
+        and file.name not in packed
+    ]
+
+
+def _write_tools(workspace: Workspace, wheel: Path) -> Path:
     """Writes an auditwheel and a delvewheel that find the target's libraries."""
     toolchain, folder = workspace.toolchain, workspace.toolchain.work / "repair-tools"
     folder.mkdir(exist_ok=True)
-    search = shlex.quote(os.pathsep.join(map(str, search_folders(workspace))))
+    folders = dict.fromkeys([*_folders_linked_from(workspace, wheel), *search_folders(workspace)])
+    search = shlex.quote(os.pathsep.join(map(str, filter(Path.is_dir, folders))))
     # A command may set the variable for the tool alone.
     own = '"${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}"'
     tools = {

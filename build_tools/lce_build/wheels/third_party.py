@@ -1,6 +1,5 @@
 """Works out whose code a wheel holds besides the project's, from what was linked and bundled."""
 
-import os
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -15,7 +14,6 @@ from lce_build.toolchains.gcc import gcc_for
 from lce_build.toolchains.gcc_notices import gcc_components, gcc_notices
 from lce_build.toolchains.zig_notices import zig_components, zig_notices
 from lce_build.verify.binary import Binary
-from lce_build.wheels.compilers.common import LINK_INPUTS
 from lce_build.wheels.owners import Owner, conda_owner, debian_owner, files_in, python_owner
 from lce_build.wheels.repair import search_folders
 from lce_build.wheels.toolchain import Toolchain
@@ -42,9 +40,7 @@ def third_party_in(
 ) -> ThirdParty:
     """Describes a repaired wheel's `code`. `own` names the binaries that the backend put in it."""
     toolchain, found = workspace.toolchain, ThirdParty()
-    listing = toolchain.work / LINK_INPUTS
-    lines = listing.read_bytes().splitlines() if listing.exists() else []
-    inputs = sorted({Path(os.fsdecode(line)) for line in lines})
+    inputs = toolchain.link_inputs()
     files = {file for file in inputs if _is_archive(file) and not _is_own(file, workspace)}
     files |= {*_shared_libraries(code, own, inputs, workspace)}
     runtimes, owners = list[Path](), dict[str, Owner]()

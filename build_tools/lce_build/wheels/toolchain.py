@@ -25,6 +25,7 @@ from lce_build.toolchains.provision import Installed, provision
 from lce_build.toolchains.pythons import copy_headers
 from lce_build.wheels import build_compilers, cross_python, shell_variables
 from lce_build.wheels.compilers import common, driver
+from lce_build.wheels.config_scripts import library_configs, python_config
 from lce_build.wheels.gcc_tools import gcc_tools, host_library_folders
 from lce_build.wheels.tools import Tools, alias
 from lce_build.wheels.uname import uname_scripts, uname_variables
@@ -122,6 +123,12 @@ class Toolchain:
         self._write_programs()
         return self._environment()
 
+    def link_inputs(self) -> list[Path]:
+        """Lists the libraries that the links for the target have read."""
+        listing = self.work / common.LINK_INPUTS
+        lines = listing.read_bytes().splitlines() if listing.exists() else []
+        return sorted({Path(os.fsdecode(line)) for line in lines})
+
     def program(self, name: str) -> str:
         return str(self.work / "bin" / name)
 
@@ -133,6 +140,8 @@ class Toolchain:
             for language, programs in _MISSING.items()
             for name in programs
         }
+        scripts |= library_configs(self.prefixes)
+        scripts |= python_config(self.build, self.work / "python", self.tools.python_flags)
         scripts |= {
             "pkg-config": alias(self.helpers / "pkgconf"),
             "patchelf": alias(self.helpers / "patchelf"),
@@ -180,7 +189,8 @@ class Toolchain:
             "python_flags": tools.python_flags,
             "python_include": str(self.work / "python" / "include"),
             "host_python": str(self.host_python.root),
-            "host_libraries": [*map(str, host_library_folders())],
+            "host_prefixes": [f"{each}/" for each in [os.environ.get("CONDA_PREFIX")] if each],
+            "prefixes": [*map(str, [] if suffix else self.prefixes)],
             "tools": [str(cache_folder("tools"))],
         }
         file, work = self.work / f"compiler{suffix}.json", json.dumps(str(self.work))[1:-1]
@@ -204,7 +214,7 @@ class Toolchain:
             **kept,
             **{variable: self.program(name) for variable, name in named.items()},
             **self.tools.variables,
-            **uname_variables(build.platform),
+            **({} if build.is_native else uname_variables(build.platform)),
             "PATH": _joined([self.venv / "bin", self.work / "bin", kept.get("PATH", os.defpath)]),
             "TMPDIR": str(self.work / "tmp"),
             "VIRTUAL_ENV": str(self.venv),

@@ -54,6 +54,10 @@ def uname_scripts(platform: Platform) -> dict[str, str]:
 
 
 def uname_variables(platform: Platform) -> dict[str, str]:
-    """Returns the variables by which Makefiles tell the system."""
+    """Returns the variables by which Makefiles and bash scripts tell the system."""
+    cpu = platform.triple.partition("-")[0]
+    system = {"macos": "darwin22", "windows": "msys"}.get(platform.system)
+    system = system or platform.triple.partition("-")[2]
+    found = {"OSTYPE": system, "HOSTTYPE": cpu, "MACHTYPE": f"{cpu}-unknown-{system}"}
     windows = {"OS": "Windows_NT", "PROCESSOR_ARCHITECTURE": platform.machine}
-    return windows if platform.system == "windows" else {}
+    return found | windows if platform.system == "windows" else found

@@ -53,7 +53,11 @@ class Workspace:
         base |= shell_variables.overriding(build.settings.environment_pass or ())
         base["CIBUILDWHEEL_BUILD_IDENTIFIER"] = build.identifier
         assigned = evaluate(build.settings.environment or "", base, top, package)
-        return cls(toolchain, top, package, base | assigned, PipSettings(assigned, top))
+        environment = base | assigned
+        if runtimes := toolchain.tools.variables.get("LD_LIBRARY_PATH"):  # Or no probe could run.
+            folders = f"{environment['LD_LIBRARY_PATH']}:{runtimes}".split(":")
+            environment["LD_LIBRARY_PATH"] = ":".join(dict.fromkeys(filter(None, folders)))
+        return cls(toolchain, top, package, environment, PipSettings(assigned, top))
 
     def run(
         self, key: str, command: str, programs: Sequence[Path] = (), **placeholders: object

@@ -21,6 +21,10 @@ EXTENSION_MARK = "-DLCE_BUILD_PYTHON_FLAGS"
 LINKS_NOTHING = frozenset({"-c", "-E", "-S", "-M", "-MM", "-fsyntax-only"})
 HOST_FOLDERS = ("/usr/", "/lib/", "/lib64/", "/opt/homebrew/", "/opt/local/", "/sw/")
 
+FOLDER_OPTIONS = ("-isystem", "-iquote", "-idirafter", "-I", "-L")
+TAKES_A_VALUE = {"-o", "-D", "-U", "-MF", "-MT", "-MQ", "-Xlinker", "-install_name", "-rpath"}
+"""The word after one of these is neither an option nor a file to check."""
+_PYTHON_HEADERS = re.compile(r".*/include/python3\.\d+\w*(/.*)?")
 _USUAL_FOLDER = re.compile(r"(/usr(/local)?)?/(include|lib|lib32|lib64)(/\w+-linux-gnu)?")
 _SEARCH_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
 # What tools leave behind as they go, under names that depend on the Python or on timing.
@@ -52,12 +56,32 @@ class Invocation:
         words = list(expanded(arguments))
         base = self.settings["python_flags"] if EXTENSION_MARK in words else []
         self.arguments: list[str] = [*base, *(word for word in words if word != EXTENSION_MARK)]
+        for name in filter(os.environ.__contains__, (*_SEARCH_VARIABLES, "LIBRARY_PATH")):
+            folders = map(self.target_folder, os.environ[name].split(":"))
+            os.environ[name] = ":".join(filter(None, folders))
+
+    def for_the_target(self, arguments: Iterable[str]) -> Iterator[str]:
+        """Yields the arguments, with the target's counterpart of what names this machine."""
+        words = iter(arguments)
+        for word in words:
+            if re.fullmatch(r"-m(arch|cpu)=native(\+.*)?", word):
+                refuse(f"{word} would tie the wheel to this machine's CPU. Turn that option off.")
+            elif word in TAKES_A_VALUE:
+                yield from (word, next(words, ""))
+            elif option := next(filter(word.startswith, FOLDER_OPTIONS), None):
+                if folder := self.target_folder(word.removeprefix(option) or next(words, "")):
+                    yield option + folder
+            elif word != "-mtune=native":  # It changes only the schedule, and that by this machine.
+                for path in re.findall(r"(?:^|^--sysroot=|^-include|,-[IL])(/[^,]*)", word):
+                    self.target_file(path)
+                yield word
 
     def is_host_path(self, path: str) -> bool:
         """Tells whether a path leads into this machine's system, when that is not the target."""
-        real = os.path.realpath(path) + "/"
+        real = os.path.realpath(path).rstrip("/") + "/"
         is_ours = real.startswith((self.work, *self.settings["tools"]))
-        return not self.settings["is_native"] and not is_ours and real.startswith(HOST_FOLDERS)
+        is_system = real == "/" or real.startswith((*HOST_FOLDERS, *self.settings["host_prefixes"]))
+        return is_system and not is_ours and not self.settings["is_native"]
 
     def target_folder(self, folder: str) -> str | None:
         """Returns the target's counterpart of a folder to search, or None if that needs no option.
@@ -65,9 +89,14 @@ class Invocation:
         Projects name the system's usual folders by habit. They stand for the target's own.
         """
         plain = os.path.normpath(folder)
-        if plain.startswith(self.settings["host_python"]):
-            return self.settings["python_include"] if "/include/python" in plain else None
-        return None if _USUAL_FOLDER.fullmatch(plain) else self.target_file(folder)
+        headers = _PYTHON_HEADERS.fullmatch(plain)
+        if headers and os.path.isabs(plain) and not plain.startswith(self.work):
+            return f"{self.settings['python_include']}{headers[1] or ''}"
+        if plain.startswith(self.settings["host_python"]) or _USUAL_FOLDER.fullmatch(plain):
+            return None
+        inner = re.sub(r"^/usr(/local)?/", "", plain)
+        own = (f"{prefix}/{inner}" for prefix in self.settings["prefixes"] if inner != plain)
+        return next(filter(os.path.isdir, own), None) or self.target_file(folder)
 
     def target_file(self, path: str) -> str:
         """Returns `path`, unless it is something that this machine's system has."""

@@ -4,22 +4,18 @@ import os
 import re
 import subprocess
 import sys
-from collections.abc import Iterator
 
-from lce_build.wheels.compilers.common import LINKS_NOTHING, Invocation, become, refuse
+from lce_build.wheels.compilers.common import LINKS_NOTHING, Invocation, become
 
-_FOLDER_OPTIONS = ("-isystem", "-iquote", "-idirafter", "-I", "-L")
-_FILE_OPTIONS = ("-include", "-imacros", "--sysroot", "-isysroot")
-_SEARCH_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH")
-_OTHER_THAN_C = re.compile(r"[^-].*\.(C|cc|cp|cpp|CPP|cxx|c\+\+|ii|hh|hpp|hxx|mm|[fF]\d*|for)")
+_CXX_SOURCE = re.compile(r"[^-].*\.(C|cc|cp|cpp|CPP|cxx|c\+\+|ii|hh|hpp|hxx)")
+_OTHER_SOURCE = re.compile(r"[^-].*\.(mm?|[fF]\d*|for)")
 _ARCHIVE_MEMBER = re.compile(r"\((.+)\)[^)]+")
 
 
 def run(invocation: Invocation) -> int:
-    settings, words = invocation.settings, list(_checked(invocation))
-    for name in filter(os.environ.__contains__, _SEARCH_VARIABLES):
-        folders = (invocation.target_folder(each) for each in os.environ[name].split(":"))
-        os.environ[name] = ":".join(filter(None, folders))
+    settings = invocation.settings
+    given = (_in_sysroot(invocation, word) for word in invocation.arguments)
+    words = list(invocation.for_the_target(given))
     defaults = settings["defaults"].get(_language(invocation.language, words), [])
     command = [settings["programs"][invocation.language], *settings["flags"], *defaults, *words]
     command += settings["last_flags"]
@@ -30,35 +26,25 @@ def run(invocation: Invocation) -> int:
     return _link(invocation, [command[0], *settings["link_flags"], *command[1:]])
 
 
-def _checked(invocation: Invocation) -> Iterator[str]:
-    """Yields the project's arguments, with the target's counterparts of this machine's folders."""
-    words = iter(invocation.arguments)
-    for word in words:
-        if re.fullmatch(r"-m(arch|cpu)=native(\+.*)?", word):
-            refuse(f"{word} would tie the wheel to this machine's CPU. Turn that option off.")
-        elif option := next(filter(word.startswith, _FOLDER_OPTIONS), None):
-            folder = word.removeprefix(option) or next(words, "")
-            if own := invocation.target_folder(folder):
-                yield option + own
-        elif word in _FILE_OPTIONS or word.startswith("--sysroot="):
-            option, _, path = word.partition("=")
-            yield from (option, invocation.target_file(path or next(words, "")))
-        elif word.startswith("/"):
-            # A build may have found a part of this machine's glibc, such as libm.so.
-            own = f"{invocation.settings['sysroot_libraries']}/{os.path.basename(word)}"
-            is_glibc = os.path.isfile(own) and not invocation.target_folder(os.path.dirname(word))
-            yield own if is_glibc else invocation.target_file(word)
-        elif word != "-mtune=native":  # It changes only the schedule, and that by this machine.
-            yield word
+def _in_sysroot(invocation: Invocation, word: str) -> str:
+    """Replaces a part of this machine's glibc that a build has found, such as libm.so."""
+    folder, name = os.path.split(word)
+    own = f"{invocation.settings['sysroot_libraries']}/{name}"
+    is_glibc = word.startswith(("/usr/lib", "/lib")) and os.path.isfile(own)
+    return own if is_glibc and not invocation.target_folder(folder) else word
 
 
 def _language(program: str, words: list[str]) -> str:
     """Tells which language's defaults apply, since `cc` also compiles the others."""
-    chosen = re.findall(r" -x ?(?!none)(\S+)", " ".join(["", *words]))
-    is_c = all(name in ("c", "c-header") for name in chosen)
-    if program == "cc" and is_c and not any(map(_OTHER_THAN_C.fullmatch, words)):
-        return "c"
-    return program if program == "c++" else ""
+    chosen = {*re.findall(r" -x ?(?!none)([\w+]+)", " ".join(["", *words]))}
+    if (
+        program not in ("cc", "c++")
+        or chosen - {"c", "c++"}
+        or any(map(_OTHER_SOURCE.fullmatch, words))
+    ):
+        return ""
+    is_cxx = program == "c++" or "c++" in chosen or any(map(_CXX_SOURCE.fullmatch, words))
+    return "c++" if is_cxx else "c"
 
 
 def _link(invocation: Invocation, command: list[str]) -> int:

@@ -119,9 +119,10 @@ LINKER_OPTIONS = (
         "With no further input, the manifest asks for nothing.",
     ),
 )
-# MSVC takes a dash for a slash. Clang would misread these, and rejects the others.
+# MSVC takes a dash for a slash. These are spellings that GCC's dialect has no use for.
 _WITH_A_DASH = re.compile(
-    r"-(?![DUIlL][^:]*[/=]|W[alp],|l:)[A-Za-z]+:.*|-(openmp-?|EH\w+|utf-8|bigobj)"
+    r"-(?![DUIlL][^:]*[/=]|W[alp],|l:)[A-Za-z]+:.*"
+    r"|-(openmp-?|EH\w+|utf-8|bigobj|FI.+|T[CP]|J|Z\w+|G[A-Za-z]-?|O[xdbity]\w*-?)"
 )
 
 

@@ -9,17 +9,20 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from lce_build.wheels.compilers import lld, msvc
-from lce_build.wheels.compilers.common import REFUSED, Invocation, become, refuse
+from lce_build.wheels.compilers.common import (
+    FOLDER_OPTIONS,
+    REFUSED,
+    TAKES_A_VALUE,
+    Invocation,
+    become,
+    refuse,
+)
 
-_FOLDER_OPTIONS = ("-isystem", "-iquote", "-idirafter", "-I", "-L")
-# The word after one of these is neither an option of MSVC nor a file to check.
-_TAKES_A_VALUE = {"-o", "-D", "-U", "-MF", "-MT", "-MQ", "-Xlinker", "-install_name", "-rpath"}
 _NO_OPENMP = (
     "it asks for OpenMP, and this target has no runtime for that. Build libomp in `before_build`, "
     "or set LCE_BUILD_NO_OPENMP=1 in `environment` if the project can do without."
 )
 _REFUSED = {
-    r"-m(arch|cpu)=native(\+.*)?": "would tie the wheel to this machine's CPU",
     r"-fuse-ld=(?!lld$).*|--ld-path=.*": "names a linker, and this target has only LLD",
     r"-stdlib=(?!libc\+\+$).*": "names a C++ library, and this target has only libc++",
     r"-fsingle-precision-constant": "changes what GCC computes, and Clang would ignore it",
@@ -37,7 +40,7 @@ def _command(invocation: Invocation) -> list[str]:
     settings, words = invocation.settings, invocation.arguments
     if settings["system"] == "windows":
         words = _without_msvc_options(words)
-    words = list(_checked(invocation, iter(words)))
+    words = list(_checked(invocation, invocation.for_the_target(words)))
     if "-c" in words and any(word.endswith(".rc") for word in words):
         return [f"{invocation.work}/bin/windres", *_for_windres(words)]
     mode = ["--driver-mode=g++"] if invocation.language == "c++" else []
@@ -62,13 +65,15 @@ def float_flags(system: str, words: list[str]) -> list[str]:
 
 def _without_msvc_options(words: list[str]) -> list[str]:
     first, rest = list[str](), list[str]()
+    if not {"-M", "-MM", "-MD", "-MMD", "-MF"} & {*words}:  # Then it names no target of Make's.
+        words = ["/MT" if word == "-MT" else word for word in words]
     for word in words:
-        if rest and rest[-1] in (*_TAKES_A_VALUE, *_FOLDER_OPTIONS):
+        if rest and rest[-1] in (*TAKES_A_VALUE, *FOLDER_OPTIONS):
             rest.append(word)
         elif msvc.is_option(word):
             translated = msvc.for_compiler(word)
             # /TP applies to every source, and -x only to those after it.
-            (first if word in ("/TC", "/TP") else rest).extend(translated)
+            (first if word[1:] in ("TC", "TP") else rest).extend(translated)
         elif word.lower().endswith(".lib") and word[0] != "-":
             rest += ["-Xlinker", word]  # It may be in any of the folders of libraries.
         else:
@@ -77,22 +82,19 @@ def _without_msvc_options(words: list[str]) -> list[str]:
 
 
 def _checked(invocation: Invocation, words: Iterator[str]) -> Iterator[str]:
-    """Yields the project's arguments, with the target's counterparts of this machine's folders."""
+    """Yields the project's arguments, unless Clang cannot honour one."""
     for word in words:
         if why := next((why for rule, why in _REFUSED.items() if re.fullmatch(rule, word)), None):
             refuse(f"{word} {why}. Turn that option off.")
-        elif word in _TAKES_A_VALUE:
+        elif word in TAKES_A_VALUE:
             yield from (word, next(words, ""))
         elif word == "-arch":
             _check_architecture(invocation, next(words, ""))  # The target then says the same.
-        elif option := next(filter(word.startswith, _FOLDER_OPTIONS), None):
-            if folder := invocation.target_folder(word.removeprefix(option) or next(words, "")):
-                yield option + folder
         elif re.fullmatch(r"-fopenmp(=.*)?", word):
             _check_openmp(invocation)
             yield word
-        elif word != "-mtune=native":  # It changes only the schedule, and that by this machine.
-            yield invocation.target_file(word) if word.startswith("/") else word
+        else:
+            yield word
 
 
 def _check_architecture(invocation: Invocation, name: str) -> None:
