@@ -83,11 +83,10 @@ class WheelRun:
             checklist.run("exports", partial(binaries.check_exports, self._code, expected))
         if checklist.has_failure:
             return
-        is_foreign_musl = self._platform.is_musl and self._platform.name != host_with_libc()
         with ExitStack() as stack:
             if not (machine := checklist.obtain("machine", partial(self._start, stack))):
                 self._check_without_running()
-            elif is_foreign_musl and self._check_symbols() is False:
+            elif self._is_foreign_musl and self._check_symbols() is False:
                 return  # That spares the wait for a Python for musl.
             elif environment := checklist.obtain("install", partial(self._install, machine)):
                 checklist.method = machine.method
@@ -105,6 +104,10 @@ class WheelRun:
     @cached_property
     def _metadata(self) -> Metadata:
         return archive.read_metadata(self.wheel.file)
+
+    @property
+    def _is_foreign_musl(self) -> bool:
+        return self._platform.is_musl and self._platform.name != host_with_libc()
 
     @property
     def _requires_python(self) -> str:
