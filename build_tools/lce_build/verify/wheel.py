@@ -170,8 +170,10 @@ class WheelRun:
             self.checklist.checks.append(Check("tests", None, "the wheel cannot run here"))
 
     def _check_symbols(self) -> bool | None:
+        if not self.wheel.code:
+            return None
         check = partial(check_symbols, self._code, self._platform, self.lock)
-        return self.checklist.run("symbols", check) if self.wheel.code else None
+        return self.checklist.run("symbols", check)
 
     def _install(self, machine: Machine) -> Environment:
         # An emulator can give the known answers the oldest glibc that the wheel promises.
