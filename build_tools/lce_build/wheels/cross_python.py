@@ -33,6 +33,8 @@ def _patch_for_callers(
 
     class PatchedModule(ModuleType):
         def __getattribute__(self, name: str) -> Any:
+            if self is not module:  # The import system makes each new module with `type(sys)`.
+                return super().__getattribute__(name)
             if for_all and name in for_all:
                 return for_all[name]
             if name in for_project:

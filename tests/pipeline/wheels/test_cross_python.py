@@ -55,6 +55,12 @@ def test_the_version_says_64_bit_as_on_windows(tmp_path):
     assert said.endswith(" 64 bit (AMD64)]\n") and "MSC" not in said
 
 
+def test_other_modules_keep_attributes_that_are_named_like_those_of_sys(tmp_path):
+    (tmp_path / "own.py").write_text("version = platform = maxsize = 1")
+    code = "import own; print(own.version, own.platform, own.maxsize)"
+    assert run_setup(tmp_path, "windows-x86_64", code) == "1 1 1\n"
+
+
 @pytest.mark.parametrize("suffix", SUFFIXES)
 @pytest.mark.parametrize("name", ["built", "absent"])
 def test_an_import_of_what_was_just_linked_is_noticed(tmp_path, suffix, name):
