@@ -70,11 +70,12 @@ def reason_in(log: Path, toolchain: Toolchain) -> str:
 
 
 def tolerated_error(log: Path, toolchain: Toolchain) -> str | None:
-    """Returns a compile error in the project's own files that its build went on after, if any."""
-    errors = (match[0] for match in _ERROR.finditer(_text_of(log, toolchain)))
+    """Returns a compile error, refusal or lost module that the build went on after, if any."""
+    text = _text_of(log, toolchain)
+    errors = (match[0] for match in _ERROR.finditer(text))
     own = (error for error in errors if re.match(rf"\S+:\d+|{REFUSAL}", error))
     found = (error for error in own if not re.search(r"\b(tmp|temp|_?conf(ig)?test)", error))
-    lost = re.search(r'building extension ".+" failed', _text_of(log, toolchain))
+    lost = re.search(r'building extension ".+" failed', text)
     return next(found, lost and lost[0])
 
 
