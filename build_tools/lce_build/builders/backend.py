@@ -30,6 +30,7 @@ from lce_build.system.scratch import scratch_folder
 from lce_build.wheels import shell_variables
 from lce_build.wheels.assignment import assign
 from lce_build.wheels.matrix import Matrix
+from lce_build.wheels.prefetch import prefetching
 
 _HOST = "linux-x86_64"
 _POLL_SECONDS = 0.2
@@ -62,7 +63,11 @@ def build(artifacts: Sequence[Artifact], context: Context) -> None:
                     artifact = by_identifier[wheel.identifier]
                     context.submit(Built(artifact, file, result.failure, result.notes))
 
-    with scratch_folder() as scratch, ThreadPoolExecutor(1) as thread:
+    with (
+        scratch_folder() as scratch,
+        prefetching(builds, context.lock, scratch, context.options.spare_cpus()),
+        ThreadPoolExecutor(1) as thread,
+    ):
         matrix = Matrix(context.snapshot, tuple(builds), context.lock, scratch, context.logs)
         driver = _MatrixDriver(matrix)
         driver.matrix_file.write_bytes(pickle.dumps(matrix))

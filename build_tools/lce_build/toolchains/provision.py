@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from lce_build.config.tool_lock import Tool, read_lock
+from lce_build.config.tool_lock import Package, Tool, read_lock
 from lce_build.platforms.host import host_name
-from lce_build.system.cache import cache_entry, cache_folder, fill_once
+from lce_build.system.cache import cache_entry, cache_folder, completion_marker, fill_once
 from lce_build.system.console import step
 from lce_build.system.errors import BuildError
 from lce_build.system.files import fingerprint
@@ -37,18 +37,14 @@ def provision(tool: Tool, host: str | None = None) -> Installed:
     """Installs a tool unless the cache has it. With `host`, it is that system's build."""
     system = host or tool.target or host_name()
     packages = tool.packages_for(system)
-    is_checked_zig = _CHECKED_ZIG in {(each.name, each.version) for each in packages}
-    groups = libcxx.GROUPS if is_checked_zig else ()
-    hashes = sorted(each.sha256 for each in packages)
-    name = f"{tool.name}-{fingerprint(tool.source, *hashes, *groups)}"
-    root = cache_folder("tools") / name
+    root, is_checked_zig = _root_of(tool, system), _is_checked_zig(packages)
     is_windows_program = system.startswith("windows-") and tool.source != "conda-headers"
     is_windows_program &= not tool.entry.endswith(".dll")
     entry = root / (f"{tool.entry}.exe" if is_windows_program else tool.entry)
 
     def install(folder: Path) -> None:
         # Kept until the tool is complete, so that an interrupted run's downloads are not lost.
-        downloads = cache_entry("downloads", name)
+        downloads = cache_entry("downloads", root.name)
         downloads.mkdir(exist_ok=True)
         with step(f"Installing {tool.name} ({tool.summary})") as progress:
             _INSTALLERS[tool.source](packages, system, downloads, folder, progress)
@@ -65,6 +61,21 @@ def provision(tool: Tool, host: str | None = None) -> Installed:
     if is_checked_zig:
         adopt_copied_cache(entry)
     return Installed(root, entry)
+
+
+def is_installed(tool: Tool, system: str) -> bool:
+    return completion_marker(_root_of(tool, system)).exists()
+
+
+def _root_of(tool: Tool, system: str) -> Path:
+    packages = tool.packages_for(system)
+    groups = libcxx.GROUPS if _is_checked_zig(packages) else ()
+    hashes = sorted(each.sha256 for each in packages)
+    return cache_folder("tools") / f"{tool.name}-{fingerprint(tool.source, *hashes, *groups)}"
+
+
+def _is_checked_zig(packages: Sequence[Package]) -> bool:
+    return _CHECKED_ZIG in {(each.name, each.version) for each in packages}
 
 
 def print_paths(project: Path, names: Sequence[str]) -> None:

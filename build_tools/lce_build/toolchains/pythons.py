@@ -25,11 +25,11 @@ def runnable_python(lock: Lock, python: Python, platform: Platform) -> Tool | No
 
 
 def has_headers(lock: Lock, python: Python, platform: Platform) -> bool:
-    name, host = _source_of_headers(python, platform)
+    name, host = source_of_headers(python, platform)
     return any(tool.name == name and host in tool.hosts for tool in lock.tools)
 
 
-def _source_of_headers(python: Python, platform: Platform) -> tuple[str, str]:
+def source_of_headers(python: Python, platform: Platform) -> tuple[str, str]:
     """Returns the name of the tool that has a Python's headers for `platform`, and its host."""
     if platform.system == "windows":
         return f"{python.abi}-{platform.name}", platform.name
@@ -40,7 +40,7 @@ def _source_of_headers(python: Python, platform: Platform) -> tuple[str, str]:
 
 def copy_headers(lock: Lock, python: Python, platform: Platform, folder: Path) -> None:
     """Copies a Python's headers to `folder`/include, and Windows's libraries to `folder`/libs."""
-    tool, host = _source_of_headers(python, platform)
+    tool, host = source_of_headers(python, platform)
     root = provision(lock.tool(tool), host).root
     if platform.system == "windows":
         for name in ("include", "libs"):
