@@ -15,13 +15,15 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from lce_build.config.tool_lock import Lock
+from lce_build.platforms.host import host_name
 from lce_build.platforms.pythons import Python
-from lce_build.platforms.table import WINE, Platform
+from lce_build.platforms.table import PLATFORMS, WINE, Platform
 from lce_build.system.files import write_atomically
-from lce_build.system.process import Outcome
+from lce_build.system.process import Outcome, capture
 from lce_build.toolchains import musl_python
 from lce_build.toolchains.pip_settings import PipSettings
-from lce_build.toolchains.provision import Installed, provision
+from lce_build.toolchains.provision import Installed, is_installed, provision
+from lce_build.toolchains.pythons import runnable_python
 from lce_build.verify.archive import platforms_of
 from lce_build.verify.binaries import read_binaries
 from lce_build.verify.dependencies import Pip
@@ -161,6 +163,8 @@ class TargetPython:
         `for_tests` are further requirements, which need no pins.
         """
         dependencies = self._dependencies(glibc, requirements, for_tests)
+        if machine.emulator and machine.emulator is not WINE:
+            self._compile_bytecode(dependencies)
         scripts = self.folder / "bin"
         shutil.rmtree(scripts, ignore_errors=True)
         scripts.mkdir(parents=True)
@@ -205,6 +209,12 @@ class TargetPython:
         if not self.pins:
             return [pip.cached([*own, *for_tests], None, provided)]
         return [pip.cached(own, self.pins, provided), pip.cached(for_tests, None, provided)]
+
+    def _compile_bytecode(self, folders: Sequence[Path]) -> None:
+        """Spares an emulated Python that work, if this machine has the same version."""
+        own = runnable_python(self.lock, self.python, PLATFORMS[host_name()])
+        if own and is_installed(own, host_name()):
+            capture([provision(own).entry, "-I", "-m", "compileall", "-qq", *folders])
 
     def _programs_in(self, site: Path) -> Iterator[tuple[str, Program]]:
         loader = musl_python.loader_in(self._installed.root, self.platform)

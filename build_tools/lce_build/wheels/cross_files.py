@@ -7,8 +7,9 @@ from pathlib import Path
 
 from lce_build.platforms.table import Platform
 from lce_build.system.environments import python_of
-from lce_build.wheels import cross_python, msvc_backends
+from lce_build.wheels import cross_python, msvc_backends, parallel_setuptools
 from lce_build.wheels.compilers.common import EXTENSION_MARK, LINKED_LIST
+from lce_build.wheels.plug_ins import install_plug_in
 from lce_build.wheels.toolchain import Toolchain
 from lce_build.wheels.uname import RELEASES
 
@@ -27,6 +28,7 @@ def adapt_venv(toolchain: Toolchain) -> None:
     site = next(toolchain.venv.glob("lib/python*/site-packages"))
     shutil.copy(cross_python.__file__, site / "_lce_cross.py")
     (site / "_lce_cross.pth").write_text("import _lce_cross; _lce_cross.activate()\n")
+    install_plug_in(parallel_setuptools, site)
     meson = _meson_file(toolchain)
     if toolchain.build.platform.system == "windows":
         meson += msvc_backends.adapt(site)

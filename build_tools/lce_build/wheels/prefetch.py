@@ -21,12 +21,14 @@ from lce_build.system.process import module_command, on_termination, stop_with
 from lce_build.toolchains.provision import is_installed, provision
 from lce_build.toolchains.pythons import source_of_headers
 
+_HELPERS = ("wheel-tools", "cmake", "ninja")
+
 
 def tools_for(build: WheelBuild, lock: Lock) -> list[tuple[Tool, str]]:
     """Lists a wheel's tools and the system of each, in the order in which to install them."""
     platform, host = build.platform, host_name()
     compilers = [f"gcc-{platform.name}"] if platform.gcc_triple else ["zig", "llvm"]
-    wanted = [(name, host) for name in (*compilers, "wheel-tools", "cmake", "ninja")]
+    wanted = [(name, host) for name in (*compilers, build.python.abi, *_HELPERS)]
     wanted.append(source_of_headers(build.python, platform))
     emulator = QEMU.get(platform.name)
     if platform.gcc_triple and emulator and emulator.find():

@@ -101,3 +101,39 @@ def test_a_later_stage_takes_finished_wheels_only_from_the_same_sources(example,
     assert "Took 1 finished wheels" in package.result.stderr and len(package.wheels()) == 1
     package.prepend("adder.c", "#error broken\n")
     assert all(it["failure"] for it in package.build(*options, expect=1).values())
+
+
+MEET = """\
+case "$*" in *" -c "*)
+  mkdir -p started; touch started/$$; tries=0
+  until [ $(ls started | wc -l) = 2 ]; do [ $((tries += 1)) -lt 600 ] || exit 1; sleep 0.1; done
+esac
+exec cc "$@"
+"""
+OWN_STEP = """\
+import threading
+from setuptools.command.build_ext import build_ext
+
+class Patching(build_ext):
+    def build_extensions(self):
+        stock = self.compiler._compile
+        def own(*step):
+            assert threading.current_thread() is threading.main_thread()
+            stock(*step)
+        self.compiler._compile = own
+        super().build_extensions()
+"""
+
+
+@pytest.mark.parametrize("is_patched", [False, True])
+def test_setuptools_compiles_side_by_side_unless_its_steps_are_the_projects(example, is_patched):
+    package = example("setuptools")
+    package.append("more.c", "int more;\n")
+    edit(package.root / "setup.py", '["adder.c"]', '["adder.c", "more.c"]')
+    if is_patched:
+        edit(package.root / "setup.py", "setup(\n", 'setup(\n    cmdclass={"build_ext": Patching},')
+        package.prepend("setup.py", OWN_STEP)
+    else:
+        package.append("meet.sh", MEET)
+        package.prepend("setup.py", 'import os\nos.environ["CC"] = "sh meet.sh"\n')
+    package.build("--jobs=2")
