@@ -11,7 +11,7 @@ _PREFIXES = (
     r"(?:#\d{1,4} )?\d{1,6}\.\d{1,3} |#\d{1,4} (?=ERROR)",  # docker build
     r" {0,16}\d{1,4}(?::\d{1,4})?>",  # MSBuild
     r"##\[error\]|::error(?: [^:]{0,300})?::|\[(?:build|cmake)\] |\ufeff",
-    r" {0,40}(?:= note: |cargo:warning=|Caused by: )",  # rustc, cargo's build scripts, uv
+    r" {0,40}(?:= note: |cargo:warning=|Caused by: |cause: )",  # rustc, cargo's build scripts, uv
     r" {0,40}(?:[│×💥]|[├╰]─[▶>]) ",  # pip, uv, maturin and rattler-build  # noqa: RUF001
     r"npm (?:ERR!|error) |remote: |E {3}| {7}> |:info:\w{1,12} ",  # and git, pytest, Nix, MacPorts
     r"gyp ERR! (?:stack )?|stderr: ?|==> (?=Error)|[\w.+-]{1,80}-\d[\w.]{0,20}> ",  # and Spack, Nix

@@ -14,6 +14,7 @@ EXHAUSTED = "virtual memory exhausted: Cannot allocate memory"
 NO_VERSION = "ERROR: No matching distribution found for a"
 REMARK = "The library z could not be found."
 GAVE_UP = "ERROR: Failed building wheel for a"
+TOO_LONG = "FileNotFoundError: [WinError 206] The filename or extension is too long"
 MISMATCH = "CMake Error at a.txt:3 (file):\n  file DOWNLOAD HASH mismatch\n\n  a\n  b\n  c\n"
 
 
@@ -23,6 +24,7 @@ def wordings():
         if label == "=":
             kind = Kind(text)
         elif label != "#":
+            assert label in ("local", "report", "source", "ours"), f"No source confirms: {row}"
             yield kind, text.strip()
 
 
@@ -135,6 +137,16 @@ def test_what_never_decides(explain, text):
             'CMake Error:\n  Could NOT find CUDA (missing: A) (Required is at least version "9")',
             ["dependency-missing"],
         ),
+        (
+            f"g++ -o a.pyd {'obj/a.o ' * 5000}\n  _winapi.CreateProcess(program, line)\n{TOO_LONG}",
+            ["resource-limit", "path-too-long"],
+        ),
+        (f"  os.mkdir(name)\n{TOO_LONG}: 'a'", ["path-too-long"]),
+        (
+            "WARNING: The requested image's platform (linux/s390x) does not match the host's\n"
+            "exec /bin/sh: exec format error\n##[error]Process completed with exit code 255.",
+            ["toolchain-missing", "unknown"],
+        ),
         (NO_VERSION, ["dependency-missing", "download-failed"]),
         (f"WARNING: Retrying after connection broken by 'a'\n{NO_VERSION}", ["download-failed"]),
         (f'{MISMATCH}  status: [0;"No error"]', ["checksum-mismatch", "download-failed"]),
@@ -200,6 +212,7 @@ def test_a_kill_is_not_called_proof(explain):
         ("a.cc(9): fatal error C1060: compiler is out of heap space", True),
         (f"{{standard input}}:9: Error: unknown pseudo-op\n{KILLED}", True),
         (f"e.cc:1:2: error: #error {KILLED}\n    1 | #error {KILLED}\n      |  ^~~~~", False),
+        ("a.cc(1): fatal error C1189: #error: out of memory", False),
         (f"{ERROR}\n{KILLED}", False),
         (f"a.cc:1:2: fatal error: z.h: No such file or directory\n{KILLED}", False),
         ("make: *** [a.dylib] Killed: 9", True),

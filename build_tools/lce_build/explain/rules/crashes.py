@@ -75,7 +75,6 @@ _CRASH = Rule(
         r": internal error: .{0,99}bug",
         r"(?:ld|lto-wrapper) terminated with signal \d{1,2} \[(?:Segm|Abort|Float)",
         r"BFD .{1,80} internal error",
-        r"frontend command failed with exit code (?:-1073741\d{3}|322122\d{4})",
         r"exit successfully: `\S{0,300}rustc .*(?:SIGSEGV|SIGABRT|SIGBUS|STATUS_(?:ACCESS|STACK"
         r"|HEAP))",
         rf"\b{_TOOL}['\"]? (?:exited with code|failed with exit (?:code|status)) "

@@ -74,7 +74,7 @@ DEPENDENCY_RULES = (
             r"used in this project, but they are set to NOTFOUND",
             r"ERROR: {1,2}(?:Dependency|Program|(?:C|C\+\+) (?:\w{1,9} ){0,3}(?:library|header))"
             r".{1,200}(?:not found|failed)|ERROR: .{0,60}[Dd]ependency .{0,100}not found",
-            r"Package requirements .{0,400}were not met|Invalid version of dependency, need",
+            r"(?:Package|Library) requirements .{0,400}not met|Invalid version of dependency, need",
             r"[Ss]ystem library .{1,100} required by crate .{1,100} was not found",
             r"Unable to find libclang|Could not find (?:directory of OpenSSL|`protoc`)",
             r"(?:pg_config|mysql_config|gdal-config|geos-config) (?:executable )?not found",

@@ -20,14 +20,6 @@ ENVIRONMENT_RULES = (
         "LongPathsEnabled and Git's core.longpaths. Elsewhere, keep each name under 256 bytes.",
     ),
     Rule(
-        Kind.PATH_TOO_LONG,
-        Weight.ERROR,
-        ("too long", "lnk1170"),
-        (r": Argument list too long|^The (?:command|input) line is too long|error LNK1170\b",),
-        "The paths on one command line add up to more than the system allows.",
-        "Use a shorter build folder, or response files (-DCMAKE_NINJA_FORCE_RESPONSE_FILE=ON).",
-    ),
-    Rule(
         Kind.GLIBC_TOO_NEW,
         Weight.CAUSE,
         ("glibc", "cxxabi"),

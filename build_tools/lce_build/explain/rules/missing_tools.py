@@ -1,6 +1,6 @@
 """Failures for want of a compiler, a linker or a build program."""
 
-from lce_build.explain.explanation import Kind
+from lce_build.explain.explanation import Alternative, Kind
 from lce_build.explain.rule import Rule, Weight
 from lce_build.explain.rules.dependencies import MISSING_HEADER, NOT_THERE
 
@@ -86,6 +86,22 @@ MISSING_TOOL_RULES = (
         "The compiler, the linker or the build program is missing or does not work.",
         "Install it, or name it with CC and CXX or a toolchain file, and configure again in an "
         "empty build folder. `lce-build doctor` tries each toolchain.",
+    ),
+    Rule(
+        Kind.TOOLCHAIN_MISSING,
+        Weight.SUSPECT,
+        ("exec format",),
+        (r"""(?:^|[:\]] |caused ")[Ee]xec format error""",),
+        "A program or a container is for another CPU, and no emulator is set up to run it.",
+        "Register QEMU with binfmt_misc (on GitHub: docker/setup-qemu-action), or use a machine "
+        "with that CPU. In a cross build, compile the build's own tools for this machine.",
+        (
+            Alternative(
+                Kind.UNKNOWN,
+                "The file is a script without a #! line, or is damaged.",
+                "Ask `file` what it is.",
+            ),
+        ),
     ),
     Rule(
         Kind.TOOLCHAIN_MISSING,

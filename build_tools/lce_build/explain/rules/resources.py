@@ -1,5 +1,7 @@
 """Failures for want of disk or time, or at another limit of the system."""
 
+from dataclasses import replace
+
 from lce_build.explain.explanation import Alternative, Kind
 from lce_build.explain.rule import Rule, Weight
 
@@ -9,7 +11,35 @@ _FREE_SPACE = (
     "without debug information. `lce-build doctor` checks the disk."
 )
 
+_LONG_COMMAND = Rule(
+    Kind.RESOURCE_LIMIT,
+    Weight.ERROR,
+    ("too long", "lnk1170"),
+    (
+        r"(?:^|[:\]] )Argument list too long|^The (?:command|input) line is too long",
+        r"error LNK1170\b|\(is the command line too long\?\)",
+    ),
+    "One command line is longer than the system or a tool allows.",
+    "Pass its arguments in a response file (CMake: -DCMAKE_NINJA_FORCE_RESPONSE_FILE=ON), link "
+    "some objects into a static library first, or use a shorter build folder.",
+)
+
 LIMIT_RULES = (
+    _LONG_COMMAND,
+    # Windows has one error for a long path and a long command, so the failed call must decide.
+    replace(
+        _LONG_COMMAND,
+        weight=Weight.CAUSE,
+        wordings=(r"The filename or extension is too long",),
+        alternatives=(
+            Alternative(
+                Kind.PATH_TOO_LONG,
+                "The path of the program, or of its working folder, is too long.",
+                "Build in a short folder such as C:\\b.",
+            ),
+        ),
+        context=(r"CreateProcess|_execute_child|[Cc]ommand .{1,400} failed: |could not execute",),
+    ),
     Rule(
         Kind.RESOURCE_LIMIT,
         Weight.CAUSE,
