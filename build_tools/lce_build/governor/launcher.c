@@ -2,12 +2,14 @@
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -22,6 +24,7 @@
 extern char** environ;
 
 enum { kInterrupted = 130, kHeaderBytes = 4, kMostHeldBytes = 8 << 20, kGraceMilliseconds = 500 };
+enum { kClosingMilliseconds = 250 };
 
 typedef struct {
   char* data;
@@ -287,16 +290,56 @@ static int Connect(char* path, const char* home) {
   return connected;
 }
 
+static int HasInput(void) {
+  struct stat input, null;
+  if (fstat(STDIN_FILENO, &input)) return 0;
+  if (S_ISREG(input.st_mode)) return input.st_size > 0;
+  if (S_ISFIFO(input.st_mode) || S_ISSOCK(input.st_mode)) {
+    int waiting;
+    return poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, kClosingMilliseconds) < 1 ||
+           ioctl(STDIN_FILENO, FIONREAD, &waiting) || waiting;
+  }
+  return !isatty(STDIN_FILENO) && (stat("/dev/null", &null) || input.st_rdev != null.st_rdev);
+}
+
+static int IsStream(const char* path) {
+  struct stat status;
+  return !strcmp(path, "/dev/stdin") || !fnmatch("/dev/fd/*", path, 0) ||
+         !fnmatch("/proc/*/fd/*", path, 0) || (!stat(path, &status) && S_ISFIFO(status.st_mode));
+}
+
+static int NamesAStream(const char* word) {
+  const char* const joined = *word == '-' ? strchr(word, '/') : NULL;
+  for (const char* at = word; *at; ++at) {
+    if (at != word && at != joined && !strchr("@=,", at[-1])) continue;
+    char* const item = strndup(at, strcspn(at, ","));
+    const int found = !item || IsStream(at) || (strchr(at, ',') && IsStream(item));
+    free(item);
+    if (found) return 1;
+  }
+  return 0;
+}
+
+static int IsRepeatable(char** command) {
+  for (char** word = command; *word; ++word) {
+    if (NamesAStream(*word)) return 0;
+  }
+  return !HasInput();
+}
+
+// Returns the exit code, or -1 if the command should simply run.
+static int Govern(char* socket_path, char** command, int words) {
+  const char *folder = getcwd(NULL, 0), *expected = getenv("LCE_BUILD_GOVERNOR");
+  if (folder && Connect(socket_path, folder)) return Serve(command, words, folder);
+  if (!expected || strcmp(expected, socket_path)) return -1;
+  fputs("lce-build: the governor cannot be reached, so this job does not run\n", stderr);
+  return kInterrupted;
+}
+
 int main(int count, char** words) {
   if (count < 3) return 2;
-  const char *folder = getcwd(NULL, 0), *expected = getenv("LCE_BUILD_GOVERNOR");
-  if (folder && Connect(words[1], folder)) {
-    const int code = Serve(words + 2, count - 2, folder);
-    if (code >= 0) return code;
-  } else if (expected && !strcmp(expected, words[1])) {
-    fputs("lce-build: the governor cannot be reached, so this job does not run\n", stderr);
-    return kInterrupted;
-  }
+  const int code = IsRepeatable(words + 2) ? Govern(words[1], words + 2, count - 2) : -1;
+  if (code >= 0) return code;
   execvp(words[2], words + 2);
   perror(words[2]);
   return 127;

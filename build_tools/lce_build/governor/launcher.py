@@ -9,6 +9,9 @@ sees only the last attempt. This starts once for every job, so it imports almost
     launcher: exit code, largest process, whether it holds all that was printed, and those streams
     governor: RUN again, or DONE
 
+A command that may read a stream never asks. It simply runs, since a second attempt would find the
+stream used up.
+
 A message, and each of its fields, begins with its size. launcher.c does the same job where it can
 be compiled.
 """
@@ -17,6 +20,7 @@ import _signal as signal  # type: ignore[import-not-found]  # `signal` would imp
 import _socket
 import os
 import select
+import stat
 import sys
 
 RUN, PASS, REPLAY, STOP, DONE = b"run", b"pass", b"replay", b"stop", b"done"
@@ -27,6 +31,8 @@ INTERRUPTED = 130
 _HEADER_BYTES = 4
 _MOST_HELD_BYTES = 8 << 20
 _GRACE_SECONDS = 0.5
+# Bazel gives each action a pipe as its input, and closes that only once the action has started.
+_CLOSING_SECONDS = 0.25
 
 
 def encode(*fields: "bytes | int") -> bytes:
@@ -80,6 +86,65 @@ def stamp(path: "bytes | os.PathLike[str]") -> list[int]:
 
 def was_written(path: "bytes | os.PathLike[str]", earlier_stamp: object) -> bool:
     return stamp(path) not in ([], earlier_stamp)
+
+
+def is_repeatable(command: tuple[str, ...]) -> bool:
+    """Whether a second attempt would get the same input as the first."""
+    return not (any(map(names_a_stream, command)) or _has_input())
+
+
+def names_a_stream(word: str, folder: str = "") -> bool:
+    """Whether a word has the path of a pipe or an open file, as in `@P`, `-TP` or `-Wl,-a=P,-b`."""
+    starts = {0, *(at + 1 for at, letter in enumerate(word) if letter in "@=,")}
+    if word.startswith("-") and "/" in word:
+        starts.add(word.index("/"))
+    paths = {path for at in starts for path in (word[at:], word[at:].partition(",")[0])}
+    return any(_is_stream(os.path.join(folder, path)) for path in paths)
+
+
+def _is_stream(path: str) -> bool:
+    if sys.platform == "win32":  # To look at a pipe there is to connect to it.
+        return path.replace("\\", "/").lower().startswith("//./pipe/")
+    if path == "/dev/stdin" or path.startswith("/dev/fd/"):
+        return True
+    try:
+        return (path.startswith("/proc/") and "/fd/" in path) or stat.S_ISFIFO(
+            os.stat(path).st_mode
+        )
+    except (OSError, ValueError):
+        return False
+
+
+def _has_input() -> bool:
+    """Whether standard input could deliver data, other than from a terminal."""
+    try:
+        status = os.fstat(0)
+    except OSError:
+        return False
+    if stat.S_ISREG(status.st_mode):
+        return status.st_size > 0
+    if stat.S_ISFIFO(status.st_mode) or stat.S_ISSOCK(status.st_mode):
+        return not _input_has_ended()
+    # Windows takes NUL for a terminal.
+    return not os.isatty(0) and status.st_rdev != os.stat(os.devnull).st_rdev
+
+
+def _input_has_ended() -> bool:
+    """Whether the pipe on standard input is empty and has no writer. Nothing is read from it."""
+    if sys.platform == "win32":
+        import _winapi
+        import msvcrt
+
+        try:
+            _winapi.PeekNamedPipe(msvcrt.get_osfhandle(0))
+        except OSError as error:
+            return isinstance(error, BrokenPipeError)
+        return False
+    import fcntl
+    import termios
+
+    is_ready = select.select([0], [], [], _CLOSING_SECONDS)[0]
+    return bool(is_ready) and not any(fcntl.ioctl(0, termios.FIONREAD, bytes(4)))
 
 
 class _Launcher:
@@ -216,17 +281,22 @@ def _signal_group(leader: int, number: int) -> None:
         return
 
 
-def main(socket_path: str, *command: str) -> int:
+def _govern(socket_path: str, command: tuple[str, ...]) -> "int | None":
+    """Returns the exit code, or None if the command should simply run."""
     governor = _socket.socket(_socket.AF_UNIX)
     try:
         attach(governor, socket_path)
     except OSError:
-        if os.environ.get(GOVERNOR_VARIABLE) == socket_path:  # Or else it is a plain build.
-            os.write(2, b"lce-build: the governor cannot be reached, so this job does not run\n")
-            return INTERRUPTED
-    else:
-        if (code := _Launcher(governor, command).serve()) is not None:
-            return code
+        if os.environ.get(GOVERNOR_VARIABLE) != socket_path:
+            return None  # It is a plain build.
+        os.write(2, b"lce-build: the governor cannot be reached, so this job does not run\n")
+        return INTERRUPTED
+    return _Launcher(governor, command).serve()
+
+
+def main(socket_path: str, *command: str) -> int:
+    if is_repeatable(command) and (code := _govern(socket_path, command)) is not None:
+        return code
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     return os.execvp(command[0], command)
 

@@ -130,8 +130,9 @@ def _finish(code: int, stdout: bytes, stderr: bytes) -> int:
 
 def main(address_file: str, *command: str) -> int:
     # A launcher within a job must not wait for a turn of its own.
-    if not os.environ.get("LCE_BUILD_JOB"):
-        os.environ["LCE_BUILD_JOB"] = "1"
+    is_within_a_job = os.environ.get("LCE_BUILD_JOB")
+    os.environ["LCE_BUILD_JOB"] = "1"
+    if not is_within_a_job and launcher.is_repeatable(command):
         try:
             port, secret = Path(address_file).read_bytes().split()
             governor = socket.create_connection(("127.0.0.1", int(port)))
