@@ -5,10 +5,18 @@ import os
 import shutil
 from pathlib import Path
 
-from lce_build.build.drivers.any_command import any_command
+from lce_build.build.drivers.any_command import any_command, found_in, inherited_environment
 from lce_build.build.drivers.bazel import Bazel, BazelBuild, bazel_project_name
 from lce_build.build.drivers.cmake import CMakeBuild, cmake_on_path, cmake_project_name
+from lce_build.build.drivers.jobserver import parallel_variables
+from lce_build.build.drivers.wrappers import with_wrappers
 from lce_build.build.governed_build import GovernedBuild
+from lce_build.build.nesting import (
+    asking_outer_governor,
+    outer_commands,
+    run_nested,
+    warn_of_outer_governor,
+)
 from lce_build.checkpoint.stage import staged
 from lce_build.cli.options import (
     add_governor_arguments,
@@ -34,9 +42,16 @@ def run_command(arguments: argparse.Namespace) -> None:
     if not shutil.which(words[0]):
         raise UsageError(f"there is no program '{words[0]}'. Check its spelling, and the PATH.")
     options = options_of(arguments)
+    parallel = options.jobs.value > 1 if options.jobs else None
+    if outer_commands():
+        warn_of_outer_governor(options)
+        environment = with_wrappers(inherited_environment())
+        environment |= parallel_variables(environment, parallel)
+        run_nested(Path(words[0]).name, found_in(environment, words), environment)
+        return
     with (
         staged(options.checkpoint, options.time_limit, "a command"),
-        any_command(words, project) as tool,
+        any_command(words, project, parallel=parallel) as tool,
         GovernedBuild(tool, options) as governed,
     ):
         governed.run()
@@ -79,21 +94,30 @@ def run_cmake(arguments: argparse.Namespace) -> None:
         raise UsageError(f"{source} has no CMakeLists.txt. Name the project's top folder.")
     project = f"the CMake project '{cmake_project_name(source)}'"
     options = options_of(arguments)
-    with staged(options.checkpoint, options.time_limit, project):
-        tool = CMakeBuild(
-            cmake_on_path(),
-            source,
-            build,
-            arguments.target,
-            configuration=arguments.config,
-            keeps_going=arguments.keep_going,
-            is_verbose=arguments.verbose,
-            tool_arguments=arguments.build_arg,
-        )
-        preset = [f"--preset={arguments.preset}"] if arguments.preset else []
-        with GovernedBuild(tool, options) as governed:
+    tool = CMakeBuild(
+        cmake_on_path(),
+        source,
+        build,
+        arguments.target,
+        configuration=arguments.config,
+        keeps_going=arguments.keep_going,
+        is_verbose=arguments.verbose,
+        tool_arguments=arguments.build_arg,
+    )
+    preset = [f"--preset={arguments.preset}"] if arguments.preset else []
+    if commands := outer_commands():
+        warn_of_outer_governor(options)
+        commands = min(commands, arguments.jobs or commands)
+        with asking_outer_governor(build):
             tool.configure([*preset, *arguments.passed_on])
-            governed.run()
+            run_nested(tool.name, tool.command(commands), tool.environment(commands))
+        return
+    with (
+        staged(options.checkpoint, options.time_limit, project),
+        GovernedBuild(tool, options) as governed,
+    ):
+        tool.configure([*preset, *arguments.passed_on])
+        governed.run()
 
 
 def add_bazel_arguments(parser: argparse.ArgumentParser) -> None:

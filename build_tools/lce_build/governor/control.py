@@ -33,8 +33,8 @@ _SCRIPT = """\
 # Written by lce-build. Without a governor, this only runs its arguments.
 case $1 in [A-Za-z_]*=*) set -- env "$@" ;; esac  # A project's launcher may set variables first.
 # A launcher within this job must not wait for a turn of its own.
-[ -z "$LCE_BUILD_JOB" ] || exec "$@"
-[ -S {socket} ] || [ "$LCE_BUILD_GOVERNOR" = {socket} ] || exec "$@"
+[ -z "${{LCE_BUILD_JOB-}}" ] || exec "$@"
+[ -S {socket} ] || [ "${{LCE_BUILD_GOVERNOR-}}" = {socket} ] || exec "$@"
 LCE_BUILD_JOB=1 exec {launcher} {socket} "$@"
 """
 

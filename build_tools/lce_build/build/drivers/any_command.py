@@ -4,16 +4,19 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
+import psutil
+
 from lce_build.build.drivers.cmake import in_english
-from lce_build.build.drivers.jobserver import Jobserver
-from lce_build.build.drivers.wrappers import wrap, wrap_programs
-from lce_build.governor import control
+from lce_build.build.drivers.jobserver import Jobserver, parallel_variables
+from lce_build.build.drivers.wrappers import with_wrappers
+from lce_build.build.nesting import is_held_by_an_ancestor
+from lce_build.governor import control, launcher
 from lce_build.governor.commands import JobCommand, read_command
 from lce_build.governor.driver import Root
 from lce_build.system.cache import cache_folder
@@ -21,54 +24,50 @@ from lce_build.system.files import fingerprint
 from lce_build.system.process import Command
 from lce_build.system.scratch import scratch_folder
 
-_COMPILER_VARIABLES = ("CC", "CXX", "FC", "CUDACXX", "RUSTC")
 _CMAKE_LANGUAGES = ("C", "CXX", "CUDA", "HIP", "Fortran", "OBJC", "OBJCXX")
-_PARALLEL_VARIABLES = ("CMAKE_BUILD_PARALLEL_LEVEL", "MAX_JOBS", "NPY_NUM_BUILD_JOBS")
+# Elsewhere, TEMP and TMP are names that a Makefile may use for its own ends.
+_TEMPORARY_VARIABLES = ("TMPDIR", "TEMP", "TMP") if sys.platform == "win32" else ("TMPDIR",)
+_LOCALE_CATEGORIES = ("LC_COLLATE", "LC_MONETARY", "LC_NUMERIC", "LC_TIME")
 # How CMake, Meson and Autoconf try the compiler out.
 _TRIAL = re.compile(r"CMakeTmp|CMakeScratch|CompilerId|meson-private|\bconftest\b")
 _WRITES_NO_FILE = {"-", "-E", "-M", "-MM", "--version", "-###", "/dev/null", "/dev/stdout"}
 _WRITES_NO_FILE |= {"/E", "/EP", "-EP"}
+_NAMES_THE_OUTPUT = {"-o", "-MT", "-MQ", "--crate-name", "-Xlinker", "-install_name", "-soname"}
 
 
 class AnyCommand:
     sandboxed = False
     hooked = True
 
-    def __init__(self, words: Sequence[str], project: Path, scratch: Path) -> None:
+    def __init__(
+        self, words: Sequence[str], project: Path, scratch: Path, *, parallel: bool | None = True
+    ) -> None:
+        """`parallel` makes the build parallel or serial. With None, it stays as it asks to be."""
         self.name, self.project = Path(words[0]).name, project
         self.folder = cache_folder("runs") / fingerprint(project)
+        while is_held_by_an_ancestor(self.folder):
+            self.folder /= "nested"
         self.work_folders = [project, scratch]
         self._words, self._scratch, self.cwd = words, scratch, Path.cwd()
         self._jobserver = Jobserver(scratch / "jobserver")
-        self._offered = 1
-        inherited = os.environ.get("PATH", os.defpath)
-        self._wrappers = wrap_programs(inherited)
-        self._search_path = os.pathsep.join([str(self._wrappers), inherited])
+        self._offered, self._parallel = 1, parallel
+        self._inherited = with_wrappers(inherited_environment())
         # pip, build and meson-python work in folders with random names.
         parents = map(re.escape, [f"{scratch.as_posix()}/", f"{project.as_posix()}/.mesonpy-"])
         self._random = re.compile(rf"(?:{'|'.join(parents)})[\w.-]+")
 
     def environment(self, jobs: int) -> dict[str, str]:
         launch = control.launch_command(self.folder / control.FOLDER_NAME)
-        environment = in_english()
-        for variable in _COMPILER_VARIABLES:
-            # One that is given by name is found on the PATH, and CMake's has a launcher.
-            value = environment.get(variable, "")
-            first, *rest = [value] if shutil.which(value) else value.split() or [""]
-            if Path(first).is_absolute() and (program := shutil.which(first)):
-                environment[variable] = " ".join([str(wrap(Path(program))), *rest])
-        # These too must outlast this run, in CMake's cache.
+        environment = {**self._inherited, **self._jobserver.serve(self._offered)}
+        # Like the wrappers, these must outlast this run, in CMake's cache.
         for language in _CMAKE_LANGUAGES:
             for name in (f"CMAKE_{language}_{kind}_LAUNCHER" for kind in ("COMPILER", "LINKER")):
                 environment[name] = ";".join(filter(None, [*launch, environment.get(name)]))
         return {
             **environment,
-            **dict.fromkeys(_PARALLEL_VARIABLES, str(self._offered)),
-            **self._jobserver.serve(self._offered, environment.get("MAKEFLAGS", "")),
-            "PATH": self._search_path,
-            **dict.fromkeys(["TMPDIR", "TEMP", "TMP"], str(self._scratch)),
+            **parallel_variables(environment, self._parallel),
+            **dict.fromkeys(_TEMPORARY_VARIABLES, str(self._scratch)),
             "LCE_BUILD_LAUNCH": launch[-1],
-            "LCE_BUILD_WRAPPERS": str(self._wrappers),
         }
 
     def server(self) -> None:
@@ -79,14 +78,13 @@ class AnyCommand:
 
     def command(self, offered: int) -> Command:
         self._offered = offered
-        first, *rest = self._words
-        if sys.platform == "win32":  # It would search our own PATH, and only for an .exe.
-            first = shutil.which(first, path=self._search_path) or first
-        return [first, *rest]
+        return found_in(self._inherited, self._words)
 
     def job(self, arguments: list[str], cwd: Path) -> JobCommand | None:
         job = read_command(arguments, cwd, self.project, self.project)
         if _WRITES_NO_FILE & {*job.words} or _TRIAL.search(" ".join([str(cwd), *job.words])):
+            return None
+        if not _is_repeatable(job):
             return None
         values = dict(pairwise(job.words))
         if "--crate-name" in values and "--out-dir" in values:
@@ -131,9 +129,45 @@ class AnyCommand:
         self._jobserver.close()
 
 
+def inherited_environment() -> dict[str, str]:
+    """Returns the environment that the user gave us, but with English messages."""
+    environment = in_english()
+    if os.environ.get("LC_ALL"):  # It is gone now, and had overridden these.
+        for name in _LOCALE_CATEGORIES:
+            environment.pop(name, None)
+    else:  # In the C locale Python sets this for itself, which changes what `sed` and `wc` do.
+        environment.pop("LC_CTYPE", None)
+        if given := psutil.Process().environ().get("LC_CTYPE"):
+            environment["LC_CTYPE"] = given
+    return environment
+
+
+def found_in(environment: Mapping[str, str], words: Sequence[str]) -> Command:
+    """Returns the command in a form that starts the program on the environment's PATH."""
+    first, *rest = words
+    if sys.platform == "win32":  # It would search our own PATH, and only for an .exe.
+        first = shutil.which(first, path=environment["PATH"]) or first
+    return [first, *rest]
+
+
+def _is_repeatable(job: JobCommand) -> bool:
+    """Looks for what the launcher cannot see: a stream in a response file, or an edit in place."""
+    if any(launcher.names_a_stream(word, str(job.cwd)) for word in {*job.words} - {*job.arguments}):
+        return False
+    return not job.output or not any(
+        word.endswith(job.output.name)
+        and before not in _NAMES_THE_OUTPUT
+        and Path(os.path.normpath(job.cwd / word)) == job.output
+        for before, word in pairwise(job.words)
+    )
+
+
 @contextmanager
-def any_command(words: Sequence[str], project: Path) -> Iterator[AnyCommand]:
-    with ExitStack() as stack:
-        driver = AnyCommand(words, project, stack.enter_context(scratch_folder()))
-        stack.callback(driver.close)
+def any_command(
+    words: Sequence[str], project: Path, *, parallel: bool | None
+) -> Iterator[AnyCommand]:
+    with (
+        scratch_folder() as scratch,
+        closing(AnyCommand(words, project, scratch, parallel=parallel)) as driver,
+    ):
         yield driver

@@ -8,27 +8,41 @@ import re
 import shlex
 import shutil
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
-from lce_build.build.drivers.jobserver import MAKE_WRAPPER
+from lce_build.build.drivers.tool_wrappers import TOOL_WRAPPERS
 from lce_build.governor import control
 from lce_build.system.cache import cache_folder, fill_once
 from lce_build.system.files import fingerprint
 
+_COMPILER_VARIABLES = ("CC", "CXX", "FC", "CUDACXX", "RUSTC")
 _COMPILER = r"([\w.]+-){0,4}(cc|c\+\+|gcc|g\+\+|gfortran|clang|clang\+\+|flang)(-[\d.]+)?"
 _COMPILER += r"|nvcc|hipcc|icx|icpx|rustc"
 _WRAPPED = re.compile(
-    rf"(?i)({_COMPILER}|cl|clang-cl)\.exe" if sys.platform == "win32" else rf"{_COMPILER}|g?make"
+    rf"(?i)({_COMPILER}|cl|clang-cl)\.exe"
+    if sys.platform == "win32"
+    else "|".join([_COMPILER, *TOOL_WRAPPERS])
 )
 
+# Dash drops a variable with a dash in its name, as cargo has. --posix skips $BASH_ENV.
+_INTERPRETER = "/bin/bash --posix" if Path("/bin/bash").exists() else "/bin/sh"
+# A wrapper on the PATH must not hide a program that the build has since put behind it.
+_FIND_PROGRAM = """\
+lce_program={program}
+case $PATH in *"${{0%/*}}:"*)
+  lce_found=$(PATH=${{PATH##*"${{0%/*}}:"}} command -v "${{0##*/}}") && lce_program=$lce_found
+esac"""
 # Each takes its folder off the PATH, since ccache, under a compiler's name, would find it again.
 _SHELL = """\
-#!/bin/sh
+#!{shell}
 # Written by lce-build. Without a governor, this only runs the compiler.
-ours=${{LCE_BUILD_WRAPPERS:-/none}}:
-case $PATH in *"$ours"*) PATH=${{PATH%%"$ours"*}}${{PATH#*"$ours"}} ;; esac
-[ -z "$LCE_BUILD_JOB" ] && [ "$LCE_BUILD_LAUNCH" ] || exec {program} "$@"
-exec "$LCE_BUILD_LAUNCH" {program} "$@"
+{find_program}
+lce_ours=${{LCE_BUILD_WRAPPERS:-/none}}:
+case $PATH in *"$lce_ours"*) PATH=${{PATH%%"$lce_ours"*}}${{PATH#*"$lce_ours"}} ;; esac
+[ -z "${{LCE_BUILD_JOB-}}" ] && [ "${{LCE_BUILD_LAUNCH-}}" ] || exec "$lce_program" "$@"
+set -- "$lce_program" "$@"
+. "$LCE_BUILD_LAUNCH"
 """
 _WINDOWS = """\
 import os, runpy, sys
@@ -38,8 +52,26 @@ runpy.run_path(sys.argv[0], run_name="__main__")
 """
 
 
-def wrap_programs(search_path: str) -> Path:
-    """Returns a folder with a wrapper for each compiler and Make on `search_path`."""
+def with_wrappers(environment: Mapping[str, str]) -> dict[str, str]:
+    """Returns the environment with wrappers in the place of its compilers and build tools."""
+    outer = environment.get("LCE_BUILD_WRAPPERS")
+    folders = environment.get("PATH", os.defpath).split(os.pathsep)
+    search_path = os.pathsep.join(folder for folder in folders if folder != outer)
+    wrappers = str(_wrap_programs(search_path))
+    changed = {"PATH": os.pathsep.join([wrappers, search_path]), "LCE_BUILD_WRAPPERS": wrappers}
+    for variable in _COMPILER_VARIABLES:
+        # One that is given by name is found on the PATH, and CMake's has a launcher.
+        value = environment.get(variable, "")
+        first, *rest = [value] if shutil.which(value) else value.split(maxsplit=1) or [""]
+        if Path(first).is_absolute() and (program := shutil.which(first)):
+            wrapper = str(wrap(Path(program)))
+            if " " not in wrapper or " " in first:  # Make would split it.
+                changed[variable] = " ".join([wrapper, *rest])
+    return {**environment, **changed}
+
+
+def _wrap_programs(search_path: str) -> Path:
+    """Returns a folder with a wrapper for each compiler and build tool on `search_path`."""
     names = {
         entry.name
         for folder in map(Path, search_path.split(os.pathsep))
@@ -52,6 +84,8 @@ def wrap_programs(search_path: str) -> Path:
 
 
 def wrap(compiler: Path) -> Path:
+    if compiler.is_relative_to(cache_folder("wrappers")):
+        return compiler
     return _folder_of([compiler]) / compiler.name
 
 
@@ -59,7 +93,7 @@ def _folder_of(programs: list[Path]) -> Path:
     recipe = (
         [_WINDOWS, *control.windows_launcher()]
         if sys.platform == "win32"
-        else [_SHELL, MAKE_WRAPPER]
+        else [_INTERPRETER, _FIND_PROGRAM, _SHELL, *TOOL_WRAPPERS.values()]
     )
 
     def fill(folder: Path) -> None:
@@ -83,7 +117,7 @@ def _write(folder: Path, program: Path) -> None:
         maker.script_template = script.replace("%", "%%")
         maker.make(f"{program.stem} = unused:unused", {"interpreter_args": options})
     else:
-        script = MAKE_WRAPPER if program.name.endswith("make") else _SHELL
-        control.write_script(
-            folder / program.name, script.format(program=shlex.quote(str(program)))
-        )
+        script = TOOL_WRAPPERS.get(program.name, _SHELL)
+        find_program = _FIND_PROGRAM.format(program=shlex.quote(str(program)))
+        text = script.format(shell=_INTERPRETER, find_program=find_program)
+        control.write_script(folder / program.name, text)
