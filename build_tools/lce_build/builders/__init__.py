@@ -14,6 +14,7 @@ from lce_build.config.plan import Plan
 from lce_build.config.tool_lock import Lock
 from lce_build.sources.snapshot import Snapshot
 from lce_build.system.console import say
+from lce_build.system.disks import describe
 from lce_build.system.errors import BuildError, OutOfTime, UsageError
 
 
@@ -53,7 +54,7 @@ class Context:
             except (OutOfTime, UsageError):
                 raise
             except (BuildError, OSError) as error:
-                built = Built(artifact, failure=str(error))
+                built = Built(artifact, failure=describe(error))
             self.submit(built)
 
 

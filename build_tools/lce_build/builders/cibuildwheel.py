@@ -14,6 +14,7 @@ from lce_build.config.plan import Plan
 from lce_build.config.wheel_settings import WheelSettings
 from lce_build.platforms.wheel_names import is_made_for
 from lce_build.system.console import say
+from lce_build.system.disks import describe
 from lce_build.system.errors import BuildError, OutOfTime, UsageError
 from lce_build.system.files import remove_tree
 from lce_build.system.process import Outcome, call, capture, echo
@@ -41,7 +42,7 @@ def build(artifacts: Sequence[Artifact], context: Context) -> None:
         except (OutOfTime, UsageError):
             raise
         except (BuildError, OSError) as error:
-            results = [Built(artifact, failure=str(error)) for artifact in batch]
+            results = [Built(artifact, failure=describe(error)) for artifact in batch]
         for built in results:
             context.submit(built)
 

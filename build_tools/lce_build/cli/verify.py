@@ -1,7 +1,9 @@
 """`lce-build verify`."""
 
 import argparse
+import glob
 import json
+import os
 import signal
 from dataclasses import replace
 from pathlib import Path
@@ -14,13 +16,15 @@ from lce_build.config.wheel_settings import WheelSettings
 from lce_build.platforms.pythons import RUNNABLE_PYTHONS
 from lce_build.platforms.table import PLATFORMS
 from lce_build.system.console import show
+from lce_build.system.disks import describe
 from lce_build.system.errors import BuildError, UsageError, suggest
 from lce_build.system.process import on_termination
 from lce_build.verify.artifact import verify_artifact, verify_built
+from lce_build.verify.checklist import unverified
 from lce_build.verify.comparison import compare
 from lce_build.verify.inspection import Inspection
 from lce_build.verify.records import FOLDER_NAME, write_record
-from lce_build.verify.report import Check, reports_as_json
+from lce_build.verify.report import Check, Rejected, Report, reports_as_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -83,25 +87,54 @@ def _verify(arguments: argparse.Namespace) -> None:
     named = [artifact for artifact in (artifacts_of(plan) if plan else ()) if artifact.file]
     # A wheel says in its own name what it is for, and so may come from any build.
     by_name = {each.file.lower(): each for each in named if each.kind is not Kind.WHEEL}
-    files = [file for path in paths for file in _files_at(path, arguments.target, named)]
+    found = {path: _files_at(path, arguments.target, named) for path in paths}
+    if not any(found.values()):
+        raise UsageError(f"{paths[0]} holds no wheel, and no file that `lce-build plan` names.")
+    # Among other paths, a folder with nothing to verify fails by name.
+    files = [file for path, inside in found.items() for file in inside or [path]]
     losses = _compare(files, arguments.like) if arguments.like else ()
-    reports = []
-    for file in dict.fromkeys(files):
+
+    def verify(file: Path) -> Report:
+        if not file.is_file():
+            raise Rejected(_what_is(file))
         if plan and (artifact := by_name.get(file.name.lower())):
             alone = verify_built(file, artifact, plan, plan.root)
         else:
             alone = verify_artifact(file, plan, flags, by_name)
-        reports.append(report := replace(alone, checks=(*alone.checks, *losses)))
+        report = replace(alone, checks=(*alone.checks, *losses))
         # A failure must outweigh an earlier pass, even if nobody asked to record it. A loss may
         # be intended, and so blocks nothing unasked.
         if arguments.record or (not alone.passed and (file.parent / FOLDER_NAME).is_dir()):
-            write_record(file.parent, report)
+            try:
+                write_record(file.parent, report)
+            except OSError as error:
+                unsaved = Check("saving", False, f"its result is not recorded: {describe(error)}")
+                return replace(report, checks=(*report.checks, unsaved))
+        return report
+
+    reports = []
+    for file in dict.fromkeys(files):
+        try:
+            report = verify(file)
+        except UsageError:
+            raise
+        except Exception as error:  # No one file may keep the others from being verified.
+            report = unverified(file, error)
+        reports.append(report)
         if not arguments.json:
             show(report.as_text())
     if arguments.json:
         print(json.dumps(reports_as_json(reports), indent=2))
     if failures := sum(not report.passed for report in reports):
         raise BuildError(f"{failures} of {len(reports)} files failed verification.")
+
+
+def _what_is(path: Path) -> str:
+    if path.is_dir():
+        return "it is a folder, and holds no file to verify"
+    if path.is_symlink():
+        return f"it is a symbolic link to {path.readlink()}, which leads to no file"
+    return "it is not a regular file"
 
 
 def _compare(files: list[Path], earlier: Path) -> tuple[Check, ...]:
@@ -111,13 +144,15 @@ def _compare(files: list[Path], earlier: Path) -> tuple[Check, ...]:
 
 
 def _files_at(path: Path, targets: list[str], named: list[Artifact]) -> list[Path]:
-    if path.is_dir():
+    if os.path.isdir(path):  # noqa: PTH112 (Path's own test raises for a name that is too long.)
         return _files_in(path, targets, named)
     if targets:
         raise UsageError(f"--target picks files from a folder, and {path} is not one.")
     # Windows shells leave patterns to the program.
-    matches = [path] if path.is_file() else sorted(path.parent.glob(path.name.replace("**", "*")))
-    if files := [match for match in matches if match.is_file()]:
+    if os.path.lexists(path):
+        return [path]
+    matches = sorted(glob.glob(path.name, root_dir=path.parent))  # noqa: PTH207 (It never raises.)
+    if files := [file for name in matches if not os.path.isdir(file := path.parent / name)]:  # noqa: PTH112
         return files
     raise UsageError(f"there is no {path}. Give a wheel, a program or a folder, such as dist.")
 
@@ -137,11 +172,9 @@ def _files_in(folder: Path, targets: list[str], named: list[Artifact]) -> list[P
         if target not in PLATFORMS:
             raise UsageError(f"there is no target '{target}'. {suggest(target, PLATFORMS)}")
         own = [file for file in files if files[file] == target]
-        if missing := [file.name for file in own if not file.is_file()]:
+        if missing := [file.name for file in own if not os.path.lexists(file)]:
             raise BuildError(f"{folder} lacks {' and '.join(missing)}. Build or download it first.")
         if not own:
             raise BuildError(f"{folder} has no wheel for {target}. Build or download it first.")
-    found = [file for file in files if file.is_file() and files[file] in (targets or [files[file]])]
-    if not found:
-        raise UsageError(f"{folder} holds no wheel, and no file that `lce-build plan` names.")
-    return found
+    chosen = (file for file in files if not targets or files[file] in targets)
+    return list(filter(os.path.lexists, chosen))

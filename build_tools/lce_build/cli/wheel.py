@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import sys
 from contextlib import nullcontext, redirect_stdout
 from dataclasses import asdict, replace
@@ -81,9 +82,11 @@ def run(arguments: argparse.Namespace) -> None:
         if arguments.config and read_plan(arguments.config).bazel
         else Path()
     )
-    source = (arguments.source or usual).expanduser().resolve()
+    source = Path(os.path.realpath((arguments.source or usual).expanduser()))
     output = arguments.output or (source if source.is_dir() else Path()) / "dist"
-    output = output.expanduser().resolve()
+    output = Path(os.path.realpath(output.expanduser()))  # Path.resolve raises at a loop.
+    if output.is_symlink():
+        raise UsageError(f"{output} is a symbolic link that loops. Remove it, or give --output.")
     if output.exists() and not output.is_dir():
         raise UsageError(f"{output} is a file. Give --output a folder.")
     remote, checkpoint, stdout = remote_of(arguments), options_of(arguments).checkpoint, sys.stdout

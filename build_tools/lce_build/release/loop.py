@@ -20,6 +20,7 @@ from lce_build.release.saved_results import SavedResults
 from lce_build.release.workspace import Workspace
 from lce_build.system.background import BackgroundCommands
 from lce_build.system.console import say
+from lce_build.system.disks import describe
 from lce_build.system.errors import BuildError, OutOfTime, UsageError
 from lce_build.system.process import Outcome, on_termination
 from lce_build.toolchains.refresh import read_current_lock
@@ -100,7 +101,7 @@ class _Loop:
         except (OutOfTime, UsageError):
             raise
         except (BuildError, OSError) as error:
-            failure = str(error)
+            failure = describe(error)
         submitted = {built.artifact for waiting in self._waiting.values() for built in waiting}
         for artifact in artifacts:
             if self.results[artifact] is None and artifact not in submitted:
@@ -134,7 +135,7 @@ class _Loop:
                 if not verdict.failure:
                     deliver(candidate, self._plan.dist)
             except OSError as error:
-                verdict = Result(failure=f"it cannot be delivered: {error}")
+                verdict = Result(failure=f"it cannot be delivered: {describe(error)}")
             self._verdicts[candidate.name] = verdict
             for number, built in enumerate(self._waiting.pop(candidate.name)):
                 self._record_result(built, verdict.shared() if number else verdict)

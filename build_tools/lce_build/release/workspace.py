@@ -65,7 +65,7 @@ def open_workspace(
 def _empty(folder: Path, sources: Path) -> None:
     """Removes all that `folder` holds but `sources` itself, where Bazel's server runs."""
     for path in {*folder.iterdir(), *sources.iterdir()} - {sources}:
-        if path.is_dir() and not path.is_symlink():
+        if not path.is_symlink() and path.is_dir():
             remove_tree(path)
         else:
             path.unlink()

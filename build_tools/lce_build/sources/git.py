@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from lce_build.system.console import say
+from lce_build.system.disks import raise_if_disk_error
 from lce_build.system.errors import UsageError
 from lce_build.system.revision import Revision
 
@@ -97,5 +98,6 @@ def _git(folder: Path, *arguments: str, text: str = "", allow: int = 0) -> str:
     )
     if done.returncode not in (0, allow):
         said = done.stderr.decode(errors="replace").strip()
+        raise_if_disk_error(said, folder)
         raise UsageError(f"git cannot tell which files of {folder} are sources: {said}")
     return os.fsdecode(done.stdout).removesuffix("\n")

@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 import shutil
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -27,6 +27,7 @@ _NATIVE_SOURCE = re.compile(
     r"(?!(.*/)?(tests?|testing|docs?|examples?|bench\w*)/).*\.(c|cc|cpp|cxx|pyx|rs|f|f90)",
     re.IGNORECASE,
 )
+_MOST_LINKS = 10
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,7 @@ def take_snapshot(source: Path, folder: Path, outputs: Collection[Path] = ()) ->
     else:
         project = folder = unpack(source, folder)
     files = {path.relative_to(folder).as_posix(): path for path in _files_in(folder)}
+    _warn_of_broken_links(files)
     # The version may come from a tag.
     facts = [git.describe(folder), *((name, _identity(files[name])) for name in sorted(files))]
     return Snapshot(
@@ -100,8 +102,8 @@ class _Copier:
             # Such a folder is a submodule that is not checked out, or has replaced a tracked file.
             if (
                 is_in_git
-                and path.is_dir()
                 and not path.is_symlink()
+                and path.is_dir()
                 and not (path / ".git").exists()
             ):
                 (copy / path.relative_to(folder)).mkdir(parents=True, exist_ok=True)
@@ -161,6 +163,17 @@ class _Copier:
 def _files_in(folder: Path) -> list[Path]:
     paths = (path for path in folder.rglob("*") if ".git" not in path.relative_to(folder).parts)
     return [path for path in paths if path.is_symlink() or path.is_file()]
+
+
+def _warn_of_broken_links(files: Mapping[str, Path]) -> None:
+    """Names the links that dangle or loop, since a backend may pass over them in silence."""
+    if broken := sorted(name for name, file in files.items() if not os.path.exists(file)):  # noqa: PTH110
+        named = ", ".join(f"{name} -> {files[name].readlink()}" for name in broken[:_MOST_LINKS])
+        more = f" and {len(broken) - _MOST_LINKS} more" if broken[_MOST_LINKS:] else ""
+        say(
+            f"warning: these symbolic links loop, or lead to nothing among the sources: {named}"
+            f"{more}. If the build needs one, correct it or track its target."
+        )
 
 
 def _identity(file: Path) -> tuple[str, bool]:

@@ -28,7 +28,7 @@ _held: dict[Path, BinaryIO] = {}
 
 def cache_folder(name: str) -> Path:
     """Creates and returns the part of the cache that holds one kind of thing."""
-    folder = _cache_root() / name
+    folder = cache_root() / name
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -82,7 +82,7 @@ def release_entries() -> bool:
     return has_used_any
 
 
-def _cache_root() -> Path:
+def cache_root() -> Path:
     if chosen := os.environ.get(CACHE_VARIABLE):
         return Path(chosen).expanduser().resolve()
     variable, default = {

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from lce_build.system.cache import cache_folder, fill_once
 from lce_build.system.console import step
+from lce_build.system.disks import raise_if_disk_error
 from lce_build.system.errors import BuildError
 from lce_build.system.files import fingerprint
 from lce_build.system.process import Command, capture
@@ -30,6 +31,7 @@ def create_empty(environment: Path) -> Path:
     # It would link to the path that this Python was started by, which may be a short-lived link.
     command = [os.path.realpath(sys.executable), "-Im", "venv", "--without-pip", str(environment)]
     if not (outcome := capture(command)).succeeded:
+        raise_if_disk_error(outcome.stderr, environment)
         raise BuildError(f"{sys.executable} cannot make a virtual environment:{outcome.tail}")
     return python_of(environment)
 
@@ -52,6 +54,7 @@ def pinned_python(requirements: Path) -> Path:
                 [*pip, "install", *PIP_OPTIONS, "--no-user", *options, "-r", requirements]
             )
         if not outcome.succeeded:
+            raise_if_disk_error(outcome.stderr)
             raise BuildError(
                 f"pip could not install {requirements}:{outcome.tail}\n"
                 "Check the network and pip's index settings, then run the command again."

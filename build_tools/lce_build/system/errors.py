@@ -45,7 +45,10 @@ def exit_code_of(action: Callable[[], int | None]) -> int:
     except BrokenPipeError:
         return BuildError.exit_code
     except OSError as error:
-        say(f"error: {error}\nCheck that the path exists, its permissions, and the free space.")
+        from lce_build.system.disks import disk_error  # It imports this module.
+
+        plain = f"{error}\nCheck that the path exists, and its permissions."
+        say(f"error: {disk_error(error) or plain}")
         return BuildError.exit_code
     except KeyboardInterrupt:
         say("Interrupted. Run the same command again to carry on.")

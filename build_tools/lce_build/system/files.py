@@ -42,6 +42,10 @@ def write_atomically(path: Path, content: bytes) -> None:
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
+    except OSError as error:
+        if error.errno and not error.filename:  # A failed write names no file, and so no disk.
+            error.filename = str(path)
+        raise
     finally:
         draft.unlink(missing_ok=True)
 

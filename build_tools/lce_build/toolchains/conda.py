@@ -15,6 +15,7 @@ from lce_build.config.tool_lock import ANY_HOST, Package
 from lce_build.platforms.table import PLATFORMS, Platform
 from lce_build.system.cache import cache_folder, fill_once
 from lce_build.system.console import Progress, step
+from lce_build.system.disks import raise_if_disk_error, temporary_folder
 from lce_build.system.errors import BuildError, UsageError, suggest
 from lce_build.system.files import fingerprint
 from lce_build.system.scratch import scratch_folder
@@ -95,6 +96,7 @@ def resolve_prefix(requires: Sequence[str], host: str, glibc: str | None = None)
             )
             records = asyncio.run(solving)
     except Exception as error:  # py-rattler's errors share no narrower base.
+        raise_if_disk_error(error, temporary_folder())
         raise BuildError(f"cannot resolve {', '.join(requires)} for {host}: {error}") from None
     return sorted(map(_package_of, records), key=lambda package: package.name)
 
@@ -135,7 +137,8 @@ def install_prefix(
         try:
             asyncio.run(link(archives, Path(scratch)))
         except Exception as error:
-            raise BuildError(f"cannot unpack into {root}: {error}\nCheck the free space.") from None
+            raise_if_disk_error(error, root)
+            raise BuildError(f"cannot unpack into {root}: {error}") from None
         for folder in Path(scratch).glob("*/info/licenses"):
             name = json.loads(folder.with_name("index.json").read_bytes())["name"]
             shutil.copytree(folder, root / LICENSES / name)
@@ -150,7 +153,8 @@ def install_headers(
             try:
                 package_streaming.extract(archive, Path(scratch))
             except Exception as error:
-                raise BuildError(f"cannot unpack {archive}: {error}\nCheck free space.") from None
+                raise_if_disk_error(error, downloads)
+                raise BuildError(f"cannot unpack {archive}: {error}") from None
             kept = {"include": "include", "info/licenses": f"{LICENSES}/{package.name}"}
             for source, destination in kept.items():
                 if Path(scratch, source).is_dir():

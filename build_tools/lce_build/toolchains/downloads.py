@@ -10,6 +10,7 @@ from rattler import package_streaming
 
 from lce_build.config.tool_lock import Package
 from lce_build.system.console import Progress
+from lce_build.system.disks import raise_if_disk_error
 from lce_build.system.errors import BuildError
 
 _PARALLEL_DOWNLOADS = 6
@@ -79,6 +80,7 @@ async def _download(
     try:
         await package_streaming.download_to_path(client, url, draft)
     except Exception as error:
+        raise_if_disk_error(error, draft.parent)
         raise BuildError(
             f"cannot download {url}\n    {error}\nA tool's first use needs the network. Check it, "
             f"or {mirror.remedy}."

@@ -12,6 +12,7 @@ from urllib.parse import unquote, urlsplit
 from lce_build.config.tool_lock import Package
 from lce_build.platforms.table import PLATFORMS
 from lce_build.system.console import Progress
+from lce_build.system.disks import raise_if_disk_error
 from lce_build.system.environments import PIP_OPTIONS
 from lce_build.system.errors import BuildError, UsageError, suggest
 from lce_build.system.process import Outcome, capture
@@ -21,7 +22,10 @@ _WHEEL_PLATFORMS = {name: row.tool_tag for name, row in PLATFORMS.items() if row
 
 def pip(command: str, *arguments: str | Path) -> Outcome:
     options = [*PIP_OPTIONS, "--only-binary=:all:"]
-    return capture([sys.executable, "-m", "pip", command, *options, *arguments])
+    outcome = capture([sys.executable, "-m", "pip", command, *options, *arguments])
+    if not outcome.succeeded:
+        raise_if_disk_error(outcome.stderr)
+    return outcome
 
 
 def resolve(requires: Sequence[str], host: str) -> list[Package]:

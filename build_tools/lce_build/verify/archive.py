@@ -4,7 +4,7 @@ import zipfile
 import zlib
 from collections import Counter
 from email.parser import BytesHeaderParser
-from pathlib import Path, PureWindowsPath
+from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from installer.exceptions import InstallerError
 from installer.records import InvalidRecordEntry, parse_record_file
@@ -17,6 +17,7 @@ from lce_build.verify.metadata import check_upload, parse_metadata
 from lce_build.verify.report import Rejected, Warned
 
 MAX_UNPACKED_BYTES = 4 << 30
+_LONGEST_NAME = 255
 
 ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError)
 
@@ -42,12 +43,18 @@ def check_archive(wheel: Path) -> str:
 def _check_members(members: list[zipfile.ZipInfo]) -> None:
     if (size := sum(member.file_size for member in members)) > MAX_UNPACKED_BYTES:
         raise Rejected(f"unpacks to {size:,} bytes; the limit is {MAX_UNPACKED_BYTES >> 30} GiB")
-    for name, count in Counter(member.filename for member in members).items():
+    names = Counter(member.filename for member in members)
+    folders = {str(folder) for name in names for folder in PurePosixPath(name).parents}
+    for name, count in names.items():
         path = PureWindowsPath(name)  # Stricter: it knows drives and both kinds of slash.
         if path.anchor or ".." in path.parts:
             raise Rejected(f"{name} would be installed outside the environment")
         if count > 1:
             raise Rejected(f"{name} is in the archive {count} times")
+        if name in folders:
+            raise Rejected(f"{name} is both a file and a folder, so it cannot be installed")
+        if any(len(part) > _LONGEST_NAME for part in path.parts):
+            raise Rejected(f"{name} has a part of over {_LONGEST_NAME} characters")
 
 
 def check_record(wheel: Path) -> str:

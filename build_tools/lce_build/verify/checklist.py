@@ -8,6 +8,7 @@ from typing import Protocol, TypeVar
 
 from lce_build.platforms.host import host_with_libc
 from lce_build.system.console import Progress, step
+from lce_build.system.disks import DiskError, describe, raise_if_disk_error
 from lce_build.system.errors import BuildError
 from lce_build.system.files import sha256_of
 from lce_build.system.scratch import scratch_folder
@@ -51,8 +52,12 @@ class Checklist:
             result = Check(name, True, f"{WARNING}{warning}", machine)
         except NotRun as reason:
             result = Check(name, None, str(reason), machine)
-        except (Rejected, BuildError) as rejection:
-            result = Check(name, False, str(rejection), machine)
+        except Exception as error:  # Libraries fail in many ways on an odd file.
+            # A full disk says nothing of the file, even if the check took it for damage.
+            for cause in (error, error.__context__):
+                if isinstance(cause, OSError | DiskError):
+                    raise_if_disk_error(cause)
+            result = Check(name, False, reason_for(error), machine)
         self.checks.append(result)
         return result.passed
 
@@ -85,6 +90,16 @@ class Checklist:
             checks=tuple(self.checks),
             answers=tuple(self.answers),
         )
+
+
+def reason_for(error: Exception) -> str:
+    return str(error) if isinstance(error, Rejected) else describe(error)
+
+
+def unverified(file: Path, error: Exception) -> Report:
+    """Returns the failed report of a file whose checks could not be finished. It has no digest."""
+    check = Check("file", False, reason_for(error))
+    return Report(file.name, "", 0, NO_TARGET, Method.INSPECTED, host_with_libc(), (check,), ())
 
 
 @contextmanager

@@ -18,6 +18,7 @@ from lce_build.platforms.pythons import Python
 from lce_build.platforms.table import Platform
 from lce_build.system.cache import cache_folder, fill_once
 from lce_build.system.console import step
+from lce_build.system.disks import raise_if_disk_error
 from lce_build.system.environments import PIP_OPTIONS
 from lce_build.system.errors import UsageError
 from lce_build.system.files import fingerprint
@@ -141,6 +142,7 @@ class Pip:
         words, variables = [*program, command, *options, *arguments], self.settings.environment()
         outcome = capture(words, cwd=cache_folder("tools"), env=variables, tied=True)
         if not outcome.succeeded:
+            raise_if_disk_error(outcome.stderr)
             raise Unresolvable(without_credentials(f"{problem}pip {outcome.ending}:{outcome.tail}"))
 
 

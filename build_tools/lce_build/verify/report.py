@@ -78,8 +78,10 @@ class Report:
 
     def as_text(self) -> str:
         width = max(len(check.name) for check in self.checks)
-        lines = [f"{self.file} ({self.size:,} bytes, SHA-256 {self.sha256})"]
-        lines.append(f"  {self.target}, {self.method.value} on {self.host}")
+        lines = [self.file]
+        if self.sha256:
+            lines[0] += f" ({self.size:,} bytes, SHA-256 {self.sha256})"
+            lines.append(f"  {self.target}, {self.method.value} on {self.host}")
         for check in self.checks:
             label = f"  {_VERDICTS[check.passed]:7}  {check.name:{width}}  "
             lines.append(label + textwrap.indent(check.detail, " " * len(label)).lstrip())

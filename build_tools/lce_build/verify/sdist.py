@@ -19,6 +19,7 @@ from lce_build.config.tool_lock import Lock
 from lce_build.platforms.host import host_with_libc
 from lce_build.platforms.pythons import Python, python_within
 from lce_build.platforms.table import PLATFORMS
+from lce_build.system.disks import raise_if_disk_error, temporary_folder
 from lce_build.system.environments import PIP_OPTIONS
 from lce_build.system.process import capture
 from lce_build.verify.archive import MAX_UNPACKED_BYTES, ZIP_ERRORS
@@ -121,6 +122,7 @@ class _Sdist:
         outcome = capture([*pip, "wheel", *options, self.file], env=environment, tied=True)
         if outcome.succeeded:
             return f"pip made {next(output.glob('*.whl')).name}"
+        raise_if_disk_error(outcome.stdout + outcome.stderr, temporary_folder())
         for pattern, compiler in _COMPILERS.items():
             if any(re.fullmatch(pattern, name) for name in self._names) and not shutil.which(
                 compiler

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 from lce_build.config.wheel_builds import WheelBuild
+from lce_build.system.disks import describe, full_disk_among
 from lce_build.system.errors import BuildError
 from lce_build.verify.archive import read_metadata
 from lce_build.verify.report import Rejected
@@ -26,8 +27,10 @@ def make_wheel(matrix: Matrix, build: WheelBuild) -> Result:
     try:
         return _make(matrix, toolchain)
     except (BuildError, Rejected, OSError) as error:
-        failure = str(error)
-        if (work / REFUSED).exists():
+        failure = str(error) if isinstance(error, Rejected) else describe(error)
+        if full := full_disk_among(work, matrix.logs):  # Then the log may lack the cause.
+            failure = str(full)
+        elif (work / REFUSED).exists():
             failure = (work / REFUSED).read_text()
         elif toolchain.ran_foreign.exists():
             failure = f"{RUNS_ITS_OWN_CODE} ({Path(toolchain.ran_foreign.read_text()).name})"

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from lce_build.explain.explanation import Kind
 from lce_build.explain.log_file import explain_file
+from lce_build.system.disks import disk_error
 from lce_build.wheels.compilers.common import REFUSAL
 from lce_build.wheels.toolchain import Toolchain
 
@@ -52,6 +53,8 @@ def reason_in(log: Path, toolchain: Toolchain) -> str:
     """Returns the last cause of failure in the log, since a build may try several things first."""
     text = _text_of(log, toolchain)
     explanation = explain_file(log)
+    if explanation.kind is Kind.DISK_FULL and (error := disk_error(explanation.line or "")):
+        return str(error)
     if explanation.kind in (Kind.OUT_OF_MEMORY, Kind.DISK_FULL):
         return f"{explanation.cause} {explanation.remedy}"
     reasons = _REASONS_BY_SYSTEM.get(toolchain.build.platform.system, {}) | _REASONS

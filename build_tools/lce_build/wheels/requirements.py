@@ -13,6 +13,7 @@ from typing import Any
 
 from lce_build.system.cache import cache_entry, cache_folder, fill_once
 from lce_build.system.console import say
+from lce_build.system.disks import raise_if_disk_error
 from lce_build.system.environments import PIP_OPTIONS, python_of
 from lce_build.system.errors import BuildError
 from lce_build.system.files import fingerprint, write_atomically
@@ -94,7 +95,10 @@ def _pip(workspace: Workspace, command: str, *words: str, options: Collection[st
     options = [*PIP_OPTIONS, *options, *(f"--constraint={file}" for file in constraints)]
     program = [sys.executable, "-m", "pip"]
     python = f"--python={python_of(workspace.toolchain.venv)}"
-    return capture([*program, python, command, *options, *words], env=variables)
+    outcome = capture([*program, python, command, *options, *words], env=variables)
+    if not outcome.succeeded:
+        raise_if_disk_error(outcome.stderr)
+    return outcome
 
 
 def swap_in_numpy(workspace: Workspace) -> None:

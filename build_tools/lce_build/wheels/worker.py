@@ -19,6 +19,7 @@ from pathlib import Path
 
 from lce_build.config.wheel_builds import WheelBuild
 from lce_build.system.console import say
+from lce_build.system.disks import full_disk_among
 from lce_build.system.errors import exit_code_of
 from lce_build.system.process import Outcome, module_command, on_termination
 from lce_build.wheels.matrix import Matrix, Result
@@ -61,10 +62,19 @@ def _build_in_a_process(matrix: Matrix, build: WheelBuild, matrix_file: Path) ->
     command = [*module_command("lce_build.wheels.worker"), str(matrix_file), build.identifier]
     with matrix.log_of(build).open("wb") as log:
         code = subprocess.call(command, stdout=log, stderr=log)
-    result = matrix.result_of(build) or Result(failure=f"its build {Outcome(code).ending}.")
+    result = matrix.result_of(build) or Result(failure=_unreported_failure(matrix, build, code))
     ending = "failed" if result.failure else "is done"
     say(f"==> {build.identifier} {ending} ({time.monotonic() - started:.0f} s)")
     return result
+
+
+def _unreported_failure(matrix: Matrix, build: WheelBuild, code: int) -> str:
+    """Says why a wheel's process ended without a result: a full disk, or its own last words."""
+    if full := full_disk_among(matrix.scratch, matrix.logs):
+        return str(full)
+    outcome = Outcome(code, stderr=matrix.log_of(build).read_bytes().decode(errors="replace"))
+    last_line = outcome.tail.rpartition("\n")[2].strip()
+    return f"its build {outcome.ending} after: {last_line or 'no output'}{outcome.tail}"
 
 
 def _run(matrix_file: Path, argument: str) -> None:

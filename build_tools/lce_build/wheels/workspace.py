@@ -14,6 +14,7 @@ from lce_build.config.wheel_settings import CibuildwheelCommand
 from lce_build.system.cache import cache_folder, fixed_user_folder
 from lce_build.system.confinement import confinement
 from lce_build.system.console import say
+from lce_build.system.disks import raise_if_disk_error
 from lce_build.system.errors import BuildError
 from lce_build.system.package_managers import attempted_in, write_refusals
 from lce_build.system.process import Outcome, capture
@@ -48,7 +49,8 @@ class Workspace:
         describe_target(toolchain, top)
         python, options = toolchain.host_python.entry, ["-I", "-m", "venv", "--without-pip"]
         if not (outcome := capture([python, *options, toolchain.venv])).succeeded:
-            raise BuildError(f"cannot make a virtual environment. Check the space.{outcome.tail}")
+            raise_if_disk_error(outcome.stderr, toolchain.venv)
+            raise BuildError(f"cannot make a virtual environment:{outcome.tail}")
         adapt_venv(toolchain)
         base |= shell_variables.overriding(build.settings.environment_pass or ())
         base["CIBUILDWHEEL_BUILD_IDENTIFIER"] = build.identifier

@@ -18,7 +18,7 @@ def publish_wheel(mirror, name, files, version="1.0"):
     }
     wheel = mirror.folder / "simple" / name / f"{name}-{version}-py3-none-any.whl"
     wheel.parent.mkdir(parents=True, exist_ok=True)
-    with zipfile.ZipFile(wheel, "w") as archive:
+    with zipfile.ZipFile(wheel, "w", zipfile.ZIP_DEFLATED) as archive:
         for member, text in members.items():
             archive.writestr(member, text)
     return wheel

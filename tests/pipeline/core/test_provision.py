@@ -132,6 +132,53 @@ def test_failed_download_gives_a_remedy_and_no_password(package, capfd):
     assert "s3cret" not in error
 
 
+def on_a_small_disk(require, folder, options, *arguments, **variables):
+    """Runs lce-build with a private tmpfs at `folder`, and returns its errors."""
+    require(shutil.which("unshare"), "unshare")
+    if subprocess.run(["unshare", "-rm", "true"]).returncode:
+        pytest.skip("this system gives users no namespaces")
+    folder.mkdir(exist_ok=True)
+    script = 'mount -t tmpfs -o "$1" none "$2" && shift 2 && exec "$@"'
+    command = ["unshare", "-rm", "sh", "-c", script, "sh", options, folder, sys.executable]
+    environment = {**os.environ, "PYTHONPATH": str(ROOT / "build_tools"), **variables}
+    command += ["-m", "lce_build", *arguments]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert done.returncode == 1, done.stderr
+    return done.stderr
+
+
+@pytest.mark.parametrize("source", ["pypi", "conda", "debian"])
+@pytest.mark.parametrize("strikes", ["downloading", "unpacking"])
+def test_full_cache_is_not_blamed_on_the_network(
+    source, strikes, project, mirror, cache, require, monkeypatch
+):
+    require(host_name() == "linux-x86_64", "x86-64 Linux")
+    # Zeros take room only once they are unpacked.
+    text = os.urandom(1 << 18).hex() if strikes == "downloading" else "0" * (1 << 19)
+    monkeypatch.setenv("DEBIAN_MIRROR", f"http://127.0.0.1:{mirror.server_port}/")
+    if source == "debian":
+        publish_deb(mirror, "hammer", "bin/hammer", text)
+    else:
+        {"pypi": publish_wheel, "conda": publish_conda}[source](
+            mirror, "hammer", {"bin/hammer": text}
+        )
+    lock_tools(project, source, "bin/hammer")
+    error = on_a_small_disk(require, cache, "size=128k", "provision")
+    assert f"cannot write in the cache {cache} (" in error
+    assert "No space left on device" in error and "LCE_BUILD_CACHE" in error
+    assert "network" not in error
+
+
+def test_pip_that_fills_the_temporary_folder_names_it(project, mirror, require, tmp_path):
+    require(host_name() == "linux-x86_64", "x86-64 Linux")
+    publish_wheel(mirror, "hammer", {"bin/hammer": os.urandom(1 << 18).hex()})
+    lock_tools(project, "pypi", "bin/hammer")
+    small = tmp_path / "small"
+    error = on_a_small_disk(require, small, "size=128k", "provision", TMPDIR=str(small))
+    assert f"the temporary folder {small} (" in error and "set TMPDIR" in error
+    assert "network" not in error
+
+
 @pytest.mark.parametrize("package", ["conda"], indirect=True)
 def test_silent_server_is_given_up_on(package, mirror, monkeypatch, capfd):
     monkeypatch.setattr("lce_build.toolchains.downloads._STALL_SECONDS", 1)

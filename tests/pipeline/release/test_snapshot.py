@@ -195,6 +195,17 @@ def test_a_commit_or_an_sdist_loses_nothing(tmp_path, snap):
     assert names(snap(root)) == names(snap(tmp_path / "a.tar.gz")) == {*DATA, *LEFT_BY_BUILDS}
 
 
+def test_links_that_lead_nowhere_are_kept_and_named(checkout, snap, capfd):
+    broken = {"loop": "loop", "dangling": "gone", "long": "x" * 300, "ignored": ".env"}
+    for name, target in {**broken, "sound": "setup.py", "here": "."}.items():
+        (checkout.root / name).symlink_to(target)
+    top = snap(write(checkout.root, ".env")).top
+    assert all((top / name).is_symlink() for name in broken)
+    (warning,) = (line for line in capfd.readouterr().err.splitlines() if "symbolic" in line)
+    assert all(f"{name} -> {target}" in warning for name, target in broken.items())
+    assert "sound" not in warning and "here" not in warning
+
+
 def test_no_link_leads_back_to_the_originals(checkout, snap):
     root = checkout.root
     links = {"absolute": root / "setup.py", "round": f"../{root.name}/setup.py", "near": "setup.py"}
