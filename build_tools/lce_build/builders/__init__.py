@@ -2,7 +2,7 @@
 
 import importlib
 import pkgutil
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, cast
@@ -27,6 +27,8 @@ class Built:
     """Several artifacts may have the same, as Pythons do with an abi3 wheel."""
     failure: str = ""
     notes: tuple[str, ...] = ()
+    inputs: Mapping[str, str] | None = None
+    """The state of all that it was made from but the snapshot. Stages keep it only with this."""
 
 
 @dataclass(frozen=True)

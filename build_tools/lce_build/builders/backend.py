@@ -30,6 +30,7 @@ from lce_build.system.scratch import scratch_folder
 from lce_build.wheels import shell_variables
 from lce_build.wheels.assignment import assign
 from lce_build.wheels.matrix import Matrix
+from lce_build.wheels.outside_inputs import withheld_variables
 from lce_build.wheels.prefetch import prefetching
 
 _HOST = "linux-x86_64"
@@ -61,14 +62,17 @@ def build(artifacts: Sequence[Artifact], context: Context) -> None:
                     pending.remove(wheel)
                     file = Path(result.wheel) if result.wheel else None
                     artifact = by_identifier[wheel.identifier]
-                    context.submit(Built(artifact, file, result.failure, result.notes))
+                    context.submit(
+                        Built(artifact, file, result.failure, result.notes, result.inputs)
+                    )
 
     with (
         scratch_folder() as scratch,
         prefetching(builds, context.lock, scratch, context.options.spare_cpus()),
         ThreadPoolExecutor(1) as thread,
     ):
-        matrix = Matrix(context.snapshot, tuple(builds), context.lock, scratch, context.logs)
+        folders, is_staged = (scratch, context.logs), bool(context.options.checkpoint)
+        matrix = Matrix(context.snapshot, tuple(builds), context.lock, *folders, is_staged)
         driver = _MatrixDriver(matrix)
         driver.matrix_file.write_bytes(pickle.dumps(matrix))
         # The governor needs the main thread.
@@ -101,12 +105,13 @@ class _MatrixDriver(AnyCommand):
         super().__init__(["the build of the wheels"], matrix.snapshot.project, matrix.scratch)
         self.project, self.work_folders = matrix.snapshot.top, [matrix.scratch]
         self.matrix_file, self.jobs = matrix.scratch / "matrix", 1
+        self._withheld = withheld_variables(matrix.builds) if matrix.is_staged else []
         work = rf"{re.escape(str(matrix.scratch))}/[\w-]+"
         self._random = re.compile(rf"{work}/(?:tmp/|source/(?:\S+/)?\.mesonpy-)[\w.-]+")
 
     def environment(self, jobs: int) -> dict[str, str]:
         return {
-            **in_english(),
+            **{name: value for name, value in in_english().items() if name not in self._withheld},
             "CMAKE_BUILD_PARALLEL_LEVEL": str(self._offered),
             "LCE_BUILD_LAUNCH": control.launch_command(self.folder / control.FOLDER_NAME)[-1],
             "TMPDIR": str(self._scratch),
@@ -128,4 +133,4 @@ class _MatrixDriver(AnyCommand):
 
     def roots(self, job: JobCommand) -> list[Root]:
         random = [root for root in super().roots(job) if root.name.startswith("temporary-")]
-        return [*random, Root("build", self._scratch, takes_outputs=True, is_random=True)]
+        return [*random, Root("build", self._scratch, takes_outputs=True, is_arbitrary=True)]

@@ -29,12 +29,8 @@ def artifacts(plan: Plan) -> Iterator[Artifact]:
 
 
 def build(artifacts: Sequence[Artifact], context: Context) -> None:
-    """Runs cibuildwheel once for each target, so that it can share `before-all` and abi3 wheels.
-
-    In stages it runs once for each wheel, which the checkpoint can then keep.
-    """
-    is_staged = bool(context.options.checkpoint)
-    for _, group in groupby(artifacts, lambda one: one.identifier if is_staged else one.target):
+    """Runs cibuildwheel once for each target, so that it can share `before-all` and abi3 wheels."""
+    for _, group in groupby(artifacts, lambda artifact: artifact.target):
         batch = list(group)
         say(f"==> Building {', '.join(artifact.identifier for artifact in batch)}")
         try:

@@ -1,19 +1,23 @@
 """What a stage adds to the governor: saving, restoring, and stopping in good time."""
 
+import itertools
 import re
+import shutil
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
-from lce_build.checkpoint.accesses import can_trace, take_report, traced
+from lce_build.checkpoint.accesses import Unsavable
 from lce_build.checkpoint.disk_cache import DiskCache
-from lce_build.checkpoint.job_files import Unsavable
-from lce_build.checkpoint.job_results import JobResults, pch_timestamp_flags
+from lce_build.checkpoint.job_results import REPORTS, Candidate, JobResults
 from lce_build.checkpoint.stage import Stage
+from lce_build.checkpoint.staged_job import StagedJob
 from lce_build.checkpoint.tasks import BackgroundTasks
+from lce_build.checkpoint.tracing import can_trace
 from lce_build.governor import control, launcher
 from lce_build.governor.commands import JobCommand
-from lce_build.governor.driver import Driver
+from lce_build.governor.driver import Driver, Root
 from lce_build.governor.governor import Client, Governor, Observer, Printed
 from lce_build.governor.history import Entry, History
 from lce_build.system.errors import UsageError
@@ -32,16 +36,16 @@ class StagedRun(Observer):
         assert stage.checkpoint
         self._stage, self._checkpoint = stage, stage.checkpoint
         self._tool, self._history, self._tell = tool, history, tell
+        self._control = Root("control", tool.folder / control.FOLDER_NAME, is_arbitrary=True)
         self._results = self._disk_cache = None
         if folder := tool.use_disk_cache():
             self._disk_cache = DiskCache(self._checkpoint, folder, stage.count_progress)
             self._disk_cache.restore()
         elif tool.hooked:
-            self._results = JobResults(self._checkpoint, tool, stage.count_progress)
+            self._results = JobResults(self._checkpoint, stage.count_progress, self._control.path)
             if count := self._checkpoint.unproven:
                 self._results.refused["an older lce-build saved them without evidence"] = count
-            if not can_trace():
-                self._results.evidence.source_tree()  # Before the build can change it.
+            can_trace()  # Now, or its compiler would be taken for one of the build's.
         else:
             raise UsageError(
                 "this generator or project hides its jobs from lce-build, so none could be saved. "
@@ -51,8 +55,10 @@ class StagedRun(Observer):
             history.absorb(self._checkpoint.path_of(stored))
         self._tasks = BackgroundTasks()
         self.wakeup_socket = self._tasks.wakeup_socket
-        self._reports = tool.folder / control.FOLDER_NAME / "accesses"
-        self._reports.mkdir(exist_ok=True)
+        shutil.rmtree(reports := self._control.path / REPORTS, ignore_errors=True)
+        reports.mkdir()
+        self._report_files = (reports / str(number) for number in itertools.count())
+        self._jobs: dict[control.Connection, tuple[StagedJob, Candidate | None]] = {}
         self._restored = self._finished = self._unsaved = 0
         self._deferred: list[Client] = []
         self._trusts_history = True
@@ -69,25 +75,40 @@ class StagedRun(Observer):
     ) -> None:
         """Answers the launcher with the saved result, or else calls `run`."""
 
+        if not (results := self._results):
+            run()
+            return
+        roots, report_file = [*self._tool.roots(job), self._control], next(self._report_files)
+
+        def look_up() -> Printed | None:
+            saved = results.candidate(staged := StagedJob(job, roots, report_file))
+            if saved and not saved.needs_report:
+                return results.restore(staged, saved)
+            self._jobs[connection] = staged, saved
+            return None
+
         def answer(printed: Printed | None) -> None:
             self._last_active = time.monotonic()
             if printed is not None:
-                self._restored += 1
-                connection.send(launcher.REPLAY, *printed)
+                self._replay(connection, printed)
             elif connection.is_open:
                 run()
 
-        if results := self._results:
-            self._tasks.submit(lambda: results.restore(job), answer)
-        else:
-            answer(None)
+        self._tasks.submit(look_up, answer)
 
     def command_for(self, client: Client) -> Sequence[str]:
+        return self._results.command_for(*self._jobs[client.connection]) if self._results else ()
+
+    def was_spared(self, client: Client) -> bool:
         if not self._results:
-            return ()
-        command = [*client.command.arguments, *pch_timestamp_flags(client.command)]
-        self._report_of(client).unlink(missing_ok=True)
-        return traced(command, self._report_of(client)) if can_trace() else command
+            return False
+        job, saved = self._jobs[client.connection]
+        if not saved or not (report := self._results.confirmation(job)):
+            return False
+        del self._jobs[client.connection]
+        restore = partial(self._results.restore, job, saved, report)
+        self._tasks.submit(restore, partial(self._replay, client.connection))
+        return True
 
     def job_succeeded(self, client: Client, printed: Printed | None) -> None:
         """Saves a job, and only then lets it end: the tool's next step may alter its files."""
@@ -95,11 +116,11 @@ class StagedRun(Observer):
 
         def save() -> str:
             try:
-                if printed is None:
-                    raise Unsavable("it printed over 8 MiB")
                 if self._results:
-                    accesses = take_report(self._report_of(client))
-                    self._results.save(client.command, client.started_at, printed, accesses)
+                    job, _ = self._jobs.pop(client.connection)
+                    if printed is None:
+                        raise Unsavable("it printed over 8 MiB")
+                    self._results.save(job, client.started_at, printed)
             except Unsavable as error:
                 return str(error)
             return ""
@@ -149,6 +170,7 @@ class StagedRun(Observer):
 
     def close(self) -> None:
         self._tasks.close()
+        shutil.rmtree(self._control.path / REPORTS, ignore_errors=True)
         if self._disk_cache:
             self._disk_cache.save()
         self._checkpoint.histories[self._tool.name] = self._checkpoint.add(self._history.to_json())
@@ -159,8 +181,9 @@ class StagedRun(Observer):
         if self._unsaved:
             self._tell(f"{self._unsaved} finished jobs could not be saved")
 
-    def _report_of(self, client: Client) -> Path:
-        return self._reports / str(client.position)
+    def _replay(self, connection: control.Connection, printed: Printed) -> None:
+        self._restored += 1
+        connection.send(launcher.REPLAY, *printed)
 
     def _break_stall(self, governor: Governor) -> None:
         if self._stage.progress or governor.failures:

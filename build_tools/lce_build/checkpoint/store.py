@@ -8,11 +8,12 @@ import hashlib
 import json
 import os
 import re
+import secrets
 import shutil
 import threading
 import uuid
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -20,7 +21,7 @@ from lce_build.system.errors import UsageError
 from lce_build.system.files import sha256_of, write_atomically
 
 _FORMAT = "lce-build checkpoint"
-_FORMAT_VERSION = 2
+_FORMAT_VERSION = 3
 _INDEX, _OBJECTS = "checkpoint.json", "objects"
 _DRAFTS = ".*.partial"
 _LARGEST_INDEX = 1 << 30
@@ -50,7 +51,9 @@ class Checkpoint:
         self._saving = threading.Lock()
         self.stages = 0
         self.unproven = 0
-        """How many results of version 1 it has. Their keys match no job, as they lack evidence."""
+        """How many results of older versions it has. They lack evidence, and match no job."""
+        self.salt = secrets.token_hex(16)
+        """For the digests of variables."""
         self.results: dict[str, Result] = {}
         """The saved jobs, by the digest of their commands."""
         self.disk_cache: dict[str, str] = {}
@@ -91,8 +94,9 @@ class Checkpoint:
             content = {
                 "project": self._project,
                 "stages": self.stages,
+                "salt": self.salt,
                 # Copies, as other threads go on adding.
-                "results": {key: asdict(result) for key, result in self.results.copy().items()},
+                "results": {key: _as_json(result) for key, result in self.results.copy().items()},
                 "disk_cache": self.disk_cache.copy(),
                 "histories": self.histories.copy(),
             }
@@ -160,8 +164,10 @@ class Checkpoint:
             )
         if document["sha256"] != _checksum(document["content"]):
             raise self._damaged(f"{_INDEX} fails its checksum")
-        if document["format_version"] == 1:
+        if document["format_version"] < _FORMAT_VERSION:
             self.unproven = len(document["content"]["results"])
+        else:
+            self.salt = str(document["content"]["salt"])
         return document["content"]
 
     def _read(self, content: Any) -> None:
@@ -189,6 +195,11 @@ class Checkpoint:
 
     def _foreign(self, problem: str) -> UsageError:
         return UsageError(f"{self.folder} {problem}. Give --checkpoint a new or empty folder.")
+
+
+def _as_json(result: Result) -> dict[str, object]:
+    outputs = {name: vars(member) for name, member in result.outputs.items()}
+    return {"outputs": outputs, "details": result.details}
 
 
 def _checksum(content: object) -> str:

@@ -16,10 +16,8 @@ class Root:
     name: str
     path: Path
     takes_outputs: bool = False
-    is_random: bool = False
-    """Whether its name differs in every build."""
-    is_pinned: bool = False
-    """Whether its subfolders are named after their content, and so never change."""
+    is_arbitrary: bool = False
+    """Whether a tool has made its name up, so that a clean build could have had any other."""
 
 
 class Driver(Protocol):

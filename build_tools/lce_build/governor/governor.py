@@ -77,6 +77,10 @@ class Observer:
         """Returns the command to run in place of the job's own, or nothing."""
         return ()
 
+    def was_spared(self, client: Client) -> bool:
+        """Tells whether `command_for` has done without the job. If so, it answers the launcher."""
+        return False
+
     def job_succeeded(self, client: Client, printed: Printed | None) -> None:
         """Releases the launcher, now or later. `printed` is None if it was too long to keep."""
         client.connection.send(launcher.DONE)
@@ -274,7 +278,9 @@ class Governor:
             cut_short = killed or code < 0 or (code != 0 and job.stopping)
             self.journal.ended(client.command.output, cut_short=cut_short)
 
-        if job.stopping and code != 0 and self.observer.is_winding_down:
+        if code == 0 and self.observer.was_spared(client):
+            self._forget(client)
+        elif job.stopping and code != 0 and self.observer.is_winding_down:
             self._log(client, "interrupted")
             self.scheduler.remove(job)
         elif job.stopping and code != 0:

@@ -3,7 +3,7 @@
 import shutil
 import signal
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future, as_completed
 from dataclasses import replace
 from itertools import groupby
@@ -57,7 +57,7 @@ def produce(
         try:
             loop.run(context, saved)
         finally:
-            saved.save(loop.results)
+            saved.save(loop.results, loop.inputs)
             show(loop.results)
     if failures := sum(not result or bool(result.failure) for result in loop.results.values()):
         raise BuildError(f"{failures} of {len(artifacts)} artifacts failed. Each cause is above.")
@@ -71,6 +71,8 @@ class _Loop:
         self, artifacts: Sequence[Artifact], plan: Plan, workspace: Workspace, options: BuildOptions
     ) -> None:
         self.results: Results = dict.fromkeys(artifacts)
+        self.inputs: dict[str, Mapping[str, str]] = {}
+        """What each built file was made from, by its name, if its builder knows."""
         self._plan, self._workspace, self._stage = plan, workspace, current_stage.get()
         self._spare_cpus = options.spare_cpus()
         self._verifiers = BackgroundCommands(self._spare_cpus or 1)
@@ -120,6 +122,8 @@ class _Loop:
             request = (candidate, built.artifact, self._plan, self._workspace)
             self._verifying[start_verifying(*request, self._verifiers)] = candidate
             self._waiting[name] = [built]
+            if built.inputs is not None:
+                self.inputs[name] = built.inputs
         # Only the main thread can be interrupted while it waits.
         waits = not self._spare_cpus and threading.current_thread() is threading.main_thread()
         self._collect(as_completed(self._verifying) if waits else self._finished())

@@ -11,6 +11,7 @@ from lce_build.config.toml_file import read_pyproject
 from lce_build.system.environments import python_of
 from lce_build.system.errors import BuildError
 from lce_build.wheels.cross_files import adapt_venv
+from lce_build.wheels.outside_inputs import observed
 from lce_build.wheels.requirements import install_requirements, swap_in_numpy
 from lce_build.wheels.workspace import BackendFailed, Workspace
 
@@ -22,7 +23,7 @@ def build_with_backend(workspace: Workspace) -> Path:
         cmd: Sequence[str], cwd: str | None = None, extra_environ: Mapping[str, str] | None = None
     ) -> None:
         environment = {**workspace.environment, **(extra_environ or {})}
-        subprocess.run(cmd, cwd=cwd, env=environment, check=True)
+        subprocess.run(observed(cmd, toolchain), cwd=cwd, env=environment, check=True)
 
     try:
         builder = ProjectBuilder(workspace.package, str(python_of(toolchain.venv)), run)

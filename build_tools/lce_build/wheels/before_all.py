@@ -10,6 +10,7 @@ from lce_build.system.cache import fill_once
 from lce_build.system.errors import BuildError
 from lce_build.system.files import fingerprint
 from lce_build.wheels.compilers.common import LINK_INPUTS, LINKED_LIST, REFUSED
+from lce_build.wheels.outside_inputs import TRACES
 from lce_build.wheels.requirements import install_requirements
 from lce_build.wheels.toolchain import Toolchain
 from lce_build.wheels.workspace import Workspace
@@ -21,7 +22,7 @@ def workspace_for(toolchain: Toolchain, snapshot: Snapshot) -> Workspace:
     if not (command := toolchain.build.settings.before_all):
         return Workspace.prepare(toolchain, top, snapshot.copy_to(top))
     shared = _run_once(command, toolchain, snapshot)
-    for name in ("source", "prefix", LINK_INPUTS, LINKED_LIST, REFUSED):
+    for name in ("source", "prefix", LINK_INPUTS, LINKED_LIST, REFUSED, TRACES):
         _copy(name, shared, toolchain.work)
     return Workspace.prepare(toolchain, top, top / snapshot.project.relative_to(snapshot.top))
 

@@ -48,9 +48,8 @@ def gcc_tools(build: WheelBuild, lock: Lock, work: Path, prefixes: Sequence[Path
     if not prefixes:
         linker.append(f"-rpath={gcc.runtimes}")
     if is_native:
-        names = ("local/include", f"include/{platform.multiarch}", "include")
-        for number, name in enumerate(names):
-            view = _library_headers(gcc, Path("/usr", name), own / f"include-{number}")
+        for number, folder in enumerate(host_header_folders()):
+            view = _library_headers(gcc, folder, own / f"include-{number}")
             last.append(f"-idirafter{view}")
         linker.append("--allow-shlib-undefined")  # This machine's libraries need its own glibc.
     hosts = [f"-L{folder}" for folder in host_library_folders()] if is_native else []
@@ -99,6 +98,11 @@ def _through_link(gcc: Gcc, folder: Path, link: Path) -> Gcc:
         link / path.relative_to(folder) for path in (gcc.root, gcc.sysroot, gcc.runtimes)
     )
     return Gcc(root, gcc.triple, sysroot, runtimes)
+
+
+def host_header_folders() -> list[Path]:
+    names = ["local/include", f"include/{PLATFORMS[host_name()].multiarch}", "include"]
+    return [Path("/usr", name) for name in names]
 
 
 def host_library_folders() -> list[Path]:

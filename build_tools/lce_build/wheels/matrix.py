@@ -16,6 +16,8 @@ class Result:
     """Its path. It is empty if the build failed, or the project does not support the Python."""
     failure: str = ""
     notes: tuple[str, ...] = ()
+    inputs: dict[str, str] | None = None
+    """In a stage, the state of each file that the build took from this machine, if known."""
     is_final: bool = False
     """Until then, an older Python's wheel may turn out to serve this Python too."""
 
@@ -27,6 +29,7 @@ class Matrix:
     lock: Lock
     scratch: Path
     logs: Path
+    is_staged: bool
 
     def folder_of(self, build: WheelBuild) -> Path:
         return self.scratch / "results" / build.identifier

@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+from lce_build.checkpoint.accesses import Unsavable
 from lce_build.config.wheel_builds import WheelBuild
 from lce_build.system.disks import describe, full_disk_among
 from lce_build.system.errors import BuildError
@@ -13,6 +14,7 @@ from lce_build.wheels.before_all import workspace_for
 from lce_build.wheels.compilers.common import REFUSED
 from lce_build.wheels.finishing import code_in, finish_wheel
 from lce_build.wheels.matrix import Matrix, Result
+from lce_build.wheels.outside_inputs import outside_inputs
 from lce_build.wheels.reasons import RUNS_ITS_OWN_CODE, lost_module, reason_in, tolerated_error
 from lce_build.wheels.repair import own_repair_command
 from lce_build.wheels.search_paths import without_build_folders
@@ -23,7 +25,7 @@ from lce_build.wheels.workspace import BackendFailed
 def make_wheel(matrix: Matrix, build: WheelBuild) -> Result:
     work = matrix.scratch / build.identifier
     shutil.rmtree(work, ignore_errors=True)  # The governor may have started us again.
-    toolchain = Toolchain(build, matrix.lock, work)
+    toolchain = Toolchain(build, matrix.lock, work, matrix.is_staged)
     try:
         return _make(matrix, toolchain)
     except (BuildError, Rejected, OSError) as error:
@@ -65,4 +67,9 @@ def _make(matrix: Matrix, toolchain: Toolchain) -> Result:
     built = without_build_folders(built, code, toolchain)
     wheel, notes = finish_wheel(built, code, repair, workspace, matrix.folder_of(build))
     notes += [f"its build went on after {error}"] if error else []
-    return Result(str(wheel), notes=tuple(notes))
+    inputs = None
+    try:
+        inputs = outside_inputs(toolchain) if matrix.is_staged else None
+    except Unsavable as reason:
+        notes.append(f"another stage would build it again: {reason}")
+    return Result(str(wheel), notes=tuple(notes), inputs=inputs)

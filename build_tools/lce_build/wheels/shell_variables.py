@@ -34,12 +34,6 @@ def overriding(passed: Collection[str]) -> dict[str, str]:
     }
 
 
-def chosen(passed: Collection[str]) -> list[str]:
-    """Lists the variables that are settings of the wheels, with their values, for a digest."""
-    options = {name: value for name, value in os.environ.items() if name.startswith("CIBW_")}
-    return sorted(f"{name}={value}" for name, value in (options | overriding(passed)).items())
-
-
 def warnings(passed: Collection[str]) -> Iterator[str]:
     """Yields what to say about exported variables that `environment_pass` does not name."""
     names = sorted(name for name, value in os.environ.items() if value and name not in passed)

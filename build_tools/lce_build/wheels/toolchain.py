@@ -63,6 +63,7 @@ class Toolchain:
     lock: Lock
     work: Path
     """This wheel's own folder."""
+    is_staged: bool = False
 
     @property
     def venv(self) -> Path:

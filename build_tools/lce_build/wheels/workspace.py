@@ -21,6 +21,7 @@ from lce_build.system.process import Outcome, capture
 from lce_build.toolchains.pip_settings import PipSettings, without_credentials
 from lce_build.wheels import shell_variables
 from lce_build.wheels.cross_files import adapt_venv, describe_target
+from lce_build.wheels.outside_inputs import observed
 from lce_build.wheels.toolchain import Toolchain
 
 _NOT_FOUND = 127
@@ -93,7 +94,7 @@ class Workspace:
                     f"{error.strerror}). {remedy}"
                 ) from None
             with subprocess.Popen(
-                ["/bin/sh", "-c", command],
+                observed(["/bin/sh", "-c", command], self.toolchain),
                 cwd=self.top,
                 env={**self.environment, "PATH": path},
                 stdin=subprocess.DEVNULL,

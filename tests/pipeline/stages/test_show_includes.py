@@ -3,11 +3,11 @@
 import os
 
 import pytest
+from lce_build.checkpoint.job_files import Unsavable
+from lce_build.checkpoint.show_includes import ShowIncludes
 
 from lce_build.build.drivers.cmake import CMakeBuild
-from lce_build.checkpoint.job_files import Unsavable
 from lce_build.checkpoint.job_results import JobResults
-from lce_build.checkpoint.show_includes import ShowIncludes
 from lce_build.checkpoint.store import Checkpoint
 from lce_build.governor.commands import read_command
 

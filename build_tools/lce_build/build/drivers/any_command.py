@@ -112,12 +112,12 @@ class AnyCommand:
         text = " ".join([str(job.cwd), *job.words]).replace(os.sep, "/")
         roots = [Root("source", self.project, takes_outputs=True)]
         roots += [
-            Root(f"temporary-{number}", Path(folder), takes_outputs=True, is_random=True)
+            Root(f"temporary-{number}", Path(folder), takes_outputs=True, is_arbitrary=True)
             for number, folder in enumerate(dict.fromkeys(self._random.findall(text)))
         ]
         if not any(job.cwd.is_relative_to(root.path) for root in roots):
             roots.append(Root("work", job.cwd, takes_outputs=True))
-        return [*roots, Root("scratch", self._scratch, is_random=True)]
+        return [*roots, Root("scratch", self._scratch, is_arbitrary=True)]
 
     def pending_jobs(self, keys: list[str]) -> Iterator[JobCommand]:
         return iter(())

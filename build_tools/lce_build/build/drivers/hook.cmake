@@ -89,16 +89,6 @@ function(_lce_build_wrap_folder folder)
   _lce_build_gate_custom_commands("${folder}")  # Last, since subfolders inherit it.
 endfunction()
 
-# MSVC translates what /showIncludes prints, and each language may have its own compiler.
-function(_lce_build_list_include_prefixes)
-  set(prefixes "")
-  get_property(languages GLOBAL PROPERTY ENABLED_LANGUAGES)
-  foreach(language IN LISTS languages)
-    string(APPEND prefixes "${CMAKE_${language}_CL_SHOWINCLUDES_PREFIX}\n")
-  endforeach()
-  file(WRITE "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/include-prefixes" "${prefixes}")
-endfunction()
-
 if(NOT CMAKE_GENERATOR MATCHES "Ninja|Makefiles")
   return()
 endif()
@@ -107,5 +97,3 @@ file(TOUCH "${CMAKE_CURRENT_LIST_DIR}/hooked")
 # Deferred twice, so that it follows whatever the project defers.
 cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL
   cmake_language DEFER CALL _lce_build_wrap_folder "${CMAKE_SOURCE_DIR}")
-cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL
-  cmake_language DEFER CALL _lce_build_list_include_prefixes)

@@ -130,7 +130,9 @@ class Invocation:
         searched = " ".join([*command, *(os.environ.get(name, "") for name in _SEARCH_VARIABLES)])
         is_for_any_python = not re.search(r"\bpython/include|\bvenv/", searched)
         folders = [f"{self.work}/{name}" for name in ("source", "prefix", "tmp")]
-        if is_for_any_python and (names := _digest_of_names(folders)):
+        # A stage would then record the listings, which change as the build goes on.
+        is_staged = "LCE_BUILD_STAGE" in os.environ
+        if is_for_any_python and not is_staged and (names := _digest_of_names(folders)):
             return [*ccache, "direct_mode=true", *command, f"-ULCE_{names}"]
         return [*ccache, *command]
 

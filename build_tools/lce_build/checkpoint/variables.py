@@ -1,0 +1,76 @@
+"""Which variables a staged job runs without, and the digests by which all the others count."""
+
+import functools
+import hashlib
+import os
+import re
+from collections.abc import Iterable, Mapping
+
+from lce_build.checkpoint.paths import PortablePaths
+from lce_build.system.console import printable
+
+# These differ between the jobs of one CI run, or between two shells. A job cannot depend on them,
+# because it does not get them.
+_WITHHELD = re.compile(
+    r"(?i)GITHUB_(ACTION(_\w+)?|ENV|EVENT_PATH|JOB|OUTPUT|PATH|RUN_ATTEMPT|STATE|STEP_SUMMARY|TOKEN)"
+    r"|ACTIONS_\w+|RUNNER_(NAME|PERFLOG|TRACKING_ID)|ImageVersion"
+    r"|CI_((JOB|RUNNER|CONCURRENT|NODE)_\w+|REPOSITORY_URL|\w+_PASSWORD)"
+    r"|HOSTNAME|COMPUTERNAME|LOGONSERVER|USERDOMAIN\w*"
+    r"|INVOCATION_ID|JOURNAL_STREAM|SYSTEMD_EXEC_PID|MEMORY_PRESSURE_\w+"
+    r"|_|OLDPWD|SHLVL|SSH_(CLIENT|CONNECTION|TTY)|TMUX\w*|WINDOWID|\w+_SESSION_ID|MAKE_TERM\w+"
+    r"|CMAKE_BUILD_PARALLEL_LEVEL|(MAX|NUM|NPY_NUM_BUILD|LCE_BUILD)_JOBS|LCE_BUILD_MEMORY"
+)
+_SECRET = r"(?i:\w*(token|secret|pass|key|credential|auth|proxy)\w*)"
+# A compiler that is run directly reads none of these, so it gets none.
+_WITHHELD_FROM_COMPILERS = re.compile(
+    rf"(?!CCACHE_)({_WITHHELD.pattern.removeprefix('(?i)')}|{_SECRET}"
+    r"|(GITHUB|RUNNER|CI|GITLAB|BUILDKITE|CIRCLE|TRAVIS|JENKINS|AGENT|SYSTEM|BUILD|SSH|DBUS)_\w+"
+    r"|CI|USER(NAME)?|LOGNAME|SHELL|(COLOR)?TERM|COLUMNS|LINES)",
+    re.IGNORECASE,
+)
+# These lead to this run of lce-build, and are different in every run.
+_OURS = {
+    f"LCE_BUILD_{name}"
+    for name in ("COMMANDS", "GOVERNOR", "MAKEFLAGS", "STAGE", "TOKENS", "TRACE", "WRAPPERS")
+}
+_JOBSERVER = re.compile(r"(^| )(-j\d*|--jobserver-\S+)(?= |$)")
+_SEARCH = re.compile(
+    r"(?i)PATH|PWD|HOME\w*|TE?MP(DIR)?|XDG_\w+|USERPROFILE|(LOCAL)?APPDATA|VIRTUAL_ENV|VSLANG"
+)
+_SCRYPT_COST = {"n": 1 << 13, "r": 8, "p": 4, "dklen": 16}
+
+
+def withheld(names: Iterable[str], *, from_a_compiler: bool = False) -> list[str]:
+    return list(
+        filter((_WITHHELD_FROM_COMPILERS if from_a_compiler else _WITHHELD).fullmatch, names)
+    )
+
+
+def only_guides_searches(name: str) -> bool:
+    """Tells whether a compiler's own report shows all that this variable does to it."""
+    return bool(_SEARCH.fullmatch(name))
+
+
+def jobserver_of(environment: Mapping[str, str]) -> list[str]:
+    """Lists the numbers of the open files, or the path, of the jobserver. It carries no data."""
+    flags = " ".join(environment.get(name, "") for name in ("MAKEFLAGS", "CARGO_MAKEFLAGS"))
+    named = re.findall(r"--jobserver-(?:auth|fds)=(?:fifo:(\S+)|(\d+),(\d+))", flags)
+    return [part for parts in named for part in parts if part]
+
+
+def digests_of(
+    environment: Mapping[str, str], left_out: Iterable[str], paths: PortablePaths, salt: str
+) -> dict[str, str]:
+    counted = {name: environment[name] for name in environment.keys() - {*left_out, *_OURS}}
+    for name in counted.keys() & {"MAKEFLAGS", "MFLAGS", "CARGO_MAKEFLAGS"}:
+        counted[name] = _JOBSERVER.sub("", counted[name]).strip()
+    return {name: _digest(name, paths.portable(counted[name]), salt) for name in sorted(counted)}
+
+
+@functools.lru_cache(maxsize=1 << 12)
+def _digest(name: str, value: str, salt: str) -> str:
+    """Digests a variable. What may be a secret is hashed as a password is, to be slow to guess."""
+    content = os.fsencode(text := f"{name}={value}")
+    if re.fullmatch(_SECRET, name) or "***" in printable(text):
+        return hashlib.scrypt(content, salt=salt.encode(), **_SCRYPT_COST).hex()
+    return hashlib.blake2b(content, key=salt.encode(), digest_size=8).hexdigest()
