@@ -94,7 +94,7 @@ def outputs_of(
         if not os.path.lexists(path):
             raise Unsavable(f"it removes {path}")
         if not may_write(path):
-            if change.does & ~LOOKED == APPENDED:
+            if change.does == APPENDED:
                 continue  # A log, which the build does not read.
             raise Unsavable(f"it writes {path}, outside the build folder")
         if path.is_symlink() or not path.is_file():

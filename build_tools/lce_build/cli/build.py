@@ -5,9 +5,9 @@ import os
 import shutil
 from pathlib import Path
 
-from lce_build.build.drivers.any_command import any_command, found_in, inherited_environment
+from lce_build.build.drivers.any_command import any_command, found_in
 from lce_build.build.drivers.bazel import Bazel, BazelBuild, bazel_project_name
-from lce_build.build.drivers.cmake import CMakeBuild, cmake_on_path, cmake_project_name
+from lce_build.build.drivers.cmake import CMakeBuild, cmake_on_path, cmake_project_name, in_english
 from lce_build.build.drivers.jobserver import parallel_variables
 from lce_build.build.drivers.wrappers import with_wrappers
 from lce_build.build.governed_build import GovernedBuild
@@ -45,7 +45,7 @@ def run_command(arguments: argparse.Namespace) -> None:
     parallel = options.jobs.value > 1 if options.jobs else None
     if outer_commands():
         warn_of_outer_governor(options)
-        environment = with_wrappers(inherited_environment())
+        environment = with_wrappers(in_english())
         environment |= parallel_variables(environment, parallel)
         run_nested(Path(words[0]).name, found_in(environment, words), environment)
         return

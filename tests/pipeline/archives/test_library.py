@@ -131,7 +131,7 @@ def test_a_stage_restores_the_program_at_another_path(tmp_path, capfd):
         capfd.readouterr()
         with staged(options.checkpoint, None, "root"):
             made.append(build_program(source, folder / "b", "example", LINUX, LOCK, options))
-    assert "took 3 finished jobs from the checkpoint" in capfd.readouterr().err
+    assert "took 2 finished jobs from the checkpoint" in capfd.readouterr().err
     assert made[0].read_bytes() == made[1].read_bytes()
 
 

@@ -44,7 +44,8 @@ if source and {"-o", "/c"} & {*command}:
     if log := os.environ.get("ATTEMPTS"):
         with Path(log).open("a") as file:
             file.write(f"{source.name} {os.getpid()}\n")
-        attempts = Path(log).read_text().split().count(source.name)
+        if "die" in options:  # A job that reads its log cannot be saved.
+            attempts = Path(log).read_text().split().count(source.name)
     print(f"compiling {source.name}", file=sys.stderr, flush=True)
     if 0 < attempts <= int(options.get("die", 0)):
         os.kill(os.getpid(), signal.SIGKILL)

@@ -9,7 +9,8 @@ import sys
 
 import pytest
 
-from lce_build.build.drivers.any_command import AnyCommand, inherited_environment
+from lce_build.build.drivers.any_command import AnyCommand
+from lce_build.build.drivers.cmake import in_english
 from lce_build.build.drivers.jobserver import parallel_variables
 
 from .projects import ROOT
@@ -264,7 +265,7 @@ def test_the_users_variables_reach_a_compiler_unchanged(shell):
 def test_lc_all_still_decides_the_order_of_sorting(monkeypatch):
     monkeypatch.setenv("LC_ALL", "C")
     monkeypatch.setenv("LC_COLLATE", "en_US.UTF-8")
-    environment = inherited_environment()
+    environment = in_english()
     assert (environment.get("LC_COLLATE"), environment["LANG"]) == (None, "C")
 
 

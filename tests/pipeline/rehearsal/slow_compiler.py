@@ -4,19 +4,23 @@ It tells the build so with SIGTERM, as the build's own timer does, so no test de
 """
 
 import os
+import resource
 import sys
 import time
+from pathlib import Path
 
-import psutil
+# A mark on Ninja's process, since a job that went by a file could not be restored.
+MARK, SPENT = resource.RLIMIT_MSGQUEUE, (0, 0)
 
-# A mark on the build's process, since a file would be saved and restored with the job.
-MARK, SPENT = psutil.RLIMIT_MSGQUEUE, (0, 0)
+command, ninja = sys.argv[1:], os.getpid()
+while "(ninja)" not in (status := Path(f"/proc/{ninja}/stat").read_text()):
+    ninja = int(status.rpartition(")")[2].split()[1])
+if resource.prlimit(ninja, MARK) == SPENT:
+    import psutil
 
-command = sys.argv[1:]
-build = next(each for each in psutil.Process().parents() if "--time-limit" in each.cmdline())
-if build.rlimit(MARK) == SPENT:
+    build = next(each for each in psutil.Process().parents() if "--time-limit" in each.cmdline())
     assert "5h30m" in build.cmdline()
     build.terminate()
     time.sleep(300)
-build.rlimit(MARK, SPENT)
+resource.prlimit(ninja, MARK, SPENT)
 os.execvp(command[0], command)

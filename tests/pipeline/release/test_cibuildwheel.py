@@ -199,7 +199,8 @@ def test_a_staged_build_is_governed_and_resumed(project, built, host_compiler, m
     assert "took 1 finished job" in "".join(capfd.readouterr())
     shutil.rmtree(project.dist)
     assert main(stage) == 0
-    assert len(project.runs()) == 2 and len(project.package.wheels()) == 1
+    # What cibuildwheel read is not known, so no wheel of its is kept.
+    assert len(project.runs()) == 3 and len(project.package.wheels()) == 1
 
 
 @pytest.mark.extended

@@ -1,4 +1,4 @@
-"""The checkpoint's format, and the lists of inputs that compilers write."""
+"""The checkpoint's format."""
 
 import json
 import shutil
@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from lce_build.checkpoint import depfile
 from lce_build.checkpoint.store import Checkpoint, Member, Result
 from lce_build.system.errors import UsageError
 
@@ -44,6 +43,15 @@ def test_format_1_still_opens(tmp_path):
     )
 
 
+def test_format_2_still_opens(tmp_path):
+    folder = shutil.copytree(Path(__file__).with_name("checkpoint-v2"), tmp_path / "saved")
+    opened = Checkpoint(folder, PROJECT)
+    (result,) = opened.results.values()
+    opened.extract(result.outputs["build/CMakeFiles/a.dir/a.c.o"], tmp_path / "a.o")
+    assert (tmp_path / "a.o").read_bytes().startswith(b"\x7fELF")
+    assert (opened.stages, opened.unproven, list(opened.histories)) == (1, 1, ["CMake"])
+
+
 def test_a_change_to_any_byte_is_refused(checkpoint):
     for path in (path for path in checkpoint.folder.rglob("*") if path.is_file()):
         whole = path.read_bytes()
@@ -76,7 +84,7 @@ def test_no_member_can_land_outside(checkpoint, name):
 
 def test_a_newer_format_is_refused(checkpoint):
     index = checkpoint.folder / "checkpoint.json"
-    index.write_text(index.read_text().replace('"format_version": 2', '"format_version": 3'))
+    index.write_text(index.read_text().replace('"format_version": 3', '"format_version": 4'))
     assert "newer lce-build" in refusal(checkpoint.folder)
 
 
@@ -88,9 +96,3 @@ def test_what_a_killed_stage_left_is_ignored_and_then_removed(checkpoint):
     Checkpoint(checkpoint.folder, PROJECT).remove_unlisted()
     assert [path.exists() for path in (unlisted, draft, users)] == [False, False, True]
     assert Checkpoint(checkpoint.folder, PROJECT).results == checkpoint.results
-
-
-def test_depfiles_keep_awkward_names():
-    names = ["a b.h", "$x#.h", "é.h", r"C:\sdk\io.h"]
-    assert depfile.parse_depfile(depfile.format_depfile("C:/a.o", names)) == ("C:/a.o", names)
-    assert depfile.parse_depfile("a.o: \\\r\n a.c b.h\r\n\r\nb.h:\r\n") == ("a.o", ["a.c", "b.h"])

@@ -4,7 +4,6 @@ import json
 import random
 import shutil
 import signal
-import sys
 import time
 
 import pytest
@@ -16,7 +15,7 @@ from tests.pipeline.memory.projects import (
     wait_until_ended,
 )
 
-from .support import MSVC_STAND_IN, Stages
+from .support import Stages
 
 pytestmark = pytest.mark.slow
 
@@ -38,22 +37,21 @@ def include(project, name, header):
 
 
 @pytest.mark.parametrize(
-    ("generator", "elsewhere"),
-    [("Ninja", True), pytest.param("Unix Makefiles", False, marks=pytest.mark.extended)],
+    "generator", ["Ninja", pytest.param("Unix Makefiles", marks=pytest.mark.extended)]
 )
-def test_three_stages_compile_each_file_once(project, stages, generator, elsewhere):
+def test_three_stages_compile_each_file_once(project, stages, generator):
     project.add(a="", b=stages.gate("2"), c=stages.gate("3"))
     settings = {"passing": ["-G", generator]}
     stages.run_until(lambda: stages.saved() == ["a.c", "main.c"], "--jobs=3", **settings)
     assert stages.told_actions() == ["finished=false"]
 
-    stages.fresh_machine(elsewhere=elsewhere)
+    stages.fresh_machine()
     stages.open("2")
     output = stages.run_until(lambda: "b.c" in stages.saved(), **settings)
     assert set(project.compiled()) <= {"b.c", "c.c"}
     assert "Stage 2 was stopped. It added 1 jobs" in output
 
-    stages.fresh_machine(elsewhere=elsewhere)
+    stages.fresh_machine()
     stages.open("3")
     output = stages.run(**settings)
     assert project.compiled() == ["c.c"]
@@ -61,7 +59,7 @@ def test_three_stages_compile_each_file_once(project, stages, generator, elsewhe
     assert stages.told_actions() == ["finished=false", "finished=true"]
     assert "a.c.o" in project.history.read_text()
 
-    stages.fresh_machine(elsewhere=elsewhere)
+    stages.fresh_machine()
     assert "took 5 finished jobs" in stages.run(**settings)  # The link too, and it still runs.
 
 
@@ -84,47 +82,20 @@ def test_whatever_changed_is_compiled_again(project, stages):
 def test_ninja_knows_the_headers_of_a_restored_object(project, stages):
     (project.source / "h.h").write_text("int one;\n")
     include(project.add(a="", b=""), "a", "h.h")
+    project.write_lists(before="")
     stages.run()
     stages.fresh_machine(elsewhere=True)
-    stages.run()
-    stages.run()
-    assert project.compiled() == []
+    assert "took 3 finished jobs" in stages.run()
+    assert "no work to do" in stages.run()
     (project.source / "h.h").write_text("int two;\n")
     stages.run()
-    assert project.compiled() == ["a.c"]
-
-
-@pytest.mark.extended
-@pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
-def test_headers_that_are_named_in_another_language(project, stages, generator):
-    def run(prefix):
-        project.environment["VSLANG"] = prefix
-        return stages.run(passing=["-G", generator])
-
-    (project.source / "hé.h").write_text("int one;\n")
-    include(project.add(a=""), "a", "hé.h")
-    project.write_lists(
-        before=f"""
-        set(CMAKE_C_COMPILER_LAUNCHER "{sys.executable};{MSVC_STAND_IN};translate")
-        set(CMAKE_C_DEPFILE_FORMAT msvc)
-        set(CMAKE_DEPFILE_FLAGS_C /showIncludes)
-        set(CMAKE_C_CL_SHOWINCLUDES_PREFIX "$ENV{{VSLANG}}")
-        set(CMAKE_CL_SHOWINCLUDES_PREFIX "$ENV{{VSLANG}}")"""
-    )
-    run("Hinweis: Einlesen der Datei: ")
-    stages.fresh_machine()
-    assert "took 3 finished jobs" in run("注意: 包含文件:  ")
-    assert (project.output / ".lce-build/include-prefixes").read_text() == "注意: 包含文件:  \n"
-    (project.source / "hé.h").write_text("int two;\n")
-    run("注意: 包含文件:  ")
     assert sorted(project.endings()) == ["a.c", "app"]
 
 
 @pytest.mark.extended
-def test_a_compiler_counts_by_its_content_and_not_its_path(project, stages):
-    def build_with(folder, flag):
-        compiler = project.folder / folder / "my-cc"
-        compiler.parent.mkdir(exist_ok=True)
+def test_a_compiler_counts_by_its_content(project, stages):
+    def build_with(flag):
+        compiler = project.folder / "my-cc"
         compiler.write_text(f'#!/bin/sh\nexec cc {flag} "$@"\n')
         compiler.chmod(0o755)
         stages.fresh_machine()
@@ -132,19 +103,19 @@ def test_a_compiler_counts_by_its_content_and_not_its_path(project, stages):
         return project.compiled()
 
     project.add(a="")
-    assert build_with("old", "-O0") == ["a.c", "main.c"]
-    assert build_with("new", "-O0") == []
-    assert build_with("new", "-O1") == ["a.c", "main.c"]
+    assert build_with("-O0") == ["a.c", "main.c"]
+    assert build_with("-O0") == []
+    assert build_with("-O1") == ["a.c", "main.c"]
 
 
 @pytest.mark.extended
 def test_paths_that_the_program_holds_are_not_carried_to_another_folder(project, stages):
     define = 'set_property(SOURCE a.c PROPERTY COMPILE_DEFINITIONS DATA="${CMAKE_SOURCE_DIR}")'
-    project.add(a="", b="").write_lists(after=define)
+    project.add(a="", b="").write_lists(before="", after=define)
     stages.run()
     stages.fresh_machine(elsewhere=True)
     stages.run()
-    assert project.compiled() == ["a.c"]
+    assert sorted(project.endings()) == ["a.c", "app"]
 
 
 @pytest.mark.extended

@@ -3,12 +3,11 @@
 import random
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
-from lce_build.checkpoint.accesses import can_trace, take_report, traced
+from lce_build.checkpoint.tracing import can_trace
 from tests.pipeline.memory.projects import CMakeProject, environment_with
 
 from .support import Stages
@@ -66,15 +65,16 @@ def write(project, name, text):
 
 def made_files(folder):
     logs = (".ninja_", ".lce-build", "CMakeConfigureLog")
-    paths = (it for it in folder.rglob("*") if it.is_file() and not any(map(str(it).count, logs)))
-    own = (it for it in paths if it.suffix in ("", ".o", ".a", ".su", ".ci", ".map"))
+    files = filter(Path.is_file, folder.rglob("*"))
+    paths = (path for path in files if not any(map(str(path).count, logs)))
+    own = (path for path in paths if path.suffix in ("", ".o", ".a", ".su", ".ci", ".map"))
     return {str(path.relative_to(folder)): path.read_bytes() for path in own}
 
 
 @pytest.mark.extended
 def test_any_edit_between_stages_gives_a_clean_builds_bytes(project, stages):
     project.add(a="", untouched="").write_lists(before="", after=LISTS)
-    for name, text in {**FIXED, **{name: it % 0 for name, it in EDITS.items()}}.items():
+    for name, text in {**FIXED, **{name: text % 0 for name, text in EDITS.items()}}.items():
         write(project, name, text)
     write(project, "a.c", (project.source / "a.c").read_text() + SOURCE)
     stages.run()
@@ -101,25 +101,24 @@ def test_any_edit_between_stages_gives_a_clean_builds_bytes(project, stages):
 )
 def test_an_object_that_holds_its_folder_stays_there(project, stages, flags, compiled):
     options = f"target_compile_options(app PRIVATE {flags})\ntarget_link_libraries(app gcov)"
-    project.add(a="").write_lists(after=options)
+    project.add(a="").write_lists(before="", after=options)
     stages.run()
     stages.fresh_machine(elsewhere=True)
-    assert ("folder that has moved" in stages.run()) == compiled
-    assert ("a.c" in project.compiled()) == compiled
+    assert ("took 2 finished jobs" in stages.run()) != compiled
 
 
 @pytest.mark.extended
-def test_only_a_variable_that_a_job_could_read_counts(project, stages):
-    write(project, "wrap.sh", 'exec "$@" -DFLAVOUR=$FLAVOUR\n')
+def test_a_job_goes_without_the_machines_variables_and_any_other_counts(project, stages):
+    write(project, "wrap.sh", 'exec "$@" -DFLAVOUR=$FLAVOUR ${RUNNER_NAME:+--refuse}\n')
     launcher = 'set(CMAKE_C_COMPILER_LAUNCHER sh "${CMAKE_SOURCE_DIR}/wrap.sh")'
     project.add(a="").write_lists(before=launcher)
     stages.run()
     stages.fresh_machine()
-    project.environment["SOME_RUN_NUMBER"] = "2"
+    project.environment["RUNNER_NAME"] = "second"
     assert "took 3 finished jobs" in stages.run()
     stages.fresh_machine()
     project.environment["FLAVOUR"] = "2"
-    assert "compiled 2 saved jobs again: the variable FLAVOUR has changed" in stages.run()
+    assert "compiled 3 saved jobs again: the variable FLAVOUR has changed" in stages.run()
 
 
 @pytest.mark.extended
@@ -141,37 +140,9 @@ def test_a_job_that_writes_elsewhere_is_not_saved(project, stages):
     assert "app.map, outside the build folder" in stages.run()
 
 
-@pytest.mark.extended
-def test_unobserved_jobs_need_the_whole_source_tree_unchanged(project, stages):
-    project.add(a="").environment["LCE_BUILD_TRACE"] = "0"
-    stages.run()
-    stages.fresh_machine(elsewhere=True)
-    assert "took 3 finished jobs" in stages.run()
-    stages.fresh_machine()
-    write(project, "any/file", "")
-    assert "compiled 3 saved jobs again: what they read was not seen" in stages.run()
-
-
-def test_a_checkpoint_of_version_1_opens_and_proves_nothing(project, stages):
-    shutil.copytree(Path(__file__).with_name("checkpoint-v1"), stages.checkpoint)
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_older_checkpoint_opens_and_proves_nothing(project, stages, version):
+    shutil.copytree(Path(__file__).with_name(f"checkpoint-v{version}"), stages.checkpoint)
     project.add(a="")
     assert "compiled 1 saved jobs again: an older lce-build" in stages.run()
     assert project.compiled() == ["a.c", "main.c"]
-
-
-def test_a_daemon_outlives_the_tracer_and_spoils_the_evidence(project):
-    gate, report = project.folder / "gate", project.folder / "report"
-    script = f"(until [ -e {gate} ]; do sleep 0.02; done; echo alive) & exit 3"
-    with subprocess.Popen(traced(["sh", "-c", script], report), stdout=subprocess.PIPE) as tracer:
-        assert tracer.wait() == 3
-        gate.touch()
-        assert tracer.stdout.read() == b"alive\n"
-    assert take_report(report) is None
-
-
-def test_talking_to_a_server_spoils_the_evidence(project):
-    report = project.folder / "report"
-    script = "from socket import *; s = create_server(('127.0.0.1', 0)); "
-    script += "create_connection(s.getsockname())"
-    subprocess.run(traced([sys.executable, "-c", script], report), check=True)
-    assert take_report(report) is None

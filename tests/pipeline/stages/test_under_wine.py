@@ -30,6 +30,7 @@ set(CMAKE_C_LINK_EXECUTABLE
   "<CMAKE_C_COMPILER> lld-link <LINK_FLAGS> /out:<TARGET> <OBJECTS>")
 set(CMAKE_EXE_LINKER_FLAGS "/nodefaultlib /entry:main /subsystem:console")
 """
+ENDLESS = "#if __INCLUDE_LEVEL__ < 60\n#include __FILE__\n#include __FILE__\n#endif\n"
 HEAVY = "take=400"
 CL = ["clang", "--driver-mode=cl"]
 DIALECTS = {
@@ -92,11 +93,13 @@ class WindowsProject(CMakeProject):
             "VSLANG": "Note: including file: ",
         }
 
-    def write_lists(self, dialect="gnu", stand_in=()):
+    def write_lists(self, dialect="gnu", stand_in=(), is_plain=False):
         python = with_slashes(self._tools["python"])
         outer = [python, with_slashes(MSVC_STAND_IN), *stand_in] if stand_in else []
         launcher = ";".join([*outer, python, "-IS", with_slashes(HUNGRY[-1])])
-        super().write_lists(before=LISTS.format(launcher=launcher) + DIALECTS[dialect])
+        super().write_lists(
+            before=LISTS.format(launcher="" if is_plain else launcher) + DIALECTS[dialect]
+        )
 
     def command(self, *options, **settings):
         compiler = [
@@ -169,57 +172,38 @@ def test_run_finds_cl_on_the_path_and_serves_ninja_a_jobserver(project, tools):
 def test_stages(project):
     stages = Stages(project)
     project.environment["GITHUB_OUTPUT"] = windows_path(project.folder / "github-output")
-    gate = project.source.parent.parent / "gate"
-    project.add(a="", slow=f"until={with_slashes(gate)}")
+    project.add(a="", slow="").write_lists(is_plain=True)
+    quick = (project.source / "slow.c").read_text()
+    (project.source / "slow.c").write_text(ENDLESS)
     assert "is out of time" in stages.run_out_of_time(lambda: len(stages.saved()) == 2, expect=75)
     assert stages.saved() == ["a.c", "main.c"]
     wait_until_ended(project.processes())
 
     stages.fresh_machine(elsewhere=True)
-    gate.touch()
+    (project.source / "slow.c").write_text(quick)
     stages.run("--time-limit=1h")
-    assert project.compiled() == ["slow.c"]
+    assert sorted(project.endings()) == ["app.exe", "slow.c"]
     assert stages.told_actions() == ["finished=false", "finished=true"]
 
 
 def test_msvcs_way_of_naming_outputs_and_headers(project):
     stages = Stages(project)
-    project.add(a="", b="").write_lists("msvc")
-    (project.source / "h.h").write_text("int one;\n")
-    with (project.source / "a.c").open("a") as file:
-        file.write('#include "h.h"\n')
+    project.add(a="", b="").write_lists("msvc", is_plain=True)
+    (project.source / "hé.h").write_text("int one;\n")
+    with (project.source / "a.c").open("a", encoding="utf-8") as file:
+        file.write('#include "hé.h"\n')
     stages.run()
     stages.fresh_machine(elsewhere=True)
-    assert "took 4 finished jobs" in stages.run()
-    (project.source / "h.h").write_text("int two;\n")
+    assert "took 3 finished jobs" in stages.run()
+    (project.source / "hé.h").write_text("int two;\n")
     stages.run()
-    assert sorted(project.endings()) == ["a.c", "app.exe"]
-
-
-def test_a_translated_msvc(project):
-    stages, header = Stages(project), "hé.h"
-    project.add(a="").write_lists("msvc", stand_in=["translate"])
-    (project.source / header).write_text("int one;\n")
-    with (project.source / "a.c").open("a") as file:
-        file.write(f'#include "{header}"\n')
-    project.environment["VSLANG"] = "Hinweis: Einlesen der Datei: "
-    stages.run()
-
-    stages.fresh_machine(elsewhere=True)
-    project.environment["VSLANG"] = "Nota: inclusión del archivo: "
-    output = stages.run()
-    assert "took 3 finished jobs" in output
-    assert header not in output  # Ninja took the line for itself.
-
-    (project.source / header).write_text("int two;\n")
-    assert "will run again" not in stages.run()
     assert sorted(project.endings()) == ["a.c", "app.exe"]
 
 
 def test_a_shared_server_outlives_a_requeued_job_but_not_the_build(project, tools):
     server = shutil.copy(tools["cmake"], project.folder / "mspdbsrv.exe")
     project.add_rivals(HEAVY)
-    project.write_lists(stand_in=["share", with_slashes(server)])
+    project.write_lists(stand_in=[with_slashes(server)])
     project.build(memory="900MiB")
     assert list(project.repeated().values()) == [["requeued", "finished"]]
     assert len(list(project.output.glob("*.server"))) == 3

@@ -10,8 +10,6 @@ from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
-import psutil
-
 from lce_build.build.drivers.cmake import in_english
 from lce_build.build.drivers.jobserver import Jobserver, parallel_variables
 from lce_build.build.drivers.wrappers import with_wrappers
@@ -27,7 +25,6 @@ from lce_build.system.scratch import scratch_folder
 _CMAKE_LANGUAGES = ("C", "CXX", "CUDA", "HIP", "Fortran", "OBJC", "OBJCXX")
 # Elsewhere, TEMP and TMP are names that a Makefile may use for its own ends.
 _TEMPORARY_VARIABLES = ("TMPDIR", "TEMP", "TMP") if sys.platform == "win32" else ("TMPDIR",)
-_LOCALE_CATEGORIES = ("LC_COLLATE", "LC_MONETARY", "LC_NUMERIC", "LC_TIME")
 # How CMake, Meson and Autoconf try the compiler out.
 _TRIAL = re.compile(r"CMakeTmp|CMakeScratch|CompilerId|meson-private|\bconftest\b")
 _WRITES_NO_FILE = {"-", "-E", "-M", "-MM", "--version", "-###", "/dev/null", "/dev/stdout"}
@@ -51,7 +48,7 @@ class AnyCommand:
         self._words, self._scratch, self.cwd = words, scratch, Path.cwd()
         self._jobserver = Jobserver(scratch / "jobserver")
         self._offered, self._parallel = 1, parallel
-        self._inherited = with_wrappers(inherited_environment())
+        self._inherited = with_wrappers(in_english())
         # pip, build and meson-python work in folders with random names.
         parents = map(re.escape, [f"{scratch.as_posix()}/", f"{project.as_posix()}/.mesonpy-"])
         self._random = re.compile(rf"(?:{'|'.join(parents)})[\w.-]+")
@@ -127,19 +124,6 @@ class AnyCommand:
 
     def close(self) -> None:
         self._jobserver.close()
-
-
-def inherited_environment() -> dict[str, str]:
-    """Returns the environment that the user gave us, but with English messages."""
-    environment = in_english()
-    if os.environ.get("LC_ALL"):  # It is gone now, and had overridden these.
-        for name in _LOCALE_CATEGORIES:
-            environment.pop(name, None)
-    else:  # In the C locale Python sets this for itself, which changes what `sed` and `wc` do.
-        environment.pop("LC_CTYPE", None)
-        if given := psutil.Process().environ().get("LC_CTYPE"):
-            environment["LC_CTYPE"] = given
-    return environment
 
 
 def found_in(environment: Mapping[str, str], words: Sequence[str]) -> Command:

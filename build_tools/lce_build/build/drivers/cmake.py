@@ -9,6 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import psutil
+
 from lce_build.build.failures import run_logged
 from lce_build.governor import control
 from lce_build.governor.commands import JobCommand, read_command
@@ -17,6 +19,7 @@ from lce_build.system.errors import BuildError, UsageError
 from lce_build.system.process import Command, capture
 
 _OLDEST = (3, 24)  # The first with CMAKE_PROJECT_TOP_LEVEL_INCLUDES.
+_LOCALE_CATEGORIES = ("LC_COLLATE", "LC_MONETARY", "LC_NUMERIC", "LC_TIME")
 _CHOOSES_GENERATOR = ("-G", "--preset", "-DCMAKE_GENERATOR")
 
 
@@ -142,6 +145,12 @@ def in_english() -> dict[str, str]:
     environment = {**os.environ, "LC_MESSAGES": "C", "LANGUAGE": "C"}
     if chosen := environment.pop("LC_ALL", None):
         environment |= dict.fromkeys(["LANG", "LC_CTYPE"], chosen)
+        for name in _LOCALE_CATEGORIES:  # LC_ALL had overridden these.
+            environment.pop(name, None)
+    else:  # In the C locale Python sets this for itself, which changes what `sed` and `wc` do.
+        environment.pop("LC_CTYPE", None)
+        if given := psutil.Process().environ().get("LC_CTYPE"):
+            environment["LC_CTYPE"] = given
     return environment
 
 

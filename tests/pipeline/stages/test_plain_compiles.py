@@ -1,0 +1,100 @@
+"""Which jobs are restored without a trace or in another folder, tried with `lce-build run`."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from lce_build.checkpoint import compiler_options
+from lce_build.checkpoint.accesses import Unsavable
+from lce_build.checkpoint.plain_compiles import plain_compile
+from lce_build.governor.commands import read_command
+from tests.pipeline.memory.projects import ROOT
+
+
+@pytest.fixture
+def stage(require, tmp_path):
+    """Runs a command on a.c in a new folder, and checks that the bare one gives the same files."""
+    require(shutil.which("cc"), "a C compiler")
+
+    def run(name, command, source, **variables):
+        environment = {**os.environ, "PYTHONPATH": str(ROOT / "build_tools"), **variables}
+        lce_build = [sys.executable, "-m", "lce_build", "run", f"--checkpoint={tmp_path}/saved"]
+        folder, made = tmp_path / name, []
+        for prefix in ([], [*lce_build, "--"]):
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+            (folder / "a.c").write_text(source)
+            options = {"cwd": folder, "env": environment, "capture_output": True, "text": True}
+            done = subprocess.run([*prefix, "sh", "-c", command], check=True, **options)
+            made.append({file.name: file.read_bytes() for file in folder.iterdir()})
+        assert made[0] == made[1]
+        return done.stdout + done.stderr
+
+    return run
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("trace", ["1", "0"])
+@pytest.mark.parametrize(
+    ("flags", "source", "is_restored"),
+    [
+        ("-O2 -MD -MP", "#include <stddef.h>\nint a;", True),
+        ('-g "-ffile-prefix-map=$PWD=."', "char* a = __FILE__;", True),
+        ("-O2", "int a = sizeof __FILE__;", False),
+        ("-O2", "int a(void) { return __builtin_FILE()[40]; }", False),
+        ('"-ffile-prefix-map=${PWD%/*}=."', "char* a = __FILE__;", False),
+    ],
+)
+def test_a_moved_compile_is_restored_only_if_no_path_reaches_it(
+    stage, trace, flags, source, is_restored
+):
+    command = f'cc {flags} -c "$PWD/a.c" -o a.o'
+    stage("one", command, source, LCE_BUILD_TRACE=trace)
+    said = stage("another é", command, source, LCE_BUILD_TRACE=trace, HOME="/none", USER="other")
+    assert ("took 1 finished jobs" in said) == is_restored
+
+
+@pytest.mark.slow
+def test_an_untraced_compile_notices_a_header_that_it_only_asked_for(stage, tmp_path):
+    command = f"cc -I{shlex.quote(str(tmp_path))} -c a.c -o a.o && cc -shared a.o -o a.so"
+    source = '#if __has_include("extra.h")\nint a;\n#endif\nint b;\n'
+    stage("one", command, source, LCE_BUILD_TRACE="0")
+    assert "took 1 finished jobs" in stage("one", command, source, LCE_BUILD_TRACE="0")
+    (tmp_path / "extra.h").touch()
+    assert "their compiler reports a change" in stage("one", command, source, LCE_BUILD_TRACE="0")
+    source = '__asm__(".inc" "bin \\"a.c\\"");'
+    assert "does not report what" in stage("one", command, source, LCE_BUILD_TRACE="0")
+
+
+def test_a_wrapper_is_no_compiler_whatever_its_name(tmp_path):
+    shutil.copy(shutil.which("env"), tmp_path / "gcc")
+    (tmp_path / "cc").write_text('#!/bin/sh\n# COLLECT_GCC_OPTIONS\nexec gcc "$@"\n')
+    for name in ("gcc", "cc"):
+        (tmp_path / name).chmod(0o755)
+        words = [str(tmp_path / name), "-c", "a.c", "-o", "a.o"]
+        with pytest.raises(Unsavable, match=f"runs {name}, which is no known compiler"):
+            plain_compile(read_command(words, tmp_path, tmp_path, tmp_path))
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        *("-fprofile-use", "-fplugin=a.so", "-specs=a", "-Bdir", "-Wa,-Idir", "-Wp,-MD,a.d"),
+        *("-gsplit-dwarf", "-fstack-usage", "--coverage", "-fmodules", "-mllvm", "-x c++-header"),
+        *("/Zi", "/Yuall.h", "/reference", "/FAs", "/analyze", "/sourceDependencies"),
+    ],
+)
+def test_an_option_that_reads_or_writes_another_file_is_refused(option):
+    with pytest.raises(Unsavable):
+        compiler_options.read(option.split(), is_msvc=option.startswith("/"))
+
+
+def test_what_cmake_and_setuptools_give_msvc_is_known():
+    line = "/nologo /TP -DA -Ib -external:Ic -external:W0 /DWIN32 /EHsc /O2 /Ob2 -MD /W3 /GR /GL "
+    line += "-std:c++17 /showIncludes /Yuall.h /Fpall.pch /FIall.h /Foa.obj /Fda\\ /FS -c"
+    options = compiler_options.read(line.split(), is_msvc=True)
+    assert (options.precompiled_header, options.makes_that_header) == ("all.pch", False)
