@@ -99,12 +99,10 @@ def _report_on(request: Request) -> Report:
     others = [
         name for name in named_files if _is_file(name) and Path(name).resolve() not in outputs
     ]
-    facts = [
-        text.decode(errors="surrogateescape"),
-        *(decoded[name] for name in parts[1::2]),
-        steps,
-        *programs,
-    ]
+    # As words, since a path is quoted only if it needs to be. That variable repeats the command.
+    lines = (line for line in steps.splitlines() if not line.startswith("COLLECT_GCC_OPTIONS="))
+    facts = [text.decode(errors="surrogateescape"), *(decoded[name] for name in parts[1::2])]
+    facts += [*programs, *(word for line in lines for word in _words_of(line))]
     return Report(
         digest=digest_of(request.paths.portable(fact) for fact in facts),
         files=list(dict.fromkeys([*headers, *programs, *others])),

@@ -165,6 +165,8 @@ class Checkpoint:
         if document["sha256"] != _checksum(document["content"]):
             raise self._damaged(f"{_INDEX} fails its checksum")
         if document["format_version"] < _FORMAT_VERSION:
+            if "salt" in document["content"]:  # The checksum does not cover the version.
+                raise ValueError
             self.unproven = len(document["content"]["results"])
         else:
             self.salt = str(document["content"]["salt"])

@@ -2,12 +2,14 @@
 
 import os
 import subprocess
+from dataclasses import replace
 
+from lce_build.checkpoint.evidence import Evidence
 from lce_build.config.artifact import Artifact, Kind
 from lce_build.system.errors import BuildError, TimeIsUp
 from lce_build.wheels.packing import Member, zip_wheel
 
-BUILT = []
+BUILT, INPUTS, LATE = [], [], []
 
 
 def artifacts(plan):
@@ -22,7 +24,7 @@ def build(artifacts, context):
         fault = os.environ.get(artifact.target.cpu.upper())
         if fault == "error":
             raise BuildError("the compiler objected.\nAt length.")
-        if fault == "late":
+        if artifact.target.cpu in LATE:
             raise TimeIsUp
         BUILT.append(artifact.target.cpu)
         tag = artifact.file.removeprefix("word-1.0-").removesuffix(".whl")
@@ -36,5 +38,8 @@ def build(artifacts, context):
         (context.folder / artifact.file).write_bytes(wheel[:-9] if fault == "damaged" else wheel)
         return context.folder / artifact.file
 
+    def submit(built):
+        context.submit(replace(built, inputs={name: Evidence().state(name) for name in INPUTS}))
+
     if not os.environ.get("DO_NOTHING"):
-        context.build_each(artifacts, make)
+        (replace(context, submit=submit) if INPUTS else context).build_each(artifacts, make)

@@ -122,22 +122,27 @@ def test_a_builder_that_makes_nothing_has_failed(word, monkeypatch, capsys):
     assert capsys.readouterr().out.count("FAILED: its builder made nothing") == 2
 
 
-@pytest.mark.parametrize(("edit", "built"), [("", ["x86_64"]), ("new", ["arm64", "x86_64"])])
-def test_a_later_stage_takes_only_what_the_same_sources_gave(
-    word, builder, tmp_path, monkeypatch, edit, built
+@pytest.mark.parametrize("change", ["", "source", "variable", "input", "unknown inputs"])
+def test_a_later_stage_takes_only_what_would_come_out_the_same(
+    word, builder, tmp_path, monkeypatch, change
 ):
     # With so small a budget, each file is verified before the next is built.
     stage = ["release", f"--checkpoint={tmp_path / 'saved'}", "--memory=1GiB"]
-    monkeypatch.setenv("X86_64", "late")
-    assert main(stage) == 75
-    monkeypatch.delenv("X86_64")
+    builder.INPUTS += [] if change == "unknown inputs" else [str(tmp_path / "header")]
+    builder.LATE.append("x86_64")
+    assert main(stage) == (75 if builder.INPUTS else 1)
+    builder.LATE.clear()
     builder.BUILT.clear()
 
     shutil.rmtree(word.dist)
+    edit = "new" if change == "source" else ""
     moved = word.copy(tmp_path / "another machine").append("word.py", edit)
     monkeypatch.chdir(moved.root)
+    monkeypatch.setenv("FLAVOUR" if change == "variable" else "GITHUB_JOB", "second")
+    if change == "input":
+        (tmp_path / "header").touch()
     assert main(stage) == 0
-    assert built == builder.BUILT
+    assert (["arm64", "x86_64"] if change else ["x86_64"]) == builder.BUILT
     assert zipfile.Path(moved.dist / ARM, "word.py").read_text() == f"old{edit}"
 
 

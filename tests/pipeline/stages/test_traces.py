@@ -113,11 +113,11 @@ def test_absences_listings_links_loaders_and_the_cpu_are_inputs(observe, tmp_pat
 
 
 def test_a_tracer_within_another_reports_its_own_share(observe, tmp_path):
-    inner = traced(["cat", str(tmp_path / "inner")], tmp_path / "build/trace")
+    inner = traced(["cat", str(tmp_path / "inner")], tmp_path / "trace")
     start = f"import subprocess; subprocess.run({inner}, start_new_session=True)"
     inputs, _ = observe(f"{python(start)}; [ -e {tmp_path}/outer ]; true")
     assert {f"{tmp_path}/inner", f"{tmp_path}/outer"} <= inputs.keys()
-    own = take_trace(tmp_path / "build/trace")
+    own = take_trace(tmp_path / "trace")
     assert not own.remarks
     assert {f"{tmp_path}/inner", f"{tmp_path}/outer"} & own.accesses.keys() == {f"{tmp_path}/inner"}
 

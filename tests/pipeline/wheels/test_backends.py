@@ -103,6 +103,25 @@ def test_a_later_stage_takes_finished_wheels_only_from_the_same_sources(example,
     assert all(it["failure"] for it in package.build(*options, expect=1).values())
 
 
+def test_a_finished_wheel_is_not_taken_once_a_linked_header_has_changed(example, tmp_path):
+    package, checkpoint = example("setuptools"), f"--checkpoint={tmp_path / 'saved'}"
+    for name in ("one", "two"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "word.h").write_text(f'char word[] = "word {name}";\n')
+    (current := tmp_path / "current").symlink_to("one")
+    (package.root / "linked").symlink_to(current)
+    package.append("adder.c", '#include "linked/word.h"\n')
+    package.build(checkpoint)
+    package.append("MANIFEST.in", "")  # So the next wheel is made of a restored job.
+    package.build(checkpoint)
+    assert "took 1 finished jobs" in package.result.stderr
+    current.unlink()
+    current.symlink_to("two")
+    package.build(checkpoint)
+    (wheel,) = package.dist.glob("*.whl")
+    assert b"word two" in zipfile.ZipFile(wheel).read("adder.abi3.so")
+
+
 MEET = """\
 case "$*" in *" -c "*)
   mkdir -p started; touch started/$$; tries=0
