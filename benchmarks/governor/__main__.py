@@ -1,6 +1,7 @@
 """Times the governor against plain builds: `python -m benchmarks.governor [PART...]`."""
 
 import argparse
+import json
 import math
 import os
 import statistics
@@ -127,6 +128,27 @@ def cost_part(scratch: Path, _: argparse.Namespace) -> None:
         print(f"  {count:5} files  {cost:.1f} ms, {cost - bare:.1f} more than Ninja's {bare:.1f}")
 
 
+def stage_part(scratch: Path, _: argparse.Namespace) -> None:
+    print("CPU time for each job, less that of a build with nothing to do")
+    for count in (2_000, 20_000):
+        write_instant_project(source := scratch / f"source{count}", count)
+        costs = []
+        for name in ("plain", "staged"):
+            folder = scratch / f"{name}{count}"
+            options = [f"--jobs={JOBS}", f"--history={folder}.json"]
+            command: list[str | Path] = [*LCE_BUILD, "cmake", source, "-B", folder, *options]
+            cpu_seconds([*command, "--target=help"])  # Configures.
+            saving = [f"--checkpoint={folder}-saved"] if name == "staged" else []
+            costs.append((cpu_seconds([*command, *saving]) - cpu_seconds(command)) / count * 1e3)
+        saved = json.loads(Path(f"{folder}-saved/checkpoint.json").read_bytes())["content"]
+        plain, staged = costs
+        print(
+            f"  {len(saved['results']):5} of {count:5} jobs traced and saved  {staged:.1f} ms, ",
+            end="",
+        )
+        print(f"{staged - plain:.1f} more than without a checkpoint")
+
+
 def long_job_part(scratch: Path, _: argparse.Namespace) -> None:
     jobs, seconds = 4, [*[0.5] * 80, 15, *[0.5] * 20]
     ideal = max(*seconds, sum(seconds) / jobs)
@@ -159,6 +181,7 @@ PARTS = {
     "bazel": bazel_part,
     "overhead": overhead_part,
     "cost": cost_part,
+    "stage": stage_part,
     "long-job": long_job_part,
     "simulation": simulation_part,
 }

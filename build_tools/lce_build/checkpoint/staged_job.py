@@ -18,7 +18,7 @@ from lce_build.checkpoint.tracing import can_trace, take_trace, traced
 from lce_build.governor.commands import JobCommand
 from lce_build.governor.driver import Root
 from lce_build.platforms.host import cpu_features
-from lce_build.system.cache import cache_folder
+from lce_build.system.cache import cache_root
 
 # A path in one of these becomes part of what the program does, even if lce-build has chosen it.
 _EMBEDS_PATHS = re.compile(r"[-/]D|.*(rpath|install_name)")
@@ -28,7 +28,7 @@ _NOT_FOR_PREPROCESSING = re.compile(r"[-/](c|F[odp].*|Y[cu].*|MP\d*)")
 @functools.lru_cache(maxsize=64)
 def paths_for(*roots: Root) -> JobPaths:
     """Adds lce-build's cache to `roots`. The name of a folder in that means nothing to a build."""
-    cache = cache_folder("tools").parent
+    cache = cache_root()
     own = (
         replace(root, is_arbitrary=True) if cache in root.path.parents else root for root in roots
     )

@@ -51,9 +51,7 @@ def must_differ(project):
 
 
 def must_reuse(project):
-    # Without tracing, any changed file of the project might have been read.
-    is_known = project.is_traced or project.change != "number"
-    return is_known and all(ODDITIES[name].is_plain for name in project.oddities)
+    return all(ODDITIES[name].is_plain for name in project.oddities)
 
 
 def contents(checkpoint):
