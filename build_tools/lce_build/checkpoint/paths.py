@@ -62,10 +62,10 @@ class JobPaths(PortablePaths):
 
     def output_name(self, path: Path) -> str | None:
         """Returns `path` as ROOT/PATH, or None if no job may write there."""
-        root = next((root for root in self.roots if path.is_relative_to(root.path)), None)
-        if root is None or not root.takes_outputs:
-            return None
-        return f"{root.name}/{path.relative_to(root.path).as_posix()}"
+        for root in self.roots:
+            if (inside := str(path).removeprefix(f"{root.path}{os.sep}")) != str(path):
+                return f"{root.name}/{inside.replace(os.sep, '/')}" if root.takes_outputs else None
+        return None
 
     def output_path(self, name: str) -> Path | None:
         """Returns the path of an `output_name`, or None if it leads out of the output roots."""

@@ -7,7 +7,7 @@ import functools
 import os
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,15 +17,15 @@ from lce_build.checkpoint.evidence import file_contains
 from lce_build.governor.commands import JobCommand
 from lce_build.system.cache import cache_folder
 
+_DRIVER = rb"COLLECT_GCC_OPTIONS|CCC_OVERRIDE_OPTIONS|libxcselect"  # GCC, Clang, and Apple's shim.
 # Each program's name, and a text that the real one holds. A wrapper may bear the same name.
 _PROGRAMS = {
-    "gcc": (r"(.+-)?(cc|c\+\+|gcc|g\+\+|clang|clang\+\+|clang-cl)(-[\d.]+)?", None),
+    "gcc": (r"(.+-)?(cc|c\+\+|gcc|g\+\+|clang|clang\+\+|clang-cl)(-[\d.]+)?", _DRIVER),
     "zig": ("zig", rb"ZIG_LOCAL_CACHE_DIR"),
     "cl": ("cl", rb"M\0i\0c\0r\0o\0s\0o\0f\0t\0"),
     "cache": ("ccache|buildcache", rb"(?:C|BUILD)CACHE_DIR|CCACHE_"),
     "server": ("sccache|distcc|icecc", rb"SCCACHE_DIR|DISTCC_HOSTS|ICECC_VERSION"),
 }
-_DRIVER = rb"COLLECT_GCC_OPTIONS|CCC_OVERRIDE_OPTIONS|libxcselect"  # GCC, Clang, and Apple's shim.
 _SOURCES = (".c", ".cc", ".cpp", ".cxx", ".c++", ".m", ".mm")
 # These change a command, or add an output, behind its back.
 _HIDDEN_OPTIONS = re.compile(
@@ -83,8 +83,9 @@ def plain_compile(job: JobCommand) -> PlainCompile:
     is_msvc = kinds[-1] == "cl" or _name_of(programs[-1]) == "clang-cl"
     is_msvc |= "--driver-mode=cl" in job.words
     added = " ".join(environment.get(name, "") for name in ("CL", "_CL_") if is_msvc).split()
+    source = str(job.source)
     words = [
-        word for word in job.words[end:] if Path(os.path.normpath(job.cwd / word)) != job.source
+        word for word in job.words[end:] if os.path.normpath(os.path.join(job.cwd, word)) != source
     ]
     if kinds[-1] == "cl":  # The passes of the compiler.
         programs += map(str, sorted(Path(programs[-1]).parent.glob("c[12]*.dll")))
@@ -102,32 +103,35 @@ def plain_compile(job: JobCommand) -> PlainCompile:
 
 def _programs_behind(word: str, cwd: Path, search_path: str) -> Iterator[tuple[str, str]]:
     """Yields a word's program and its kind. If ccache poses as it, the real one follows."""
-    folders: Sequence[str] = search_path.split(os.pathsep)
-    found = [shutil.which(cwd / word)] if Path(word).name != word else []
-    found += [shutil.which(Path(word).name, path=cwd / folder) for folder in folders]
-    for file in map(str, filter(None, found)):
-        real = os.path.realpath(file)
-        is_posing = _name_of(real) == "ccache" != _name_of(file)
-        status = Path(real).stat()
-        yield _kind_of(real if is_posing else file, (status.st_size, status.st_mtime_ns)), file
-        if not is_posing:
-            return
+    folders = [os.path.dirname(word)] if os.path.dirname(word) else []
+    for folder in [*folders, *search_path.split(os.pathsep)]:
+        if file := shutil.which(os.path.basename(word), path=os.path.join(cwd, folder)):
+            status = os.stat(file)
+            kind, is_posing = _kind_of(file, (status.st_ino, status.st_mtime_ns))
+            if not kind:
+                name = os.path.basename(file)
+                raise Unsavable(f"it runs {name}, which is no known compiler or compiler cache")
+            yield kind, file
+            if not is_posing:
+                return
     raise Unsavable(f"{word} is not found")
 
 
 @functools.cache
-def _kind_of(file: str, version: object) -> str:
-    path = Path(file)
-    is_pinned = path.resolve().is_relative_to(cache_folder("tools"))
-    with path.open("rb") as content:
-        is_script = content.read(2) == b"#!" or path.suffix.lower() in (".bat", ".cmd")
+def _kind_of(file: str, version: object) -> tuple[str, bool]:
+    """Returns a program's kind, if it is known, and whether it is ccache under another name."""
+    real = Path(file).resolve()
+    is_posing = _name_of(real.name) == "ccache" != _name_of(file)
+    is_pinned = real.is_relative_to(cache_folder("tools"))
+    with real.open("rb") as content:
+        is_script = content.read(2) == b"#!" or real.suffix.lower() in (".bat", ".cmd")
     for kind, (name, mark) in _PROGRAMS.items():
-        if re.fullmatch(name, _name_of(file)) and (
-            is_pinned or (not is_script and file_contains(path, re.compile(mark or _DRIVER)))
+        if re.fullmatch(name, "ccache" if is_posing else _name_of(file)) and (
+            is_pinned or (not is_script and file_contains(real, re.compile(mark)))
         ):
-            return kind
-    raise Unsavable(f"it runs {path.name}, which is no known compiler or compiler cache")
+            return kind, is_posing
+    return "", False
 
 
 def _name_of(program: str) -> str:
-    return os.path.basename(program).lower().removesuffix(".exe")  # noqa: PTH119
+    return os.path.basename(program).lower().removesuffix(".exe")

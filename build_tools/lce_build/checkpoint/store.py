@@ -5,6 +5,7 @@ and a kill at any moment leaves a whole checkpoint. Nothing depends on modes, da
 """
 
 import hashlib
+import io
 import json
 import os
 import re
@@ -12,10 +13,10 @@ import secrets
 import shutil
 import threading
 import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
-from typing import Any
+from typing import Any, BinaryIO
 
 from lce_build.system.errors import UsageError
 from lce_build.system.files import sha256_of, write_atomically
@@ -48,7 +49,9 @@ class Checkpoint:
         """Opens the checkpoint in `folder`, or begins one if that is missing or empty."""
         self.folder = folder
         self._project = project
-        self._saving = threading.Lock()
+        self._saving, self._storing = threading.Lock(), threading.Lock()
+        self._present: set[str] = set()
+        """The objects that are known to be whole."""
         self.stages = 0
         self.unproven = 0
         """How many results of older versions it has. They lack evidence, and match no job."""
@@ -72,10 +75,14 @@ class Checkpoint:
 
     def add(self, content: bytes) -> str:
         """Stores `content`, and returns the name of its object."""
-        return self._add(lambda draft: draft.write_bytes(content))
+        name = hashlib.sha256(content).hexdigest()
+        return name if name in self._present else self._store(io.BytesIO(content))
 
     def add_file(self, path: Path) -> str:
-        return self._add(lambda draft: shutil.copyfile(path, draft))
+        if (name := sha256_of(path)) in self._present:
+            return name
+        with path.open("rb") as file:
+            return self._store(file)
 
     def extract(self, member: Member, destination: Path) -> None:
         destination.parent.mkdir(parents=True, exist_ok=True)
@@ -106,22 +113,24 @@ class Checkpoint:
 
     def remove_unlisted(self) -> None:
         """Deletes drafts and unlisted objects. Call it just after `save`, with no writer active."""
-        listed = set(self._objects())
+        listed = self._present = set(self._objects())
         unlisted = [path for path in (self.folder / _OBJECTS).iterdir() if path.name not in listed]
         drafts = [*self.folder.glob(_DRAFTS), *(path for path in unlisted if path.match(_DRAFTS))]
         for path in [*drafts, *(path for path in unlisted if _is_digest(path.name))]:
             path.unlink()
 
-    def _add(self, write: Callable[[Path], object]) -> str:
+    def _store(self, content: BinaryIO) -> str:
         draft = _draft_in(self.folder / _OBJECTS)
         try:
-            write(draft)
-            with draft.open("ab") as file:
+            with draft.open("wb") as file:
+                shutil.copyfileobj(content, file)
+                file.flush()
                 os.fsync(file.fileno())
             name = sha256_of(draft)
-            # Windows cannot replace a file that another thread is reading.
-            if not self.path_of(name).exists() or sha256_of(self.path_of(name)) != name:
-                draft.replace(self.path_of(name))
+            with self._storing:  # Windows cannot replace a file that another thread is reading.
+                if name not in self._present:
+                    draft.replace(self.path_of(name))
+                    self._present.add(name)
             return name
         finally:
             draft.unlink(missing_ok=True)
@@ -145,7 +154,8 @@ class Checkpoint:
             self._read(self._checked_content())
         except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
             raise self._damaged(f"{_INDEX} cannot be read") from None
-        for name in set(self._objects()):
+        self._present = set(self._objects())
+        for name in self._present:
             if not _is_digest(name) or not self.path_of(name).is_file():
                 raise self._damaged(f"{_OBJECTS}/{name} is missing")
             if sha256_of(self.path_of(name)) != name:

@@ -262,7 +262,8 @@ static int InstallFilter(void) {
   prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
   const int flags = SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_SPEC_ALLOW;
   const int killable_wait = 1 << 5;  // From Linux 5.19 on, no signal makes a call fail with EINTR.
-  const int listener = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags | killable_wait, &program);
+  const int listener =
+      syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags | killable_wait, &program);
   return listener >= 0 ? listener : syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
 }
 

@@ -4,10 +4,10 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import lru_cache
 from itertools import pairwise, takewhile
 from pathlib import Path
 
@@ -37,10 +37,9 @@ class JobCommand:
     variables: tuple[bytes, ...] = ()
     """Its environment, as NAME=VALUE."""
 
-    @cached_property
-    def environment(self) -> dict[str, str]:
-        pairs = (os.fsdecode(entry).partition("=") for entry in self.variables)
-        return {name: value for name, _, value in pairs}
+    @property
+    def environment(self) -> Mapping[str, str]:
+        return _parsed(self.variables)
 
     @property
     def configuration(self) -> str:
@@ -120,6 +119,12 @@ def expand_response_files(arguments: Sequence[str], cwd: Path) -> Iterator[str]:
                 # shlex takes seconds over the list of objects in a large link.
                 words = shlex.split(text) if re.search(r"""["'\\]""", text) else text.split()
         yield from words
+
+
+@lru_cache(maxsize=16)  # Most jobs of a build have the same.
+def _parsed(variables: tuple[bytes, ...]) -> dict[str, str]:
+    pairs = (os.fsdecode(entry).partition("=") for entry in variables)
+    return {name: value for name, _, value in pairs}
 
 
 def _modified(path: Path) -> int:
