@@ -30,7 +30,8 @@ _CODE_GENERATION = """
 # With these, a path reaches the object only through the preprocessor.
 _MOVABLE = {
     False: re.compile(
-        r"-(c|pipe|pthread|w|ansi|pedantic.*|nostdinc.*|O\w*|std=.*|stdlib=.*|g0|M(M?D|P|[FTQ].+))"
+        r"-(c|pipe|pthread|dynamic|w|ansi|pedantic.*|nostdinc.*|O\w*|std=.*|stdlib=.*|g0)"
+        r"|-M(M?D|P|[FTQ].+)"
         r"|-W(?![alp],).*|-Wa,(-mbig-obj|--noexecstack)|-Wp,-[DU][^,]*|-m(?!llvm).*|-x(c|c\+\+)?"
         r"|-([oDUIF]|isystem|iquote|idirafter).*|--(sysroot|target|param)=.*|-fno-.*"
         rf"|-f({'|'.join(_CODE_GENERATION.split())})(=.*)?"

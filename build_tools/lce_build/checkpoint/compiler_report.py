@@ -40,6 +40,8 @@ class Request:
     preprocess: Sequence[str]
     plan: Sequence[str]
     """The command with -###, if the compiler has that."""
+    programs: Sequence[str]
+    """The files of the compiler and its launchers."""
     outputs: Sequence[str]
     paths: PortablePaths
     digest: str = ""
@@ -93,6 +95,7 @@ def _report_on(request: Request) -> Report:
     programs = [shutil.which(step[0]) or step[0] for step in _commands_in(steps)]
     if (plan and plan.returncode) or not all(map(_is_machine_code, programs)):
         return Report(problem="its compiler runs a script, or does not say what it runs")
+    programs += request.programs
     named_files = [word.rpartition("=")[2] for step in _commands_in(steps) for word in step[1:]]
     named_files += re.findall(r"(?m)^(?:Reading specs from|Configuration file:) (.*?)\r?$", steps)
     outputs = {Path(name).resolve() for name in request.outputs}

@@ -11,11 +11,13 @@ _SYSTEM = re.compile(
     r"/dev(/(null|zero|u?random|tty))?"
     # The tracer knows what the command was handed, so these are files that it opened itself.
     r"|/dev/std(in|out|err)|/(dev|proc/(self|\d+))/fd(/\d+)?/?"
-    # How a process finds its own program and stack.
-    r"|/proc(/(self|\d+)(/(exe|maps|statm?|status|auxv|task/\d+/comm))?)?"
+    # How a process finds its own program, stack and size.
+    r"|/proc(/(self|\d+)(/(exe|s?maps\w*|io|statm?|status|auxv|task/\d+/comm))?)?"
     # How many threads and how much memory to use.
     r"|/proc/(meminfo|stat|loadavg|self/cgroup|sys/vm/overcommit_memory)"
     r"|/sys/(devices/system/(cpu|node)|fs/cgroup|kernel/mm)(/.*)?"
+    # What uname() tells too.
+    r"|/proc/(version(_signature)?|sys/kernel/osrelease)"
     # Whether SELinux or FIPS mode is on, which most of coreutils and OpenSSL ask.
     r"|/proc/(filesystems|(self/)?mount(s|info)|sys/crypto/fips_enabled)|/sys/fs/selinux"
 )

@@ -85,7 +85,7 @@ class JobResults:
             return Candidate(premises, outputs, inputs, needs_report=False)
         if not job.plain:
             raise Unsavable(f"a folder has moved, and {job.why_not_plain}")
-        objects = (outputs[path] for path in outputs.keys() - {job.command.depfile})
+        objects = (outputs[path] for path in outputs.keys() - {job.depfile})
         files = [self._checkpoint.path_of(member.object) for member in objects]
         forbidden = forbidden_text(job.plain.options, earlier, job.paths, files)
         return Candidate(premises, outputs, inputs, needs_report=True, forbidden=forbidden)
@@ -113,7 +113,7 @@ class JobResults:
         # The main output goes last, since Make takes it to mean that the others are there.
         for path in sorted(saved.outputs, key=lambda path: path == command.output):
             member = saved.outputs[path]
-            if path != command.depfile or not has_moved:
+            if path != job.depfile or not has_moved:
                 self._checkpoint.extract(member, path)
             elif not report:  # Or the preprocessor has written it.
                 content = self._checkpoint.path_of(member.object).read_bytes()

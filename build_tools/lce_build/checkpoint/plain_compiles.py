@@ -47,7 +47,8 @@ class PlainCompile:
     """Whether its options are spelled as MSVC's."""
     shows_plan: bool
     """Whether -### prints the programs that it would run."""
-    uses_a_server: bool
+    launchers: tuple[str, ...]
+    """The kind of each: `cache`, or `server` if another process does the work."""
     header_list: str
     """The file in which CMake lists its headers, when Make runs MSVC."""
 
@@ -59,7 +60,8 @@ def uses_a_server(job: JobCommand) -> bool:
 
 def plain_compile(job: JobCommand) -> PlainCompile:
     """Reads a job's command. Raises Unsavable, with the reason, unless it is a plain compile."""
-    if not job.output or not job.source or job.source.suffix.lower() not in _SOURCES:
+    is_compile = job.output and ("-c" in job.words or "/c" in job.words)
+    if not is_compile or not job.source or job.source.suffix.lower() not in _SOURCES:
         raise Unsavable("it is no compile of C or C++")
     start, header_list = 0, ""
     if job.arguments[1:3] == ("-E", "cmake_cl_compile_depends"):
@@ -96,7 +98,7 @@ def plain_compile(job: JobCommand) -> PlainCompile:
         options=compiler_options.read([*words, *added], is_msvc=is_msvc),
         is_msvc=is_msvc,
         shows_plan=kinds[-1] == "gcc",
-        uses_a_server="server" in kinds,
+        launchers=tuple(kinds[:-1]),
         header_list=header_list,
     )
 

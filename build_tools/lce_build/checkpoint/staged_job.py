@@ -43,10 +43,16 @@ class StagedJob:
             self.plain = plain_compile(command)
         except Unsavable as reason:
             self.why_not_plain = str(reason)
-        self._uses_a_server = self.plain.uses_a_server if self.plain else uses_a_server(command)
-        self._is_traced = can_trace() and not self._uses_a_server
+        has_server = "server" in self.plain.launchers if self.plain else uses_a_server(command)
+        self._is_traced = can_trace() and not has_server
+        self.depfile = None if self.plain and self.plain.is_msvc else command.depfile
+        """To MSVC, -MD means something else."""
         self._trace_file = report_file.with_suffix(".trace")
         self._uncounted = _withheld(tuple(command.environment), is_plain=bool(self.plain))
+        # A cache finds its storage by these, and answers for giving what its compiler would.
+        self._withheld = (
+            () if has_server or (self.plain and self.plain.launchers) else self._uncounted
+        )
 
     @functools.cached_property
     def key(self) -> str:
@@ -81,9 +87,9 @@ class StagedJob:
         # Python may set the last of these.
         withheld = [*self._withheld, *({"LC_CTYPE"} - job.environment.keys())]
         plan = [*plain.command, "-###", *([] if plain.is_msvc else ["-pipe"]), *plain.arguments]
-        outputs = [str(path) for path in (job.output, job.depfile) if path]
+        outputs = [str(path) for path in (job.output, self.depfile) if path]
         commands = (_preprocessing(plain, job), plan if plain.shows_plan else [])
-        request = Request(self._command(), withheld, *commands, outputs, self.paths)
+        request = Request(self._command(), withheld, *commands, plain.programs, outputs, self.paths)
         request = replace(request, digest=digest, known_files=known, forbidden=forbidden)
         return inquiry_command(self.report_file, request)
 
@@ -98,7 +104,7 @@ class StagedJob:
         if (report := read_report(self.report_file)).problem:
             raise Unsavable(report.problem)
         job, options = self.command, self.plain.options
-        written, read = [job.output, job.depfile], [*report.files, *self.plain.programs]
+        written, read = [job.output, self.depfile], [*report.files]
         if options.makes_that_header:
             written.append(Path(os.path.normpath(job.cwd / options.precompiled_header)))
         elif options.precompiled_header:
@@ -112,10 +118,6 @@ class StagedJob:
             raise Unsavable("it was not seen to write its output")
         return inputs, outputs, report.digest
 
-    @property
-    def _withheld(self) -> Sequence[str]:
-        return () if self._uses_a_server else self._uncounted  # A server needs its credentials.
-
     def _command(self) -> list[str]:
         command = [*self.command.arguments, *self.added_flags]
         if not self._is_traced:
@@ -127,13 +129,21 @@ class StagedJob:
     def _traced_files(self, evidence: Evidence) -> tuple[dict[str, str], list[Path]]:
         job, trace = self.command, take_trace(self._trace_file)
         jobserver = variables.jobserver_of(job.environment)
-        handed = [f"it is handed the open file {number}" for number in jobserver]
+        # ccache hands the compiler a copy of its standard error.
+        numbers = [*jobserver, job.environment.get("UNCACHED_ERR_FD")]
+        handed = [f"it is handed the open file {number}" for number in numbers]
         trace.remarks = [remark for remark in trace.remarks if remark not in handed]
         # rustc lists these for the crates that others need, and takes only one with the right hash.
         crates = (word for word in job.words if word.startswith("dependency="))
         listed = [f"{job.cwd / word.partition('=')[2]}/" for word in crates]
+        # The Make that GCC starts for LTO lists the temporary folder, which holds its makefile.
+        temporary = Path(job.environment.get("TMPDIR", "/tmp")).resolve()
+        if not self.paths.output_name(temporary / "file"):
+            listed.append(f"{temporary}/")
+        if any(word.startswith("incremental=") for word in job.words):
+            raise Unsavable("it keeps state for incremental builds; set CARGO_INCREMENTAL=0")
         usage = usage_of(trace, evidence, {*jobserver, *listed, *self.paths.above}.__contains__)
-        named = [path for path in (job.output, job.depfile) if path]
+        named = [path for path in (job.output, self.depfile) if path]
         outputs = outputs_of(usage, lambda path: bool(self.paths.output_name(path)), named)
         if not outputs or (job.output and job.output not in outputs):
             raise Unsavable("it was not seen to write its output")

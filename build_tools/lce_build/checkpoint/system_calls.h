@@ -25,6 +25,7 @@ enum { kAltered = kRead | kWrote, kNone = -1 };
 // Newer calls have the same number on every CPU, but no name in older headers.
 enum {
   kPidfdSendSignal = 424,
+  kIoUringSetup = 425,
   kPidfdOpen = 434,
   kClone3 = 435,
   kCloseRange = 436,

@@ -234,6 +234,8 @@ static void Answer(int listener) {
   const int request = notice.data.nr == SYS_faccessat ? (int)notice.data.args[2] : 0;
   if (request == kBegin || request == kEnd) {
     answer.error = -Assist(notice.pid, notice.data.args[1], request);
+  } else if (notice.data.nr == kIoUringSetup) {
+    answer.error = -ENOSYS;  // It would open files unseen. CMake does without, as in a container.
   } else {
     Observe(notice.pid, &notice.data);
     answer.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;

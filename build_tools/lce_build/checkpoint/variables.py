@@ -28,14 +28,15 @@ _WITHHELD_FROM_COMPILERS = re.compile(
     r"|CI|USER(NAME)?|LOGNAME|SHELL|(COLOR)?TERM|COLUMNS|LINES)",
     re.IGNORECASE,
 )
-# These lead to this run of lce-build, and are different in every run.
-_OURS = {
+# These are different in every run. They only lead to lce-build, or to a socket that no saved job
+# has used.
+_UNCOUNTED = {"SSH_AUTH_SOCK", "SSH_AGENT_PID"} | {
     f"LCE_BUILD_{name}"
     for name in ("COMMANDS", "GOVERNOR", "MAKEFLAGS", "STAGE", "TOKENS", "TRACE", "WRAPPERS")
 }
 _JOBSERVER = re.compile(r"(^| )(-j\d*|--jobserver-\S+)(?= |$)")
 _SEARCH = re.compile(
-    r"(?i)PATH|PWD|HOME\w*|TE?MP(DIR)?|XDG_\w+|USERPROFILE|(LOCAL)?APPDATA|VIRTUAL_ENV|VSLANG"
+    r"(?i)PATH|HOME\w*|TE?MP(DIR)?|XDG_\w+|USERPROFILE|(LOCAL)?APPDATA|VIRTUAL_ENV|VSLANG"
 )
 _SCRYPT_COST = {"n": 1 << 13, "r": 8, "p": 4, "dklen": 16}
 
@@ -48,7 +49,8 @@ def withheld(names: Iterable[str], *, from_a_compiler: bool = False) -> list[str
 
 def only_guides_searches(name: str) -> bool:
     """Tells whether a compiler's own report shows all that this variable does to it."""
-    return bool(_SEARCH.fullmatch(name))
+    # Outside Windows, PWD names the folder in debug data.
+    return bool(_SEARCH.fullmatch(name)) or (name == "PWD" and os.name == "nt")
 
 
 def jobserver_of(environment: Mapping[str, str]) -> list[str]:
@@ -61,7 +63,7 @@ def jobserver_of(environment: Mapping[str, str]) -> list[str]:
 def digests_of(
     environment: Mapping[str, str], left_out: Iterable[str], paths: PortablePaths, salt: str
 ) -> dict[str, str]:
-    counted = {name: environment[name] for name in environment.keys() - {*left_out, *_OURS}}
+    counted = {name: environment[name] for name in environment.keys() - {*left_out, *_UNCOUNTED}}
     for name in counted.keys() & {"MAKEFLAGS", "MFLAGS", "CARGO_MAKEFLAGS"}:
         counted[name] = _JOBSERVER.sub("", counted[name]).strip()
     return {name: _digest(name, paths.portable(counted[name]), salt) for name in sorted(counted)}

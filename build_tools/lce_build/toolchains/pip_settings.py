@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from lce_build.system.files import sha256_of
 
@@ -18,6 +19,11 @@ _FOR_THE_TARGET = re.compile(
 
 def without_credentials(text: str) -> str:
     return re.sub(r"(?<=://)[^/\s]+@", "****@", text)
+
+
+def path_of_url(url: str) -> str | None:
+    parts = urlsplit(url)
+    return unquote(parts.path) if parts.scheme == "file" else None
 
 
 @dataclass(frozen=True)
@@ -50,6 +56,15 @@ class PipSettings:
         """Returns the digest of each file of constraints."""
         names = self.assigned.get("PIP_CONSTRAINT", os.environ.get("PIP_CONSTRAINT", "")).split()
         return [sha256_of(file) for name in names if (file := self.folder / name).is_file()]
+
+    @property
+    def local_paths(self) -> list[str]:
+        """Lists the files of constraints, and the folders of wheels, with a slash at their end."""
+        words = " ".join(self.environment().get(name, "") for name in _WITH_PATHS).split()
+        paths = filter(None, (word if "://" not in word else path_of_url(word) for word in words))
+        return [
+            f"{path}/" if path.is_dir() else str(path) for path in map(self.folder.joinpath, paths)
+        ]
 
     def _located(self, word: str) -> str:
         # As a URL, since pip splits the list at spaces.

@@ -3,7 +3,7 @@
 import os
 import re
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from lce_build.checkpoint import variables
@@ -13,11 +13,13 @@ from lce_build.checkpoint.job_results import restored_inputs
 from lce_build.checkpoint.tracing import READ, Trace, can_trace, take_trace, traced
 from lce_build.config.wheel_builds import WheelBuild
 from lce_build.governor.launcher import GOVERNOR_VARIABLE
+from lce_build.system.cache import cache_folder
 from lce_build.wheels.gcc_tools import host_header_folders
 from lce_build.wheels.toolchain import Toolchain
 
 TRACES = "traces"
 """The folder, within a wheel's own, of the tracer's reports."""
+_NOTED = "noted-inputs"
 _RUNS_A_COMMAND = re.compile(r"\$\((?!pwd\))|`")
 _MOST_LINKS = 40
 
@@ -37,6 +39,12 @@ def observed(command: Sequence[str], toolchain: Toolchain) -> Sequence[str]:
     return traced(command, report)
 
 
+def note_inputs(names: Iterable[str], toolchain: Toolchain) -> None:
+    """Adds files that a command has used which is not traced, since it needs the network."""
+    with (toolchain.work / _NOTED).open("ab") as file:
+        file.write(os.fsencode("".join(f"{name}\0" for name in names)))
+
+
 def outside_inputs(toolchain: Toolchain) -> dict[str, str]:
     """Returns the state of each such file. Raises Unsavable if they are not all known."""
     if not can_trace():
@@ -46,14 +54,18 @@ def outside_inputs(toolchain: Toolchain) -> dict[str, str]:
     scratch, evidence = toolchain.work.parent, Evidence()
     control = Path(os.environ["LCE_BUILD_LAUNCH"]).parent
     ours = [scratch, control, Path(os.environ[GOVERNOR_VARIABLE]).parent]
+    # The lock and the settings stand for these, which the next machine may not have yet.
+    ours += map(cache_folder, ("tools", "launchers", "dependencies"))
     prefixes = tuple(f"{folder}/" for folder in ours)
     above = {str(folder) for own in ours for folder in (own, *own.parents)}
 
     def is_ours(name: str) -> bool:
         return name in above or name.startswith(prefixes)
 
-    restored = (_beyond(scratch, name) for name in restored_inputs(control))
-    inputs = {name: evidence.state(name) for name in restored if not is_ours(name)}
+    note_inputs(restored_inputs(control), toolchain)
+    noted = os.fsdecode((toolchain.work / _NOTED).read_bytes()).split("\0")[:-1]
+    untraced = (_beyond(scratch, name) for name in noted)
+    inputs = {name: evidence.state(name) for name in untraced if not is_ours(name)}
     for report in sorted((toolchain.work / TRACES).iterdir()):
         trace = take_trace(report)
         accesses = {_beyond(scratch, name): access for name, access in trace.accesses.items()}

@@ -14,6 +14,7 @@ from lce_build.system.errors import BuildError
 from lce_build.system.process import capture
 from lce_build.verify import manylinux, pe
 from lce_build.verify.binary import Binary
+from lce_build.wheels.outside_inputs import observed
 from lce_build.wheels.workspace import Workspace
 
 _TOOL = """\
@@ -71,7 +72,8 @@ def bundle(
         return wheel
     tool = "delvewheel" if toolchain.build.platform.system == "windows" else "auditwheel"
     options = [*(f"--exclude={name}" for name in left_out), f"--wheel-dir={folder}"]
-    outcome = capture([_write_tools(workspace, wheel) / tool, "repair", *options, wheel])
+    command = [str(_write_tools(workspace, wheel) / tool), "repair", *options, str(wheel)]
+    outcome = capture(observed(command, toolchain))
     if not outcome.succeeded:
         raise BuildError(
             f"it needs {', '.join(missing)}, which {tool} could not bundle. Supply that for the "

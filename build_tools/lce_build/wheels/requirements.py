@@ -18,8 +18,9 @@ from lce_build.system.environments import PIP_OPTIONS, python_of
 from lce_build.system.errors import BuildError
 from lce_build.system.files import fingerprint, write_atomically
 from lce_build.system.process import Outcome, capture
-from lce_build.toolchains.pip_settings import without_credentials
+from lce_build.toolchains.pip_settings import path_of_url, without_credentials
 from lce_build.verify.tags import installable_tags
+from lce_build.wheels.outside_inputs import note_inputs
 from lce_build.wheels.workspace import Workspace
 
 _NEEDS_RUST = re.compile(r"(?i)(maturin|setuptools[-_.]rust)\b")
@@ -45,6 +46,8 @@ def install_requirements(workspace: Workspace, requirements: Collection[str]) ->
         outcome = _pip(workspace, *install, options=[f"--log={log}", f"--report={report}"])
         installed = json.loads(report.read_bytes())["install"] if outcome.succeeded else []
         is_cut_off = log.exists() and _UNREACHABLE.search(log.read_bytes())
+    files = filter(None, (path_of_url(item["download_info"]["url"]) for item in installed))
+    note_inputs([*workspace.pip.local_paths, *files], workspace.toolchain)
     trial = [*offline, "--dry-run", "--ignore-installed"]
     if not is_cut_off:
         _keep(workspace, installed, kept)

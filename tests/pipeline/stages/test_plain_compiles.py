@@ -70,6 +70,36 @@ def test_an_untraced_compile_notices_a_header_that_it_only_asked_for(stage, tmp_
     assert "does not report what" in stage("one", command, source, LCE_BUILD_TRACE="0")
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("command", "trace"),
+    [
+        ("ccache cc -c a.c -o a.o", "1"),
+        ("cc -flto=2 -flto-partition=max -shared a.c -o a.so", "1"),
+        ("clang --driver-mode=cl -MD -Brepro -c a.c -o a.obj", "0"),
+    ],
+)
+def test_a_usual_command_is_restored(stage, require, tmp_path, command, trace):
+    require(shutil.which(command.split()[0]), command.split()[0])
+    variables = {"LCE_BUILD_TRACE": trace, "CCACHE_DIR": str(tmp_path / "cache")}
+    variables["CCACHE_RECACHE"] = "1"
+    source = "int a(void) { return 1; } int b(void) { return 2; }"
+    stage("one", command, source, **variables, SSH_AUTH_SOCK="1")
+    assert "took 1 finished jobs" in stage("one", command, source, **variables, SSH_AUTH_SOCK="2")
+
+
+@pytest.mark.slow
+def test_a_link_and_a_folders_other_name_are_not_taken_for_the_same(stage, tmp_path):
+    (tmp_path / "link").symlink_to("one")
+    (tmp_path / "bin").mkdir()
+    command = 'cd "../$NAME"; unset NAME; cc -g -c a.c -o a.o; cc -shared a.c -o a.so'
+    stage("one", command, "int a;", NAME="one")
+    assert "the variable PWD" in stage("one", command, "int a;", NAME="link")
+    said = stage("one", command, "int a;", NAME="link", PATH=f"{tmp_path}/bin:{os.environ['PATH']}")
+    assert "took 1 finished jobs" in said
+    assert "1 saved jobs again: the variable PATH" in said
+
+
 def test_a_wrapper_is_no_compiler_whatever_its_name(tmp_path):
     shutil.copy(shutil.which("env"), tmp_path / "gcc")
     (tmp_path / "cc").write_text('#!/bin/sh\n# COLLECT_GCC_OPTIONS\nexec gcc "$@"\n')

@@ -115,6 +115,8 @@ def test_a_finished_wheel_is_not_taken_once_a_linked_header_has_changed(example,
     package.append("MANIFEST.in", "")  # So the next wheel is made of a restored job.
     package.build(checkpoint)
     assert "took 1 finished jobs" in package.result.stderr
+    package.build(checkpoint)
+    assert "Took 1 finished wheels" in package.result.stderr
     current.unlink()
     current.symlink_to("two")
     package.build(checkpoint)
