@@ -124,6 +124,8 @@ def _kind_of(file: str, version: object) -> tuple[str, bool]:
     """Returns a program's kind, if it is known, and whether it is ccache under another name."""
     real = Path(file).resolve()
     is_posing = _name_of(real.name) == "ccache" != _name_of(file)
+    if not os.access(real, os.R_OK):
+        return "", False
     is_pinned = real.is_relative_to(cache_folder("tools"))
     with real.open("rb") as content:
         is_script = content.read(2) == b"#!" or real.suffix.lower() in (".bat", ".cmd")

@@ -29,6 +29,16 @@ LIKE_GCC_14 = {
     "c": ["-fzero-init-padding-bits=unions", "-std=gnu17"],
     "c++": ["-fzero-init-padding-bits=unions"],
 }
+# These have been part of libc itself since glibc 2.34, so many projects do not name them.
+PARTS_OF_LIBC = [
+    "--push-state",
+    "--as-needed",
+    "-lpthread",
+    "-ldl",
+    "-lrt",
+    "-lutil",
+    "--pop-state",
+]
 _OTHER_RUNTIMES = ("libatomic.so.1", "libgfortran.so.5", "libgomp.so.1", "libquadmath.so.0")
 _LINKER_SCRIPTS = {
     "libstdc++.so": f"INPUT(AS_NEEDED({CXX_RUNTIME}))\n",

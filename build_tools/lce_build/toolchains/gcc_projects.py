@@ -20,12 +20,11 @@ from lce_build.system.errors import exit_code_of
 from lce_build.system.files import fingerprint, sha256_of
 from lce_build.system.process import module_command
 from lce_build.toolchains import gcc as gcc_module
-from lce_build.toolchains.gcc import LIKE_GCC_14, Gcc, gcc_for
+from lce_build.toolchains.gcc import LIKE_GCC_14, PARTS_OF_LIBC, Gcc, gcc_for
 
 _HERE = Path(__file__).parent
 _SPECS = {
-    # These have been part of libc itself since glibc 2.34, so many projects do not name them.
-    "always": "*lib:\n+ --push-state --as-needed -lm -lpthread -ldl -lrt -lutil --pop-state\n\n"
+    "always": f"*lib:\n+ --push-state --as-needed -lm --pop-state {' '.join(PARTS_OF_LIBC)}\n\n"
     "*link:\n+ -rpath-link=%:getenv(LCE_GCC_RUNTIMES /)\n",
     "release": "*self_spec:\n+ %<mtune=native %{march=native|mcpu=native:%e"
     "-march=native would tie the release to this machine's CPU. Turn that option off}\n",

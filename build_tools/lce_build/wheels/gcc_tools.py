@@ -9,7 +9,7 @@ from lce_build.config.wheel_builds import WheelBuild
 from lce_build.platforms.host import host_name
 from lce_build.platforms.table import PLATFORMS
 from lce_build.system.cache import cache_folder
-from lce_build.toolchains.gcc import LIKE_GCC_14, Gcc, gcc_for
+from lce_build.toolchains.gcc import LIKE_GCC_14, PARTS_OF_LIBC, Gcc, gcc_for
 from lce_build.wheels.tools import UNIX_PYTHON_FLAGS, Tools, alias
 
 _PROGRAMS = {"cc": "gcc", "c++": "g++", "fortran": "gfortran", "cpp": "cpp"}
@@ -54,7 +54,8 @@ def gcc_tools(build: WheelBuild, lock: Lock, work: Path, prefixes: Sequence[Path
         linker.append("--allow-shlib-undefined")  # This machine's libraries need its own glibc.
     hosts = [f"-L{folder}" for folder in host_library_folders()] if is_native else []
     # On the command line, these would make GCC link even if it was asked for something else.
-    (own / "link.specs").write_text(_specs(link=linker, link_libgcc=hosts), encoding="utf-8")
+    specs = _specs(link=linker, link_libgcc=hosts, lib=PARTS_OF_LIBC)
+    (own / "link.specs").write_text(specs, encoding="utf-8")
     settings = {
         "driver": "gcc",
         "compiler_type": "gcc",

@@ -36,6 +36,15 @@ def test_one_runtime_openmp_fortran_and_lto(example, tmp_path, target):
 
 
 @pytest.mark.slow
+@pytest.mark.extended
+def test_what_a_new_libc_has_needs_no_other_library(example):
+    package = example("setuptools", ARM)
+    package.append("adder.c", "int prepare(void) { return pthread_atfork(0, 0, 0); }\n")
+    (result,) = package.build(f"--target={ARM}").values()
+    assert result["tested"]
+
+
+@pytest.mark.slow
 def test_the_users_flags_come_after_pythons_own(example):
     package = example("setuptools")
     package.append("pyproject.toml", 'environment = {CFLAGS = "-std=c99 -UNDEBUG"}\n')
