@@ -39,6 +39,7 @@ def test_one_runtime_openmp_fortran_and_lto(example, tmp_path, target):
 @pytest.mark.extended
 def test_what_a_new_libc_has_needs_no_other_library(example):
     package = example("setuptools", ARM)
+    package.append("adder.c", "#include <pthread.h>\n")
     package.append("adder.c", "int prepare(void) { return pthread_atfork(0, 0, 0); }\n")
     (result,) = package.build(f"--target={ARM}").values()
     assert result["tested"]
