@@ -45,6 +45,10 @@ _MOVABLE = {
 }
 _DEBUG = re.compile(r"-g([123]|gdb\d?|dwarf(-\d)?|line-tables-only|codeview)?|[-/]Z7")
 _FIXED = re.compile(r"-f(lto|fat-lto-objects|sanitize)(=.*)?|-gz(=.*)?|[-/](GL|FC|Y[cu].*|Fp.+)")
+# What CMake passes for Windows. -gcodeview only chooses the format for -g.
+_FOR_CLANGS_FRONT_END = re.compile(
+    r"--dependent-lib=\w+|-flto-visibility-public-std|-gcodeview|-object-file-name=\w+"
+)
 _PREFIX_MAP = re.compile(r"-f(file|debug|macro)-prefix-map=(.*)=(.*)")
 
 
@@ -70,6 +74,9 @@ def read(arguments: Iterable[str], *, is_msvc: bool) -> Options:
             value = next(words, "")
             if word == "-x" and value.endswith(("-header", "-module", "-output")):
                 raise Unsavable(f"its compiler does not report what -x {value} does")
+        elif word == "-Xclang":
+            if not _FOR_CLANGS_FRONT_END.fullmatch(value := next(words, "")):
+                raise Unsavable(f"its compiler does not report what -Xclang {value} does")
         elif prefix_map := _PREFIX_MAP.fullmatch(word):
             options.prefix_maps.append(prefix_map.groups())
         elif _DEBUG.fullmatch(word):

@@ -115,12 +115,18 @@ def test_a_wrapper_is_no_compiler_whatever_its_name(tmp_path):
     [
         *("-fprofile-use", "-fplugin=a.so", "-specs=a", "-Bdir", "-Wa,-Idir", "-Wp,-MD,a.d"),
         *("-gsplit-dwarf", "-fstack-usage", "--coverage", "-fmodules", "-mllvm", "-x c++-header"),
+        "-Xclang -load",
         *("/Zi", "/Yuall.h", "/reference", "/FAs", "/analyze", "/sourceDependencies"),
     ],
 )
 def test_an_option_that_reads_or_writes_another_file_is_refused(option):
     with pytest.raises(Unsavable):
         compiler_options.read(option.split(), is_msvc=option.startswith("/"))
+
+
+def test_what_cmake_gives_clang_for_windows_is_known():
+    line = "-g -Xclang -gcodeview -Xclang --dependent-lib=msvcrt -Xclang -object-file-name=o"
+    assert compiler_options.read(line.split(), is_msvc=False).has_debug_data
 
 
 def test_what_cmake_and_setuptools_give_msvc_is_known():
