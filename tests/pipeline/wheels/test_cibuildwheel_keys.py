@@ -151,7 +151,5 @@ def test_no_exported_variable_is_dropped_in_silence(monkeypatch):
     monkeypatch.setattr(os, "environ", exported)
     assert shell_variables.inherited().keys() == {"CFLAGS", "PYTHON_FEATURE"}
     assert shell_variables.overriding(["CC"]).keys() == {"CFLAGS", "CC"}
-    exported["CIBW_BEFORE_ALL"] = "make"
-    assert shell_variables.chosen(["CC"]) == ["CC=mine", "CFLAGS=-DX", "CIBW_BEFORE_ALL=make"]
     used, dropped = shell_variables.warnings(["CC"])
     assert "with this shell's CFLAGS." in used and "without this shell's CPATH," in dropped

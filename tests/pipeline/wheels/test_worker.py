@@ -9,7 +9,7 @@ from lce_build.wheels.worker import _build_in_a_process
 
 def test_a_process_that_crashes_is_quoted(tmp_path):
     (matrix_file := tmp_path / "matrix").write_bytes(b"")
-    matrix = Matrix(None, (), None, scratch=tmp_path, logs=tmp_path)
+    matrix = Matrix(None, (), None, scratch=tmp_path, logs=tmp_path, is_staged=False)
     result = _build_in_a_process(matrix, SimpleNamespace(identifier="a"), matrix_file)
     assert "EOFError" in result.failure.splitlines()[0]
 
