@@ -102,8 +102,9 @@ def _report_on(request: Request) -> Report:
     others = [
         name for name in named_files if _is_file(name) and Path(name).resolve() not in outputs
     ]
-    # As words, since a path is quoted only if it needs to be. That variable repeats the command.
-    lines = (line for line in steps.splitlines() if not line.startswith("COLLECT_GCC_OPTIONS="))
+    # As words, since a path is quoted only if it needs to be. The variables that GCC prints
+    # repeat its command, or tell of Make's jobserver.
+    lines = (line for line in steps.splitlines() if not re.match(r"[A-Z_]+=", line))
     facts = [text.decode(errors="surrogateescape"), *(decoded[name] for name in parts[1::2])]
     facts += [*programs, *(word for line in lines for word in _words_of(line))]
     return Report(

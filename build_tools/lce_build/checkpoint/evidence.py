@@ -49,11 +49,19 @@ class Evidence:
                 link = f"{os.readlink(path)} -> "
                 status = os.stat(path)
             if not stat.S_ISREG(status.st_mode):
-                return link + ("folder" if stat.S_ISDIR(status.st_mode) else SPECIAL)
+                return link + (
+                    f"folder {status.st_mode}" if stat.S_ISDIR(status.st_mode) else SPECIAL
+                )
             file = (status.st_dev, status.st_ino or path)
-            identity = (file, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+            identity = (
+                file,
+                status.st_mode,
+                status.st_size,
+                status.st_mtime_ns,
+                status.st_ctime_ns,
+            )
             if identity not in self._digests:
-                self._digests[identity] = f"{status.st_mode & 0o100} {sha256_of(Path(path))}"
+                self._digests[identity] = f"{status.st_mode} {sha256_of(Path(path))}"
         except OSError:
             return link + MISSING
         return link + self._digests[identity]

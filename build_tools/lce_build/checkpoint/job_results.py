@@ -144,7 +144,7 @@ class JobResults:
                     raise Unsavable(f"Clang has put the dates of its sources in {path.name}")
             outputs[name] = path
         members = {
-            name: Member(self._checkpoint.add_file(path), bool(path.stat().st_mode & 0o100))
+            name: Member(self._checkpoint.add_file(path), mode=path.stat().st_mode & 0o777)
             for name, path in outputs.items()
         }
         variables = job.variables(self._checkpoint.salt)

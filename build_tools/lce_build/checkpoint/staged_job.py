@@ -22,6 +22,7 @@ from lce_build.system.cache import cache_root
 
 # A path in one of these becomes part of what the program does, even if lce-build has chosen it.
 _EMBEDS_PATHS = re.compile(r"[-/]D|.*(rpath|install_name)")
+os.umask(_UMASK := os.umask(0))  # It decides the modes of the outputs.
 _NOT_FOR_PREPROCESSING = re.compile(r"[-/](c|F[odp].*|Y[cu].*|MP\d*)")
 
 
@@ -64,7 +65,7 @@ class StagedJob:
         folder = (
             job.cwd.as_posix() if "work" in self.paths.folders else portable(job.cwd.as_posix())
         )
-        return digest_of(["premises", folder, *words, *cpu])
+        return digest_of(["premises", str(_UMASK), folder, *words, *cpu])
 
     @property
     def added_flags(self) -> list[str]:

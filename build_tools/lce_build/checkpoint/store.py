@@ -32,6 +32,8 @@ _LARGEST_INDEX = 1 << 30
 class Member:
     object: str
     executable: bool = False
+    mode: int = 0
+    """All of its permissions, if they are to be kept whatever the umask is."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,9 @@ class Checkpoint:
         draft = _draft_in(destination.parent)
         try:
             shutil.copyfile(self.path_of(member.object), draft)
-            if member.executable:
+            if member.mode:
+                draft.chmod(member.mode)
+            elif member.executable:
                 mode = draft.stat().st_mode
                 draft.chmod(mode | (mode & 0o444) >> 2)
             draft.replace(destination)
@@ -190,7 +194,9 @@ class Checkpoint:
         self.histories = {name: str(digest) for name, digest in content["histories"].items()}
         for key, result in content["results"].items():
             outputs = {
-                name: Member(str(member["object"]), bool(member["executable"]))
+                name: Member(
+                    str(member["object"]), bool(member["executable"]), member.get("mode", 0) & 0o777
+                )
                 for name, member in result["outputs"].items()
             }
             self.results[key] = Result(outputs, str(result["details"]))

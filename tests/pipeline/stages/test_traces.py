@@ -106,7 +106,7 @@ def test_absences_listings_links_loaders_and_the_cpu_are_inputs(observe, tmp_pat
     )
     assert sorted(outputs) == ["out", "stamp"]
     assert inputs[f"{tmp_path}/build/stamp"] == inputs[f"{tmp_path}/build/gone"] == MISSING
-    assert inputs[f"{tmp_path}/build/../link"] == "build -> folder"
+    assert inputs[f"{tmp_path}/build/../link"].startswith("build -> folder")
     assert inputs[f"{tmp_path}/"] != Evidence().state(f"{tmp_path}/build/")
     assert {CPU, "/usr/bin/env"} <= inputs.keys()
     assert any("/ld-" in name for name in inputs)
