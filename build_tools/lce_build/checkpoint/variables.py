@@ -37,6 +37,8 @@ _UNCOUNTED = {"SSH_AUTH_SOCK", "SSH_AGENT_PID"} | {
 _JOBSERVER = re.compile(r"(^| )(-j\d*|--jobserver-\S+)(?= |$)")
 _SEARCH = re.compile(
     r"(?i)PATH|HOME\w*|TE?MP(DIR)?|XDG_\w+|USERPROFILE|(LOCAL)?APPDATA|VIRTUAL_ENV|VSLANG"
+    # Windows and Wine set these for each machine, and installers' mirrors may differ too.
+    r"|(NUMBER_OF_)?PROCESSOR\w+|(CLIENT|SESSION)NAME|WINE\w+|CONDA_CHANNEL_ALIAS|PIP_\w+"
 )
 _SCRYPT_COST = {"n": 1 << 13, "r": 8, "p": 4, "dklen": 16}
 

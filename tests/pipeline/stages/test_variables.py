@@ -5,7 +5,7 @@ import hashlib
 import pytest
 
 from lce_build.checkpoint.paths import PortablePaths
-from lce_build.checkpoint.variables import digests_of, withheld
+from lce_build.checkpoint.variables import digests_of, only_guides_searches, withheld
 
 PATHS = PortablePaths({"source": "/one"})
 
@@ -31,6 +31,11 @@ def test_what_differs_between_the_jobs_of_a_run_is_withheld():
     assert withheld(names) == names
     more = ["GITHUB_SHA", "NPM_TOKEN", "USER", "CPATH", "SOURCE_DATE_EPOCH", "CCACHE_KEY"]
     assert withheld(more, from_a_compiler=True) == more[:3]
+
+
+def test_a_compiler_is_asked_when_only_a_windows_machines_variables_differ():
+    names = ["PROCESSOR_IDENTIFIER", "NUMBER_OF_PROCESSORS", "WINEPREFIX", "CONDA_CHANNEL_ALIAS"]
+    assert list(filter(only_guides_searches, [*names, "INCLUDE", "CL", "CPATH"])) == names
 
 
 def test_a_root_and_the_jobserver_may_differ_but_not_makes_variables():
