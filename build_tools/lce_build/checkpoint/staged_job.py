@@ -20,6 +20,8 @@ from lce_build.governor.driver import Root
 from lce_build.platforms.host import cpu_features
 from lce_build.system.cache import cache_root
 
+RUNNER_FOLDERS = "LCE_BUILD_RUNNER_FOLDERS"
+"""Lists the temporary folders with which a rehearsal stands in for a runner's fixed ones."""
 # A path in one of these becomes part of what the program does, even if lce-build has chosen it.
 _EMBEDS_PATHS = re.compile(r"[-/]D|.*(rpath|install_name)")
 os.umask(_UMASK := os.umask(0))  # It decides the modes of the outputs.
@@ -33,7 +35,9 @@ def paths_for(*roots: Root) -> JobPaths:
     own = (
         replace(root, is_arbitrary=True) if cache in root.path.parents else root for root in roots
     )
-    return JobPaths([*own, Root("cache", cache, is_arbitrary=True)])
+    rehearsed = filter(None, os.environ.get(RUNNER_FOLDERS, "").split(os.pathsep))
+    folders = {"cache": cache, **{f"runner-{n}": Path(path) for n, path in enumerate(rehearsed)}}
+    return JobPaths([*own, *(Root(*each, is_arbitrary=True) for each in folders.items())])
 
 
 class StagedJob:

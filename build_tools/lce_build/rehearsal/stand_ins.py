@@ -1,6 +1,7 @@
 """Implements a stand-in for each marketplace action. act starts stand_in.js, which calls these."""
 
 import json
+import os
 import shutil
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
@@ -10,6 +11,7 @@ from socketserver import StreamRequestHandler, ThreadingUnixStreamServer
 
 import yaml
 
+from lce_build.checkpoint.staged_job import RUNNER_FOLDERS
 from lce_build.rehearsal.bridging import WINDOWS
 from lce_build.rehearsal.origin import git
 from lce_build.rehearsal.published import parse_checksums
@@ -66,6 +68,8 @@ class StandIns:
         assert system  # act skips the jobs of the others.
         runner = stack.enter_context(self.runners.start(system, str(step.workspace)))
         self._jobs[step.workspace] = runner, stack
+        if system != WINDOWS:
+            runner.variables[RUNNER_FOLDERS] = f"{runner.home}{os.pathsep}{step.workspace.parent}"
         step.tell_runner("GITHUB_ENV", *map("=".join, runner.variables.items()))
         step.tell_runner("GITHUB_PATH", str(runner.programs))
 
