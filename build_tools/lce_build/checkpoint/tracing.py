@@ -64,7 +64,8 @@ def take_trace(report: Path) -> Trace:
         if does == _REMARK:
             trace.remarks.append(name)
         elif does == LISTED:
-            trace.listings[name] = [entry for entry in before.split("/") if entry[1:].strip(".")]
+            entries = before.split("/")[:-1]
+            trace.listings[name] = [entry for entry in entries if entry[1:] not in (".", "..")]
         else:
             trace.accesses[name] = does, before
     return trace

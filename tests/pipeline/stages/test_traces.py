@@ -112,6 +112,13 @@ def test_absences_listings_links_loaders_and_the_cpu_are_inputs(observe, tmp_pat
     assert any("/ld-" in name for name in inputs)
 
 
+def test_a_listing_has_a_name_of_only_dots(observe, tmp_path):
+    (folder := tmp_path / "listed").mkdir()
+    (folder / "...").touch()
+    inputs, _ = observe("ls -a ../listed > out")
+    assert inputs[f"{folder}/"] == Evidence().state(f"{folder}/")
+
+
 def test_a_tracer_within_another_reports_its_own_share(observe, tmp_path):
     inner = traced(["cat", str(tmp_path / "inner")], tmp_path / "trace")
     start = f"import subprocess; subprocess.run({inner}, start_new_session=True)"
