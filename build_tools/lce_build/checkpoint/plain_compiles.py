@@ -15,6 +15,7 @@ from lce_build.checkpoint import compiler_options
 from lce_build.checkpoint.accesses import Unsavable
 from lce_build.checkpoint.evidence import file_contains
 from lce_build.governor.commands import JobCommand
+from lce_build.governor.wrapped import program_behind
 from lce_build.system.cache import cache_folder
 
 _DRIVER = rb"COLLECT_GCC_OPTIONS|CCC_OVERRIDE_OPTIONS|libxcselect"  # GCC, Clang, and Apple's shim.
@@ -108,7 +109,7 @@ def _programs_behind(word: str, cwd: Path, search_path: str) -> Iterator[tuple[s
     folders = [os.path.dirname(word)] if os.path.dirname(word) else []
     for folder in [*folders, *search_path.split(os.pathsep)]:
         if file := shutil.which(os.path.basename(word), path=os.path.join(cwd, folder)):
-            status = os.stat(file)
+            status = os.stat(file := program_behind(file, search_path))
             kind, is_posing = _kind_of(file, (status.st_ino, status.st_mtime_ns))
             if not kind:
                 name = os.path.basename(file)

@@ -141,10 +141,12 @@ class StagedRun(Observer):
             return False
         scheduler, now = governor.scheduler, time.monotonic()
         for job in [*scheduler.waiting] if self._trusts_history else []:
-            known = self._history.entries.get(job.key)
-            if known and known.seconds > self._stage.seconds_left:
+            known, client = self._history.entries.get(job.key), governor.clients[job]
+            # A saved compile takes only as long as its preprocessor.
+            _, saved = self._jobs.get(client.connection, (None, None))
+            if known and not saved and known.seconds > self._stage.seconds_left:
                 scheduler.remove(job)
-                self._deferred.append(governor.clients[job])
+                self._deferred.append(client)
         if scheduler.running or scheduler.waiting or governor.overhead.busy:
             self._last_active = now
         elif self._deferred and now - self._last_active > _STALL_SECONDS:

@@ -25,7 +25,7 @@ _SECRET = r"(?i:\w*(token|secret|pass|key|credential|auth|proxy)\w*)"
 _WITHHELD_FROM_COMPILERS = re.compile(
     rf"(?!CCACHE_)({_WITHHELD.pattern.removeprefix('(?i)')}|{_SECRET}"
     r"|(GITHUB|RUNNER|CI|GITLAB|BUILDKITE|CIRCLE|TRAVIS|JENKINS|AGENT|SYSTEM|BUILD|SSH|DBUS)_\w+"
-    r"|CI|USER(NAME)?|LOGNAME|SHELL|(COLOR)?TERM|COLUMNS|LINES)",
+    r"|CI|USER(NAME)?|LOGNAME|SHELL|(COLOR)?TERM|COLUMNS|LINES|PYTHON\w*)",
     re.IGNORECASE,
 )
 # These are different in every run. They only lead to lce-build, or to a socket that no saved job

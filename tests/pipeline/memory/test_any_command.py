@@ -1,6 +1,7 @@
 """`lce-build run`, with real Make, CMake, pip and GCC."""
 
 import json
+import os
 import shlex
 import shutil
 import subprocess
@@ -102,16 +103,31 @@ def test_make_is_held_to_the_jobserver_even_behind_python(project, words, most):
 
 
 @pytest.mark.extended
+@pytest.mark.parametrize("trace", ["1", "0"], ids=["traced", "untraced"])
 @pytest.mark.parametrize("command", [["make"], PIP], ids=["make", "pip"])
-def test_stages_from_fresh_copies(project, command):
-    stages = Stages(project.add(a="", slow=f"until={project.folder / 'go'}"))
+def test_stages_from_fresh_copies(project, command, trace):
+    project.environment["LCE_BUILD_TRACE"] = trace
+    (project.folder / "bin" / "cc").unlink()  # Only a plain compile is restored after a move.
+    stages = Stages(project.add(a="", slow=""))
+    os.mkfifo(header := project.folder / "awaited.h")
+    with (project.source / "slow.c").open("a") as file:
+        file.write(f'#include "{header}"\n')
     stages.run_until(lambda: len(stages.saved()) == 2, "--jobs=3", passing=command)
     project.clean()
     stages.fresh_machine(elsewhere=True)
     project.app = project.source / "app"
-    stages.open("go")
+    header.unlink()
+    header.touch()
     assert "took 2 finished jobs" in stages.run(passing=command)
     assert sorted(project.endings()) == ["app", "slow.c"]
+
+
+@pytest.mark.extended
+def test_the_users_script_behind_our_wrapper_is_no_plain_compiler(project):
+    project.environment["LCE_BUILD_TRACE"] = "0"
+    stages = Stages(project.add(a=""))
+    assert "it runs cc, which is no known compiler" in stages.run(passing=PIP)
+    assert stages.saved() == []
 
 
 @pytest.mark.extended

@@ -195,6 +195,19 @@ def test_a_job_that_will_not_finish_is_not_started(project, stages):
 
 
 @pytest.mark.extended
+def test_a_saved_compile_is_restored_however_long_it_once_took(project, stages):
+    project.add(a="", slow="").write_lists(before="")
+    stages.run()
+    history = json.loads(project.history.read_text())
+    history["jobs"]["CMakeFiles/app.dir/slow.c.o"]["seconds"] = 7200
+    stages.fresh_machine(elsewhere=True)
+    project.history.write_text(json.dumps(history))
+    project.add(a="changed")
+    stages.run("--time-limit=1h")
+    assert sorted(project.endings()) == ["a.c", "app"]
+
+
+@pytest.mark.extended
 @pytest.mark.parametrize("culprit", ["compile", "custom command"])
 def test_a_failure_is_never_taken_for_running_out_of_time(project, stages, culprit):
     project.add(a="", bad="", slow="hold=600")

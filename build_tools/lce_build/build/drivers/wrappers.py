@@ -12,7 +12,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from lce_build.build.drivers.tool_wrappers import TOOL_WRAPPERS
-from lce_build.governor import control
+from lce_build.governor import control, wrapped
 from lce_build.system.cache import cache_folder, fill_once
 from lce_build.system.files import fingerprint
 
@@ -28,6 +28,7 @@ _WRAPPED = re.compile(
 # Dash drops a variable with a dash in its name, as cargo has. --posix skips $BASH_ENV.
 _INTERPRETER = "/bin/bash --posix" if Path("/bin/bash").exists() else "/bin/sh"
 # A wrapper on the PATH must not hide a program that the build has since put behind it.
+# wrapped.program_behind makes the same search.
 _FIND_PROGRAM = """\
 lce_program={program}
 case $PATH in *"${{0%/*}}:"*)
@@ -99,9 +100,10 @@ def _folder_of(programs: list[Path]) -> Path:
     def fill(folder: Path) -> None:
         for program in programs:
             _write(folder, program)
+            (folder / (program.name + wrapped.SUFFIX)).write_bytes(os.fsencode(program))
 
     # Build folders remember these paths, and use them without lce-build too.
-    folder = cache_folder("wrappers") / fingerprint(*recipe, *programs)
+    folder = cache_folder("wrappers") / fingerprint(*recipe, wrapped.SUFFIX, *programs)
     return fill_once(folder, fill, prunable=False)
 
 
