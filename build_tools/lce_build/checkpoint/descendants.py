@@ -30,6 +30,10 @@ class Descendants:
         self._adopted: list[psutil.Process] = []
         self.were_ended = False
 
+    def close(self) -> None:
+        """Stops marking the processes that are started from now on."""
+        os.environ.pop(_MARK, None)
+
     def adopt(self, pid: int) -> None:
         """Adds a server that works for this build, but may have been running before it."""
         with suppress(psutil.Error):

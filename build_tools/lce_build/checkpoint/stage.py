@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 from types import FrameType
@@ -178,7 +178,7 @@ def staged(folder: Path | None, time_limit: float | None, project: str) -> Itera
         return
     stage = Stage(time_limit)
     lock = exclusive(cache_folder("checkpoints") / fingerprint(folder))
-    with lock, on_termination(stage.on_signal), stage.running():
+    with closing(stage.descendants), lock, on_termination(stage.on_signal), stage.running():
         checkpoint = stage.checkpoint = Checkpoint(folder, project)
         say(f"Stage {checkpoint.stages + 1}, with the checkpoint {checkpoint.folder}")
         token = current_stage.set(stage)

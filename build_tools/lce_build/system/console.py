@@ -47,7 +47,8 @@ def discard_closed_streams() -> None:
 
 
 def say(message: str) -> None:
-    print(printable(message), file=sys.stderr, flush=True)
+    # In one write, or two threads' lines could run together.
+    print(f"{printable(message)}\n", end="", file=sys.stderr, flush=True)
 
 
 def show(result: str) -> None:

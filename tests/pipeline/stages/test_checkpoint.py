@@ -1,11 +1,13 @@
 """The checkpoint's format."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
 import pytest
 
+from lce_build.checkpoint.stage import staged
 from lce_build.checkpoint.store import Checkpoint, Member, Result
 from lce_build.system.errors import UsageError
 
@@ -96,3 +98,10 @@ def test_what_a_killed_stage_left_is_ignored_and_then_removed(checkpoint):
     Checkpoint(checkpoint.folder, PROJECT).remove_unlisted()
     assert [path.exists() for path in (unlisted, draft, users)] == [False, False, True]
     assert Checkpoint(checkpoint.folder, PROJECT).results == checkpoint.results
+
+
+def test_a_stage_leaves_the_environment_as_it_was(tmp_path):
+    before = dict(os.environ)
+    with staged(tmp_path / "saved", None, "a command"):
+        assert "LCE_BUILD_STAGE" in os.environ
+    assert os.environ == before
