@@ -279,3 +279,22 @@ def test_the_builders_of_wheels_stay_parallel(tmp_path, monkeypatch):
     driver.close()
     assert COUNTS.items() <= environment.items()
     assert "-j5" in environment["MAKEFLAGS"].split()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("check", ["mtime", "content"])
+def test_ccache_notices_a_new_compiler_behind_a_remembered_wrapper(require, shell, check):
+    require(shutil.which("ccache"), "ccache")
+    shell.environment |= {"CCACHE_DIR": str(shell.folder / "ccache"), "CCACHE_COMPILERCHECK": check}
+    shell.environment["PATH"] = f"{shell.folder / 'bin'}:{os.environ['PATH']}"
+    shell.write("main.c", "int main(void) { return VERSION; }\n")
+    # As CMake does, it keeps the path that it first found.
+    build = '[ -e cc ] || command -v gcc > cc; ccache "$(cat cc)" -c main.c && cc main.o'
+    for version in (1, 2):
+        for name in ("gcc", f"gcc-{version}00"):
+            shell.write(
+                f"bin/{name}", f'#!/bin/sh\nexec {shutil.which("cc")} -DVERSION={version} "$@"\n'
+            )
+            os.utime(shell.folder / "bin" / name, (version, version))
+        shell.run("sh", "-c", build)
+        assert subprocess.run([shell.folder / "a.out"]).returncode == version

@@ -3,18 +3,20 @@
 A build folder remembers their paths, so they are kept in the cache, and work without a governor.
 """
 
+import functools
 import os
 import re
 import shlex
 import shutil
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from lce_build.build.drivers.tool_wrappers import TOOL_WRAPPERS
 from lce_build.governor import control, wrapped
 from lce_build.system.cache import cache_folder, fill_once
-from lce_build.system.files import fingerprint
+from lce_build.system.files import fingerprint, sha256_of
 
 _COMPILER_VARIABLES = ("CC", "CXX", "FC", "CUDACXX", "RUSTC")
 _COMPILER = r"([\w.]+-){0,4}(cc|c\+\+|gcc|g\+\+|gfortran|clang|clang\+\+|flang)(-[\d.]+)?"
@@ -64,10 +66,12 @@ def with_wrappers(environment: Mapping[str, str]) -> dict[str, str]:
         # One that is given by name is found on the PATH, and CMake's has a launcher.
         value = environment.get(variable, "")
         first, *rest = [value] if shutil.which(value) else value.split(maxsplit=1) or [""]
-        if Path(first).is_absolute() and (program := shutil.which(first)):
+        is_batch_file = first.lower().endswith((".bat", ".cmd"))  # Its wrapper would be an .exe.
+        if Path(first).is_absolute() and not is_batch_file and (program := shutil.which(first)):
             wrapper = str(wrap(Path(program)))
             if " " not in wrapper or " " in first:  # Make would split it.
                 changed[variable] = " ".join([wrapper, *rest])
+    _follow_upgrades()
     return {**environment, **changed}
 
 
@@ -90,24 +94,36 @@ def wrap(compiler: Path) -> Path:
     return _folder_of([compiler]) / compiler.name
 
 
-def _folder_of(programs: list[Path]) -> Path:
-    recipe = (
-        [_WINDOWS, *control.windows_launcher()]
-        if sys.platform == "win32"
-        else [_INTERPRETER, _FIND_PROGRAM, _SHELL, *TOOL_WRAPPERS.values()]
-    )
+def _follow_upgrades() -> None:
+    """Writes each wrapper again whose program has changed. A build folder may still name any."""
+    for record in cache_folder("wrappers").glob(f"{_recipe()}-*/*{wrapped.SUFFIX}"):
+        with suppress(FileNotFoundError):
+            program = Path(os.fsdecode(record.read_bytes()))
+            if record.with_suffix("").stat().st_mtime_ns != program.stat().st_mtime_ns:
+                _write(record.parent, program)
 
+
+def _recipe() -> str:
+    if sys.platform == "win32":
+        return fingerprint(_WINDOWS, *control.windows_launcher())
+    return fingerprint(_INTERPRETER, _FIND_PROGRAM, _SHELL, *TOOL_WRAPPERS.values())
+
+
+def _folder_of(programs: list[Path]) -> Path:
     def fill(folder: Path) -> None:
         for program in programs:
             _write(folder, program)
             (folder / (program.name + wrapped.SUFFIX)).write_bytes(os.fsencode(program))
 
     # Build folders remember these paths, and use them without lce-build too.
-    folder = cache_folder("wrappers") / fingerprint(*recipe, wrapped.SUFFIX, *programs)
+    folder = cache_folder("wrappers") / f"{_recipe()}-{fingerprint(*programs)}"
     return fill_once(folder, fill, prunable=False)
 
 
 def _write(folder: Path, program: Path) -> None:
+    """Writes a wrapper that has its program's date and digest, by which ccache knows a compiler."""
+    modified = program.stat().st_mtime_ns
+    identity = f"# It stands for {_digest(program.resolve(), modified)}.\n"
     if sys.platform == "win32":
         # Ninja and Python start only a true .exe, so it is made as pip makes a console script.
         from distlib.scripts import ScriptMaker, enquote_executable  # type: ignore[import-untyped]
@@ -115,11 +131,17 @@ def _write(folder: Path, program: Path) -> None:
         python, *options, launcher = control.windows_launcher()
         maker = ScriptMaker(None, str(folder))
         maker.variants, maker.executable = {""}, enquote_executable(python)
-        script = _WINDOWS.format(launcher=launcher, program=str(program))
+        script = _WINDOWS.format(launcher=launcher, program=str(program)) + identity
         maker.script_template = script.replace("%", "%%")
         maker.make(f"{program.stem} = unused:unused", {"interpreter_args": options})
     else:
         script = TOOL_WRAPPERS.get(program.name, _SHELL)
         find_program = _FIND_PROGRAM.format(program=shlex.quote(str(program)))
         text = script.format(shell=_INTERPRETER, find_program=find_program)
-        control.write_script(folder / program.name, text)
+        control.write_script(folder / program.name, text + identity)
+    os.utime(folder / program.name, ns=(modified, modified))
+
+
+@functools.cache
+def _digest(program: Path, modified: int) -> str:
+    return sha256_of(program) if os.access(program, os.R_OK) else str(modified)
