@@ -120,10 +120,12 @@ def test_using_an_entry_again_keeps_it():
     assert (folder / "file").exists()
 
 
-def test_what_has_no_record_of_use_stays(cache):
+def test_what_has_no_record_of_use_stays(cache, tmp_path_factory):
     record_of(entry("tools", "zig", idle_days=400)).unlink()
     (cache_folder("history") / "cmake.json").touch()
-    wrap(Path(sys.executable))  # A build folder may name it.
+    (compiler := tmp_path_factory.mktemp("prefix") / "bin" / "cc.exe").parent.mkdir()
+    compiler.touch()
+    wrap(compiler)  # A build folder may name it.
     before = set(cache.glob("*/**/*"))
     for path in before:
         age(path, 400)

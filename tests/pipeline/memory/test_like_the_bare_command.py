@@ -282,19 +282,41 @@ def test_the_builders_of_wheels_stay_parallel(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("check", ["mtime", "content"])
-def test_ccache_notices_a_new_compiler_behind_a_remembered_wrapper(require, shell, check):
-    require(shutil.which("ccache"), "ccache")
+@pytest.mark.parametrize(("check", "is_posing"), [("mtime", True), ("content", False)])
+def test_ccache_notices_a_new_compiler_behind_an_old_wrapper(require, shell, check, is_posing):
+    require(ccache := shutil.which("ccache"), "ccache")
+    (links := shell.folder / "links").mkdir()
+    if is_posing:
+        (links / "gcc").symlink_to(ccache)
     shell.environment |= {"CCACHE_DIR": str(shell.folder / "ccache"), "CCACHE_COMPILERCHECK": check}
-    shell.environment["PATH"] = f"{shell.folder / 'bin'}:{os.environ['PATH']}"
+    shell.environment["PATH"] = f"{links}:{shell.folder / 'bin'}:{os.environ['PATH']}"
     shell.write("main.c", "int main(void) { return VERSION; }\n")
     # As CMake does, it keeps the path that it first found.
     build = '[ -e cc ] || command -v gcc > cc; ccache "$(cat cc)" -c main.c && cc main.o'
-    for version in (1, 2):
+    for version in (1, 22):
         for name in ("gcc", f"gcc-{version}00"):
             shell.write(
                 f"bin/{name}", f'#!/bin/sh\nexec {shutil.which("cc")} -DVERSION={version} "$@"\n'
             )
-            os.utime(shell.folder / "bin" / name, (version, version))
+            os.utime(shell.folder / "bin" / name, (1, 1))  # As in Nix's store.
         shell.run("sh", "-c", build)
         assert subprocess.run([shell.folder / "a.out"]).returncode == version
+
+
+@pytest.mark.slow
+def test_a_toolchains_other_parts_are_found_from_its_compiler(shell):
+    for prefix, compiler in (("arm", "arm-none-eabi-gcc"), ("cuda", "nvcc")):
+        (shell.folder / prefix).mkdir()
+        shell.write(f"{prefix}/bin/{compiler}", "#!/bin/sh\n")
+        shell.write(f"{prefix}/include/own.h", f"{prefix} header\n")
+    shell.write("arm/bin/arm-none-eabi-ar", "#!/bin/sh\necho arm archiver\n")
+    script = '"${CC%gcc}ar"; cat "${CC%/*/*}/include/own.h" "$(dirname "$(which nvcc)")"/../*/own.h'
+    variables = {
+        "CC": str(shell.folder / "arm/bin/arm-none-eabi-gcc"),
+        "PATH": f"{shell.folder / 'cuda/bin'}:{os.environ['PATH']}",
+    }
+    assert "arm archiver\narm header\ncuda header\n" in shell.run("sh", "-c", script, **variables)
+
+    shutil.rmtree(shell.folder / "arm")
+    shell.write("arm", "A compiler that is gone troubles no later run.")
+    shell.run("true")
