@@ -14,13 +14,13 @@ from pathlib import Path
 
 from lce_build.checkpoint.accesses import Unsavable
 from lce_build.checkpoint.compiler_report import Report, read_report
-from lce_build.checkpoint.evidence import Evidence
-from lce_build.checkpoint.moves import HOLDS_A_PATH, forbidden_text
+from lce_build.checkpoint.evidence import Evidence, file_contains
+from lce_build.checkpoint.moves import HOLDS_A_PATH, forbidden_text, holds_an_old_folder
 from lce_build.checkpoint.paths import PortablePaths
 from lce_build.checkpoint.premises import FILE_HAS_CHANGED, Premises
 from lce_build.checkpoint.staged_job import StagedJob
 from lce_build.checkpoint.store import Checkpoint, Member, Result
-from lce_build.checkpoint.variables import only_guides_searches
+from lce_build.checkpoint.variables import only_guides_searches, secrets_in
 from lce_build.governor.governor import Printed
 from lce_build.system.files import write_atomically
 
@@ -81,12 +81,17 @@ class JobResults:
         if (inputs := premises.unchanged_inputs(self._evidence, job.paths)) is None:
             raise Unsavable(FILE_HAS_CHANGED)
         earlier = PortablePaths(premises.folders)
+        objects = (outputs[path] for path in outputs.keys() - {job.depfile})
+        files = [self._checkpoint.path_of(member.object) for member in objects]
+        # A program may look for its libraries there, even if a tool made the folder's name up.
+        if not {"-c", "/c"} & {*job.command.words} and holds_an_old_folder(
+            files, earlier, job.paths
+        ):
+            raise Unsavable("they link, and hold the path of a folder that has moved")
         if not (changed or premises.report or job.paths.moves_since(earlier)):
             return Candidate(premises, outputs, inputs, needs_report=False)
         if not job.plain:
             raise Unsavable(f"a folder has moved, and {job.why_not_plain}")
-        objects = (outputs[path] for path in outputs.keys() - {job.depfile})
-        files = [self._checkpoint.path_of(member.object) for member in objects]
         forbidden = forbidden_text(job.plain.options, earlier, job.paths, files)
         return Candidate(premises, outputs, inputs, needs_report=True, forbidden=forbidden)
 
@@ -143,6 +148,12 @@ class JobResults:
                 if file.read(4) == b"CPCH" and not job.added_flags:
                     raise Unsavable(f"Clang has put the dates of its sources in {path.name}")
             outputs[name] = path
+        if secrets := secrets_in(tuple(job.command.environment.items())):
+            texts = [*printed, os.fsencode("\0".join([*inputs, *outputs]))]
+            if any(map(secrets.search, texts)) or any(
+                file_contains(each, secrets) for each in written
+            ):
+                raise Unsavable("it prints or writes the value of a variable that may be a secret")
         members = {
             name: Member(self._checkpoint.add_file(path), mode=path.stat().st_mode & 0o777)
             for name, path in outputs.items()

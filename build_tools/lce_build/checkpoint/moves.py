@@ -44,6 +44,12 @@ def forbidden_text(
     return b"|".join(forbidden)
 
 
+def holds_an_old_folder(files: Iterable[Path], earlier: PortablePaths, paths: JobPaths) -> bool:
+    """Tells whether any file has the earlier path of a root that is elsewhere now."""
+    gone = [folder for name, folder in earlier.folders.items() if paths.folders.get(name) != folder]
+    return bool(gone) and any(file_contains(file, re.compile(_pattern_for(gone))) for file in files)
+
+
 def _mapped(folder: str, maps: Iterable[tuple[str, ...]]) -> list[tuple[str, str]]:
     """Lists what each map that applies makes of a folder, as compilers differ on which wins."""
     path = folder.replace(os.sep, "/") + "/"

@@ -7,6 +7,7 @@ import functools
 import os
 import re
 import shutil
+import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,9 +31,10 @@ _PROGRAMS = {
 _SOURCES = (".c", ".cc", ".cpp", ".cxx", ".c++", ".m", ".mm")
 # These change a command, or add an output, behind its back.
 _HIDDEN_OPTIONS = re.compile(
-    r"CCC_\w+|CCACHE_(COMPILER|CC|PREFIX\w*)|(SUNPRO_)?DEPENDENCIES\w*|CC_(PRINT|LOG)_\w+"
+    r"CCC_\w+|(SUNPRO_)?DEPENDENCIES\w*|CC_(PRINT|LOG)_\w+"
     r"|GCC_COMPARE_DEBUG|LD_(PRELOAD|AUDIT)|DYLD_INSERT_LIBRARIES"
 )
+_CCACHE_RUNS_MORE = re.compile(r"(?m)^\(.*?\) (compiler|path|prefix_command\w*) = \S")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=.*", re.DOTALL)
 
 
@@ -83,6 +85,9 @@ def plain_compile(job: JobCommand) -> PlainCompile:
         end += 1  # Its subcommand.
     if hidden := next(filter(_HIDDEN_OPTIONS.fullmatch, environment), None):
         raise Unsavable(f"its compiler does not report what {hidden} does")
+    for kind, file in zip(kinds, programs, strict=True):
+        if kind == "cache":
+            _check_ccache(os.path.realpath(file), job.cwd, tuple(environment.items()))
     is_msvc = kinds[-1] == "cl" or _name_of(programs[-1]) == "clang-cl"
     is_msvc |= "--driver-mode=cl" in job.words
     added = " ".join(environment.get(name, "") for name in ("CL", "_CL_") if is_msvc).split()
@@ -102,6 +107,21 @@ def plain_compile(job: JobCommand) -> PlainCompile:
         launchers=tuple(kinds[:-1]),
         header_list=header_list,
     )
+
+
+def _check_ccache(file: str, cwd: Path, environment: tuple[tuple[str, str], ...]) -> None:
+    """Raises Unsavable if ccache is set to run any program but the compiler that it is given."""
+    if _name_of(file) == "ccache" and (
+        found := _CCACHE_RUNS_MORE.search(_ccache_settings(file, cwd, environment))
+    ):
+        raise Unsavable(f"ccache has a {found[1]} setting, so it may run another program")
+
+
+@functools.lru_cache(maxsize=256)
+def _ccache_settings(file: str, cwd: Path, environment: tuple[tuple[str, str], ...]) -> str:
+    command = [file, "--show-config"]
+    done = subprocess.run(command, cwd=cwd, env=dict(environment), capture_output=True, check=False)
+    return os.fsdecode(done.stdout)
 
 
 def _programs_behind(word: str, cwd: Path, search_path: str) -> Iterator[tuple[str, str]]:

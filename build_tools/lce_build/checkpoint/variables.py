@@ -40,6 +40,7 @@ _SEARCH = re.compile(
     # Windows and Wine set these for each machine, and installers' mirrors may differ too.
     r"|(NUMBER_OF_)?PROCESSOR\w+|(CLIENT|SESSION)NAME|WINE\w+|CONDA_CHANNEL_ALIAS|PIP_\w+"
 )
+_SHORTEST_SECRET = 8
 _SCRYPT_COST = {"n": 1 << 13, "r": 8, "p": 4, "dklen": 16}
 
 
@@ -71,10 +72,26 @@ def digests_of(
     return {name: _digest(name, paths.portable(counted[name]), salt) for name in sorted(counted)}
 
 
+@functools.lru_cache(maxsize=64)
+def secrets_in(environment: tuple[tuple[str, str], ...]) -> re.Pattern[bytes] | None:
+    """Returns a pattern for the values that may be secrets, if there are any. A path is none."""
+    values = [
+        re.escape(os.fsencode(value))
+        for name, value in environment
+        if len(value) >= _SHORTEST_SECRET and _may_be_secret(name, value)
+        if not (os.path.isabs(value) and os.path.lexists(value))  # noqa: PTH117
+    ]
+    return re.compile(b"|".join(values)) if values else None
+
+
+def _may_be_secret(name: str, value: str) -> bool:
+    return bool(re.fullmatch(_SECRET, name)) or "***" in printable(f"{name}={value}")
+
+
 @functools.lru_cache(maxsize=1 << 12)
 def _digest(name: str, value: str, salt: str) -> str:
     """Digests a variable. What may be a secret is hashed as a password is, to be slow to guess."""
-    content = os.fsencode(text := f"{name}={value}")
-    if re.fullmatch(_SECRET, name) or "***" in printable(text):
+    content = os.fsencode(f"{name}={value}")
+    if _may_be_secret(name, value):
         return hashlib.scrypt(content, salt=salt.encode(), **_SCRYPT_COST).hex()
     return hashlib.blake2b(content, key=salt.encode(), digest_size=8).hexdigest()

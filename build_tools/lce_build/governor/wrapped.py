@@ -13,7 +13,7 @@ PROGRAMS, RECORDS = "bin", ".lce-build-records"
 
 
 def write_record(file: Path, stamp: str, programs: Sequence[Path]) -> None:
-    write_atomically(file, b"\0".join(map(os.fsencode, [stamp, *programs])))
+    write_atomically(file, os.fsencode("\0".join([stamp, *map(str, programs)])))
 
 
 def read_record(file: Path) -> tuple[str, list[Path]]:

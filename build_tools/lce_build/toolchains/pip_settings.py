@@ -9,6 +9,7 @@ from urllib.parse import unquote, urlsplit
 
 from lce_build.system.files import sha256_of
 
+_INCLUDED = re.compile(r"(?m)^[^\w\n#]*?(?:-[cr]|--constraint|--requirement)[ =]*([^\s\0]+)")
 _WITH_PATHS = ("PIP_CONSTRAINT", "PIP_BUILD_CONSTRAINT", "PIP_FIND_LINKS")
 _INDEXES = ("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL")
 # These are meant for the target's compilers and Python, and pip runs in this machine's.
@@ -62,9 +63,11 @@ class PipSettings:
         """Lists the files of constraints, and the folders of wheels, with a slash at their end."""
         words = " ".join(self.environment().get(name, "") for name in _WITH_PATHS).split()
         paths = filter(None, (word if "://" not in word else path_of_url(word) for word in words))
-        return [
-            f"{path}/" if path.is_dir() else str(path) for path in map(self.folder.joinpath, paths)
-        ]
+        found = [*map(self.folder.joinpath, paths)]
+        for path in found:  # It grows by the files that each includes.
+            names = _INCLUDED.findall(os.fsdecode(path.read_bytes())) if path.is_file() else []
+            found += {Path(os.path.normpath(path.parent / name)) for name in names} - {*found}
+        return [f"{path}/" if path.is_dir() else str(path) for path in found]
 
     def _located(self, word: str) -> str:
         # As a URL, since pip splits the list at spaces.

@@ -62,9 +62,12 @@ def outside_inputs(toolchain: Toolchain) -> dict[str, str]:
     def is_ours(name: str) -> bool:
         return name in above or name.startswith(prefixes)
 
-    note_inputs(restored_inputs(control), toolchain)
-    noted = os.fsdecode((toolchain.work / _NOTED).read_bytes()).split("\0")[:-1]
-    untraced = (_beyond(scratch, name) for name in noted)
+    (file := toolchain.work / _NOTED).touch()
+    noted = os.fsdecode(file.read_bytes()).split("\0")[:-1]
+    for name in noted:
+        if not name.endswith("/") and not is_ours(_beyond(scratch, name)) and Path(name).is_dir():
+            raise Unsavable(f"pip builds a requirement from the folder {name}, which is not traced")
+    untraced = (_beyond(scratch, name) for name in [*noted, *restored_inputs(control)])
     inputs = {name: evidence.state(name) for name in untraced if not is_ours(name)}
     for report in sorted((toolchain.work / TRACES).iterdir()):
         trace = take_trace(report)

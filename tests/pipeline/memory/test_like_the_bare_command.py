@@ -320,3 +320,15 @@ def test_a_toolchains_other_parts_are_found_from_its_compiler(shell):
     shutil.rmtree(shell.folder / "arm")
     shell.write("arm", "A compiler that is gone troubles no later run.")
     shell.run("true")
+
+
+@pytest.mark.slow
+def test_ccache_notices_a_compiler_that_the_build_puts_behind_the_wrappers(require, shell):
+    require(shutil.which("ccache"), "ccache")
+    shell.write("main.c", "int main(void) { return VERSION; }\n")
+    for version in (1, 22):
+        compiler = f'#!/bin/sh\nexec {shutil.which("cc")} -DVERSION={version} "$@"\n'
+        shell.write(f"{version}/gcc", compiler)
+        build = f'PATH="${{PATH%%:*}}:$PWD/{version}:${{PATH#*:}}"; ccache gcc -c main.c; cc main.o'
+        shell.run("sh", "-c", build, CCACHE_DIR=str(shell.folder / "ccache"))
+        assert subprocess.run([shell.folder / "a.out"]).returncode == version

@@ -11,6 +11,7 @@ import pytest
 from lce_build.checkpoint import compiler_options
 from lce_build.checkpoint.accesses import Unsavable
 from lce_build.checkpoint.plain_compiles import plain_compile
+from lce_build.checkpoint.store import Checkpoint
 from lce_build.governor.commands import read_command
 from tests.pipeline.memory.projects import ROOT
 
@@ -134,3 +135,33 @@ def test_what_cmake_and_setuptools_give_msvc_is_known():
     line += "-std:c++17 /showIncludes /Yuall.h /Fpall.pch /FIall.h /Foa.obj /Fda\\ /FS -c"
     options = compiler_options.read(line.split(), is_msvc=True)
     assert (options.precompiled_header, options.makes_that_header) == ("all.pch", False)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("trace", ["1", "0"])
+def test_a_program_that_ccaches_own_settings_run_is_not_overlooked(require, stage, tmp_path, trace):
+    require(shutil.which("ccache"), "ccache")
+    (prefix := tmp_path / "prefix").write_text('#!/bin/sh\nexec "$@" $BUILD_MODE\n')
+    prefix.chmod(0o755)
+    (tmp_path / "ccache.conf").write_text(f"prefix_command = {prefix}\nrecache = true\n")
+    variables = {"CCACHE_CONFIGPATH": f"{tmp_path}/ccache.conf", "CCACHE_DIR": f"{tmp_path}/ccache"}
+    for mode in ("-O0", "-O2"):
+        command, source = "ccache cc -c a.c -o a.o", "int a(int b) { return b * 3; }"
+        stage("one", command, source, BUILD_MODE=mode, LCE_BUILD_TRACE=trace, **variables)
+
+
+@pytest.mark.slow
+def test_a_link_that_holds_a_temporary_folder_runs_again(stage):
+    link = 'cc a.c -o "$d/a" -Wl,-rpath -Wl,"$d"'
+    for _ in range(2):
+        said = stage("one", f'd=$(mktemp -d); {link} && grep -q "$d" "$d/a"', "int main() {}")
+    assert "they link, and hold the path of a folder that has moved" in said
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["char* a = VALUE;", "#pragma message VALUE"])
+def test_a_job_that_gives_a_secret_away_is_not_saved(stage, tmp_path, source):
+    command = r"cc -DVALUE=\"$LICENSE_KEY\" -c a.c -o a.o"
+    said = stage("one", command, source, LICENSE_KEY="correct-horse")
+    assert "a variable that may be a secret" in said
+    assert Checkpoint(tmp_path / "saved", "a command").results == {}

@@ -124,6 +124,18 @@ def test_a_finished_wheel_is_not_taken_once_a_linked_header_has_changed(example,
     assert b"word two" in zipfile.ZipFile(wheel).read("adder.abi3.so")
 
 
+@pytest.mark.extended
+def test_a_wheel_is_not_kept_if_a_build_requirement_is_a_folder(example, tmp_path):
+    package, tool = example("setuptools"), tmp_path / "tool"
+    tool.mkdir()
+    (tool / "pyproject.toml").write_text('[project]\nname = "tool"\nversion = "1"\n')
+    settings = package.root / "pyproject.toml"
+    required = f'["setuptools", "tool @ {tool.as_uri()}"]'
+    settings.write_text(settings.read_text().replace('["setuptools"]', required))
+    for result in package.build(f"--checkpoint={tmp_path / 'saved'}").values():
+        assert f"builds a requirement from the folder {tool}" in " ".join(result["notes"])
+
+
 MEET = """\
 case "$*" in *" -c "*)
   mkdir -p started; touch started/$$; tries=0

@@ -12,6 +12,7 @@ from lce_build.config.cibuildwheel_options import Options
 from lce_build.config.placeholders import in_command
 from lce_build.config.wheel_settings import WheelSettings
 from lce_build.system.errors import BuildError, UsageError
+from lce_build.toolchains.pip_settings import PipSettings
 from lce_build.verify import project_tests
 from lce_build.wheels import shell_variables
 
@@ -153,3 +154,12 @@ def test_no_exported_variable_is_dropped_in_silence(monkeypatch):
     assert shell_variables.overriding(["CC"]).keys() == {"CFLAGS", "CC"}
     used, dropped = shell_variables.warnings(["CC"])
     assert "with this shell's CFLAGS." in used and "without this shell's CPATH," in dropped
+
+
+def test_the_files_that_constraints_include_count_as_inputs(tmp_path):
+    (tmp_path / "more").mkdir()
+    (tmp_path / "pins.txt").write_text("\ufeff-c more/a.txt\r\n# -c no.txt\r\n", "utf-8")
+    (tmp_path / "more/a.txt").write_text("six<2\n--requirement=../pins.txt\n-r b.txt\n")
+    paths = PipSettings({"PIP_CONSTRAINT": "pins.txt"}, tmp_path).local_paths
+    own = {path for path in map(Path, paths) if path.is_relative_to(tmp_path)}
+    assert own == {tmp_path / name for name in ("pins.txt", "more/a.txt", "more/b.txt")}

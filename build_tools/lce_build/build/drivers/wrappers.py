@@ -15,10 +15,11 @@ from lce_build.system.cache import cache_folder
 _COMPILER_VARIABLES = ("CC", "CXX", "FC", "CUDACXX", "RUSTC")
 _COMPILER = r"([\w.]+-){0,4}(cc|c\+\+|gcc|g\+\+|gfortran|clang|clang\+\+|flang)(-[\d.]+)?"
 _COMPILER += r"|nvcc|hipcc|icx|icpx|rustc"
+# Wrapped, ccache finds the compiler itself on the PATH, and not its wrapper.
 _WRAPPED = re.compile(
     rf"(?i)({_COMPILER}|cl|clang-cl)\.exe"
     if sys.platform == "win32"
-    else "|".join([_COMPILER, *TOOL_WRAPPERS])
+    else "|".join([_COMPILER, "ccache", *TOOL_WRAPPERS])
 )
 
 # Builds find these compilers' headers and libraries by where the program is on the PATH.
