@@ -147,7 +147,8 @@ class StagedRun(Observer):
             if known and not saved and known.seconds > self._stage.seconds_left:
                 scheduler.remove(job)
                 self._deferred.append(client)
-        if scheduler.running or scheduler.waiting or governor.overhead.busy:
+        is_looking_up = self._tasks.pending > (1 if self._saving else 0)
+        if scheduler.running or scheduler.waiting or governor.overhead.busy or is_looking_up:
             self._last_active = now
         elif self._deferred and now - self._last_active > _STALL_SECONDS:
             self._break_stall(governor)
