@@ -148,7 +148,7 @@ class JobResults:
                 if file.read(4) == b"CPCH" and not job.added_flags:
                     raise Unsavable(f"Clang has put the dates of its sources in {path.name}")
             outputs[name] = path
-        if secrets := secrets_in(tuple(job.command.environment.items())):
+        if secrets := secrets_in(tuple(job.command.environment.items()), str(job.command.cwd)):
             texts = [*printed, os.fsencode("\0".join([*inputs, *outputs]))]
             if any(map(secrets.search, texts)) or any(
                 file_contains(each, secrets) for each in written

@@ -40,7 +40,8 @@ _SEARCH = re.compile(
     # Windows and Wine set these for each machine, and installers' mirrors may differ too.
     r"|(NUMBER_OF_)?PROCESSOR\w+|(CLIENT|SESSION)NAME|WINE\w+|CONDA_CHANNEL_ALIAS|PIP_\w+"
 )
-_SHORTEST_SECRET = 8
+# A short value, or a word such as a test database's password, is in too many files by chance.
+_COMMONPLACE = re.compile(r".{0,7}|[a-z]{8,15}")
 _SCRYPT_COST = {"n": 1 << 13, "r": 8, "p": 4, "dklen": 16}
 
 
@@ -73,17 +74,21 @@ def digests_of(
 
 
 @functools.lru_cache(maxsize=64)
-def secrets_in(environment: tuple[tuple[str, str], ...]) -> re.Pattern[bytes] | None:
-    """Returns a pattern for the values that may be secrets, if there are any. A path is none."""
+def secrets_in(environment: tuple[tuple[str, str], ...], folder: str) -> re.Pattern[bytes] | None:
+    """Returns a pattern for the values that may be secrets, if there are any.
+
+    A path is none, nor is a part of the name of the job's `folder`.
+    """
     values = [
         re.escape(os.fsencode(value))
         for name, value in environment
-        if len(value) >= _SHORTEST_SECRET and _may_be_secret(name, value)
+        if _may_be_secret(name, value) and not _COMMONPLACE.fullmatch(value) and value not in folder
         if not (os.path.isabs(value) and os.path.lexists(value))  # noqa: PTH117
     ]
     return re.compile(b"|".join(values)) if values else None
 
 
+@functools.lru_cache(maxsize=1 << 12)
 def _may_be_secret(name: str, value: str) -> bool:
     return bool(re.fullmatch(_SECRET, name)) or "***" in printable(f"{name}={value}")
 

@@ -165,3 +165,11 @@ def test_a_job_that_gives_a_secret_away_is_not_saved(stage, tmp_path, source):
     said = stage("one", command, source, LICENSE_KEY="correct-horse")
     assert "a variable that may be a secret" in said
     assert Checkpoint(tmp_path / "saved", "a command").results == {}
+
+
+@pytest.mark.slow
+def test_a_password_that_is_a_word_or_the_projects_name_costs_no_work(stage):
+    command, source = 'cc -c "$PWD/a.c" -o a.o', "int postgres;"
+    for _ in range(2):
+        said = stage("my-project", command, source, DB_PASSWORD="postgres", CACHE_KEY="my-project")
+    assert "took 1 finished jobs" in said
