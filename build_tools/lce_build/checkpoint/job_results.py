@@ -148,12 +148,12 @@ class JobResults:
                 if file.read(4) == b"CPCH" and not job.added_flags:
                     raise Unsavable(f"Clang has put the dates of its sources in {path.name}")
             outputs[name] = path
-        if secrets := secrets_in(tuple(job.command.environment.items()), str(job.command.cwd)):
-            texts = [*printed, os.fsencode("\0".join([*inputs, *outputs]))]
-            if any(map(secrets.search, texts)) or any(
-                file_contains(each, secrets) for each in written
-            ):
-                raise Unsavable("it prints or writes the value of a variable that may be a secret")
+        secrets = secrets_in(job.command.environment, [str(job.command.cwd), *inputs])
+        if secrets and (
+            any(map(secrets.search, printed))
+            or any(file_contains(path, secrets) for path in written)
+        ):
+            raise Unsavable("it prints or writes the value of a variable that may be a secret")
         members = {
             name: Member(self._checkpoint.add_file(path), mode=path.stat().st_mode & 0o777)
             for name, path in outputs.items()

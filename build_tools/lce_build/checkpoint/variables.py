@@ -73,17 +73,16 @@ def digests_of(
     return {name: _digest(name, paths.portable(counted[name]), salt) for name in sorted(counted)}
 
 
-@functools.lru_cache(maxsize=64)
-def secrets_in(environment: tuple[tuple[str, str], ...], folder: str) -> re.Pattern[bytes] | None:
+def secrets_in(environment: Mapping[str, str], files: Iterable[str]) -> re.Pattern[bytes] | None:
     """Returns a pattern for the values that may be secrets, if there are any.
 
-    A path is none, nor is a part of the name of the job's `folder`.
+    What is in the path of one of the job's `files`, such as the project's name, is no secret.
     """
+    paths = "\0".join(files)
     values = [
         re.escape(os.fsencode(value))
-        for name, value in environment
-        if _may_be_secret(name, value) and not _COMMONPLACE.fullmatch(value) and value not in folder
-        if not (os.path.isabs(value) and os.path.lexists(value))  # noqa: PTH117
+        for name, value in environment.items()
+        if _may_be_secret(name, value) and not _COMMONPLACE.fullmatch(value) and value not in paths
     ]
     return re.compile(b"|".join(values)) if values else None
 
