@@ -186,11 +186,11 @@ class GovernedBuild:
         if record.attempts:
             self._history.ungoverned_bytes = 0
             done = sum(attempt.ending == "finished" for attempt in record.attempts)
-            repeated = len(record.attempts) - len({attempt.output for attempt in record.attempts})
             peak = max((total for _, total, _ in record.samples), default=0)
             say(
-                f"lce-build: finished {done} jobs in {record.seconds:.1f} s, with {repeated} "
-                f"repeated; peak {format_size(peak)} of {format_size(record.budget_bytes)}"
+                f"lce-build: finished {done} jobs in {record.seconds:.1f} s, "
+                f"with {record.repeated} repeated; "
+                f"peak {format_size(peak)} of {format_size(record.budget_bytes)}"
             )
         try:
             if record.attempts or self._history.has_other_measurements:

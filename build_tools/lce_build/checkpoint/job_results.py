@@ -15,7 +15,7 @@ from pathlib import Path
 from lce_build.checkpoint.accesses import Unsavable
 from lce_build.checkpoint.compiler_report import Report, read_report
 from lce_build.checkpoint.evidence import Evidence, file_contains
-from lce_build.checkpoint.moves import HOLDS_A_PATH, forbidden_text, holds_an_old_folder
+from lce_build.checkpoint.moves import HOLDS_A_PATH, forbidden_text, holds_a_folder
 from lce_build.checkpoint.paths import PortablePaths
 from lce_build.checkpoint.premises import FILE_HAS_CHANGED, Premises
 from lce_build.checkpoint.staged_job import StagedJob
@@ -84,9 +84,8 @@ class JobResults:
         objects = (outputs[path] for path in outputs.keys() - {job.depfile})
         files = [self._checkpoint.path_of(member.object) for member in objects]
         # A program may look for its libraries there, even if a tool made the folder's name up.
-        if not {"-c", "/c"} & {*job.command.words} and holds_an_old_folder(
-            files, earlier, job.paths
-        ):
+        gone = [old for name, old in earlier.folders.items() if job.paths.folders.get(name) != old]
+        if not job.command.only_compiles and holds_a_folder(files, gone):
             raise Unsavable("they link, and hold the path of a folder that has moved")
         if not (changed or premises.report or job.paths.moves_since(earlier)):
             return Candidate(premises, outputs, inputs, needs_report=False)

@@ -38,16 +38,15 @@ def forbidden_text(
         if not kinds & {"file", "macro"}:
             forbidden.append(_NAMES_ITS_FILE)
     # Some compilers record a folder unasked.
-    old_paths = re.compile(_pattern_for(before for before, _ in moves))
-    if any(file_contains(file, old_paths) for file in objects):
+    if holds_a_folder(objects, [before for before, _ in moves]):
         raise Unsavable(HOLDS_A_PATH)
     return b"|".join(forbidden)
 
 
-def holds_an_old_folder(files: Iterable[Path], earlier: PortablePaths, paths: JobPaths) -> bool:
-    """Tells whether any file has the earlier path of a root that is elsewhere now."""
-    gone = [folder for name, folder in earlier.folders.items() if paths.folders.get(name) != folder]
-    return bool(gone) and any(file_contains(file, re.compile(_pattern_for(gone))) for file in files)
+def holds_a_folder(files: Iterable[Path], folders: list[str]) -> bool:
+    """Tells whether any of the files has the path of any of the folders."""
+    pattern = re.compile(_pattern_for(folders))
+    return bool(folders) and any(file_contains(file, pattern) for file in files)
 
 
 def _mapped(folder: str, maps: Iterable[tuple[str, ...]]) -> list[tuple[str, str]]:

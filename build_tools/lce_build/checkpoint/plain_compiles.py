@@ -63,7 +63,7 @@ def uses_a_server(job: JobCommand) -> bool:
 
 def plain_compile(job: JobCommand) -> PlainCompile:
     """Reads a job's command. Raises Unsavable, with the reason, unless it is a plain compile."""
-    is_compile = job.output and ("-c" in job.words or "/c" in job.words)
+    is_compile = job.output and job.only_compiles
     if not is_compile or not job.source or job.source.suffix.lower() not in _SOURCES:
         raise Unsavable("it is no compile of C or C++")
     start, header_list = 0, ""
@@ -85,9 +85,11 @@ def plain_compile(job: JobCommand) -> PlainCompile:
         end += 1  # Its subcommand.
     if hidden := next(filter(_HIDDEN_OPTIONS.fullmatch, environment), None):
         raise Unsavable(f"its compiler does not report what {hidden} does")
-    for kind, file in zip(kinds, programs, strict=True):
-        if kind == "cache":
-            _check_ccache(os.path.realpath(file), job.cwd, tuple(environment.items()))
+    for file in map(os.path.realpath, programs):
+        if _name_of(file) == "ccache" and (
+            doubt := _doubt_about_ccache(file, job.cwd, tuple(environment.items()))
+        ):
+            raise Unsavable(f"ccache {doubt}, so it may run another program")
     is_msvc = kinds[-1] == "cl" or _name_of(programs[-1]) == "clang-cl"
     is_msvc |= "--driver-mode=cl" in job.words
     added = " ".join(environment.get(name, "") for name in ("CL", "_CL_") if is_msvc).split()
@@ -109,19 +111,15 @@ def plain_compile(job: JobCommand) -> PlainCompile:
     )
 
 
-def _check_ccache(file: str, cwd: Path, environment: tuple[tuple[str, str], ...]) -> None:
-    """Raises Unsavable if ccache is set to run any program but the compiler that it is given."""
-    if _name_of(file) == "ccache" and (
-        found := _CCACHE_RUNS_MORE.search(_ccache_settings(file, cwd, environment))
-    ):
-        raise Unsavable(f"ccache has a {found[1]} setting, so it may run another program")
-
-
 @functools.lru_cache(maxsize=256)
-def _ccache_settings(file: str, cwd: Path, environment: tuple[tuple[str, str], ...]) -> str:
+def _doubt_about_ccache(file: str, cwd: Path, environment: tuple[tuple[str, str], ...]) -> str:
+    """Returns why ccache may run more than the compiler that it is given, or nothing."""
     command = [file, "--show-config"]
     done = subprocess.run(command, cwd=cwd, env=dict(environment), capture_output=True, check=False)
-    return os.fsdecode(done.stdout)
+    if done.returncode:
+        return "does not show its settings"
+    found = _CCACHE_RUNS_MORE.search(os.fsdecode(done.stdout))
+    return f"has a {found[1]} setting" if found else ""
 
 
 def _programs_behind(word: str, cwd: Path, search_path: str) -> Iterator[tuple[str, str]]:

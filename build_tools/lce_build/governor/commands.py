@@ -61,6 +61,10 @@ class JobCommand:
         return "compile" if self.source else "link"
 
     @property
+    def only_compiles(self) -> bool:
+        return "-c" in self.words or "/c" in self.words
+
+    @property
     def depfile(self) -> Path | None:
         """The file in which the command lists what it read, for Make."""
         for before, word in pairwise(self.words):

@@ -45,6 +45,16 @@ class BuildRecord:
     samples: list[tuple[float, int, int]] = field(default_factory=list)
     """Memory over time: (seconds, total bytes, bytes outside jobs), at each interval's peak."""
 
+    @property
+    def repeated(self) -> int:
+        """The number of attempts that were cut short and made again."""
+        # Jobs may share an output without being the same, as Meson's trials do.
+        last = {attempt.output: attempt for attempt in self.attempts}
+        return sum(
+            attempt.ending not in ("finished", "failed") and last[attempt.output] is not attempt
+            for attempt in self.attempts
+        )
+
     def save(self, *paths: Path) -> None:
         document = json.dumps({"format_version": FORMAT_VERSION, **asdict(self)}).encode()
         for path in paths:

@@ -150,6 +150,15 @@ def test_a_program_that_ccaches_own_settings_run_is_not_overlooked(require, stag
         stage("one", command, source, BUILD_MODE=mode, LCE_BUILD_TRACE=trace, **variables)
 
 
+def test_a_ccache_that_cannot_show_its_settings_is_not_trusted(require, tmp_path):
+    require(shutil.which("ccache") and shutil.which("cc"), "ccache and a C compiler")
+    (tmp_path / "ccache.conf").write_text("not a setting\n")
+    command = ["env", f"CCACHE_CONFIGPATH={tmp_path}/ccache.conf", f"PATH={os.environ['PATH']}"]
+    job = read_command([*command, "ccache", "cc", "-c", "a.c", "-o", "a.o"], *[tmp_path] * 3)
+    with pytest.raises(Unsavable, match="ccache does not show its settings"):
+        plain_compile(job)
+
+
 @pytest.mark.slow
 def test_a_link_that_holds_a_temporary_folder_runs_again(stage):
     link = 'cc a.c -o "$d/a" -Wl,-rpath -Wl,"$d"'

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 
@@ -48,10 +49,13 @@ class AnyCommand:
         self._words, self._scratch, self.cwd = words, scratch, Path.cwd()
         self._jobserver = Jobserver(scratch / "jobserver")
         self._offered, self._parallel = 1, parallel
-        self._inherited = with_wrappers(in_english())
         # pip, build and meson-python work in folders with random names.
         parents = map(re.escape, [f"{scratch.as_posix()}/", f"{project.as_posix()}/.mesonpy-"])
         self._random = re.compile(rf"(?:{'|'.join(parents)})[\w.-]+")
+
+    @cached_property
+    def _inherited(self) -> dict[str, str]:
+        return with_wrappers(in_english())
 
     def environment(self, jobs: int) -> dict[str, str]:
         launch = control.launch_command(self.folder / control.FOLDER_NAME)
@@ -89,7 +93,7 @@ class AnyCommand:
             name = f"{values['--crate-name']} ({kind})" if kind else values["--crate-name"]
             suffix = next((word for word in job.words if word.startswith("extra-filename=")), "")
             return replace(job, key=f"{name} {suffix}", name=name)
-        if job.output is None and job.source and {"-c", "/c"} & {*job.words}:
+        if job.output is None and job.source and job.only_compiles:
             default = job.source.stem + (".obj" if job.compiler.endswith("cl.exe") else ".o")
             job = read_command([*arguments, "-o", default], cwd, self.project, self.project)
             job = replace(job, arguments=tuple(arguments))
