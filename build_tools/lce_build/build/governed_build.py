@@ -48,10 +48,9 @@ class GovernedBuild:
         self._control = tool.folder / control.FOLDER_NAME
         self._history_path = options.history or default_history(tool.project, tool.name)
         self._history = load_history(self._history_path)
-        self._server = tool.server()
-        held = sum(map(processes.private_bytes, self._roots()))
-        self.budget = resolve_budget(inspect_machine(), options.memory, options.jobs, held)
-        self._room = self.budget.memory.value - held - safety_margin(self.budget)
+        self.budget = resolve_budget(
+            inspect_machine(), options.memory, options.jobs, self._in_use()
+        )
         say(self.budget.describe())
         check_before_build(tool.folder, self.budget)
 
@@ -68,6 +67,11 @@ class GovernedBuild:
     def run(self) -> BuildRecord:
         """Builds, and returns the record. Raises BuildError, with the log's cause, on failure."""
         with ExitStack() as stack:
+            if not self._stage:
+                # A cancelled CI job, or a closed terminal, then ends it as tidily as Ctrl-C.
+                stack.enter_context(on_termination(signal.default_int_handler))
+            self._start_server()
+            self._room = self.budget.memory.value - self._in_use() - safety_margin(self.budget)
             self._refuse_oversized_jobs()
             progress = open_progress()
             shared = [Path(tempfile.gettempdir()), Path("/dev/shm")]
@@ -76,9 +80,6 @@ class GovernedBuild:
                 self._staged = StagedRun(stage, self._tool, self._history, progress.tell)
                 stack.enter_context(stage.uninterrupted())
                 stack.callback(self._staged.close)
-            else:
-                # A cancelled CI job, or a closed terminal, then ends it as tidily as Ctrl-C.
-                stack.enter_context(on_termination(signal.default_int_handler))
             return self._run_and_record(progress)
 
     def _run_and_record(self, progress: Progress) -> BuildRecord:
@@ -99,7 +100,17 @@ class GovernedBuild:
         return record
 
     def _roots(self) -> list[int]:
-        return [os.getpid(), *([self._server] if self._server else [])]
+        server = self._tool.server
+        return [os.getpid(), *filter(None, [server.pid()] if server else [])]
+
+    def _in_use(self) -> int:
+        return sum(map(processes.private_bytes, self._roots()))
+
+    def _start_server(self) -> None:
+        if server := self._tool.server:
+            server.start(self.budget.memory.value)
+            if self._stage and (pid := server.pid()):
+                self._stage.descendants.adopt(pid)
 
     def _refuse_oversized_jobs(self) -> None:
         entries = self._history.entries
@@ -137,7 +148,7 @@ class GovernedBuild:
                 fewer = f" with --jobs={crowded.offered}" if crowded.offered < offered else ""
                 progress.tell(f"{crowded.reason}, so {self._tool.name} starts again{fewer}")
                 offered = crowded.offered
-            self._server = self._tool.server()
+            self._start_server()
 
     def _run_once(
         self, offered: int, record: BuildRecord, progress: Progress, epoch: float
@@ -149,24 +160,23 @@ class GovernedBuild:
                 journal.recover()
                 stack.callback(journal.close)
                 # Shared and network folders often cannot hold a socket.
-                socket_folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+                socket = Path(stack.enter_context(tempfile.TemporaryDirectory()), "socket")
             else:
-                socket_folder = self._control / "private"
-            control.write_launch_script(self._control, socket_folder / "socket")
+                socket = control.private_socket(self._control)
+            control.write_launch_script(self._control, socket)
             log = stack.enter_context((self._control / "build.log").open("wb", buffering=0))
             command = tool.command(offered)
             environment = {
                 **tool.environment(min(offered, self.budget.jobs.value)),
-                launcher.GOVERNOR_VARIABLE: str(socket_folder / "socket"),
+                launcher.GOVERNOR_VARIABLE: str(socket),
             }
             echo(command)
-            if self._stage and self._server:
-                self._stage.descendants.adopt(self._server)
-            with control.listening(self._control, socket_folder / "socket") as listener:
+            pid_file = tool.server.pid_file if tool.server else None
+            with control.listening(self._control, socket) as listener:
                 process = stack.enter_context(
-                    tool_process(command, tool.cwd, environment, self._server)
+                    tool_process(command, tool.cwd, environment, pid_file)
                 )
-                overhead = Overhead(self._roots(), process.pid, self._in_memory)
+                overhead = Overhead(self._roots, process.pid, self._in_memory)
                 governor = Governor(
                     tool,
                     self.budget,

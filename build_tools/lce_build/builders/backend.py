@@ -19,6 +19,7 @@ from lce_build.config.cibuildwheel import keys_without_effect
 from lce_build.config.plan import Plan
 from lce_build.config.wheel_builds import WheelBuild, planned_builds
 from lce_build.governor import control
+from lce_build.governor.actions import is_action, read_action
 from lce_build.governor.commands import JobCommand
 from lce_build.governor.driver import Root
 from lce_build.governor.history import default_history
@@ -32,6 +33,7 @@ from lce_build.wheels.assignment import assign
 from lce_build.wheels.matrix import Matrix
 from lce_build.wheels.outside_inputs import withheld_variables
 from lce_build.wheels.prefetch import prefetching
+from lce_build.wheels.toolchain import BAZEL_CACHE, BUDGET_VARIABLE
 
 _HOST = "linux-x86_64"
 _POLL_SECONDS = 0.2
@@ -80,7 +82,10 @@ def build(artifacts: Sequence[Artifact], context: Context) -> None:
         try:
             options = replace(context.options, history=history)
             with GovernedBuild(driver, options) as governed, redirect_stdout(sys.stderr):
-                driver.jobs = governed.budget.jobs.value
+                driver.jobs, driver.memory = (
+                    governed.budget.jobs.value,
+                    governed.budget.memory.value,
+                )
                 governed.run()
         finally:
             has_ended.set()
@@ -104,7 +109,7 @@ class _MatrixDriver(AnyCommand):
     def __init__(self, matrix: Matrix) -> None:
         super().__init__(["the build of the wheels"], matrix.snapshot.project, matrix.scratch)
         self.project, self.work_folders = matrix.snapshot.top, [matrix.scratch]
-        self.matrix_file, self.jobs = matrix.scratch / "matrix", 1
+        self.matrix_file, self.jobs, self.memory = matrix.scratch / "matrix", 1, 0
         self._withheld = withheld_variables(matrix.builds) if matrix.is_staged else []
         work = rf"{re.escape(str(matrix.scratch))}/[\w-]+"
         self._random = re.compile(rf"{work}/(?:tmp/|source/(?:\S+/)?\.mesonpy-)[\w.-]+")
@@ -115,7 +120,11 @@ class _MatrixDriver(AnyCommand):
             "CMAKE_BUILD_PARALLEL_LEVEL": str(self._offered),
             "LCE_BUILD_LAUNCH": control.launch_command(self.folder / control.FOLDER_NAME)[-1],
             "TMPDIR": str(self._scratch),
+            BUDGET_VARIABLE: str(self.memory),
         }
+
+    def use_disk_cache(self) -> Path:
+        return self._scratch / BAZEL_CACHE
 
     def command(self, offered: int) -> Command:
         self._offered = offered
@@ -123,6 +132,8 @@ class _MatrixDriver(AnyCommand):
         return [*module_command("lce_build.wheels.worker"), self.matrix_file, at_once]
 
     def job(self, arguments: list[str], cwd: Path) -> JobCommand | None:
+        if is_action(arguments):
+            return read_action(arguments, cwd)
         if (job := super().job(arguments, cwd)) is None:
             return None
         # The settings file, an argument of each compiler, lies in its wheel's folder.

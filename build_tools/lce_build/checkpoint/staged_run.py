@@ -4,6 +4,7 @@ import itertools
 import re
 import shutil
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -26,7 +27,8 @@ _SAVE_SECONDS = 2
 _MOST_REASONS = 10
 # With nothing running for this long, the tool has nothing to offer but the jobs put off.
 _STALL_SECONDS = 1.5
-_FAILURE = re.compile(rb"FAILED: |ERROR: |\w*make(\.exe)?(\[\d+\])?: \*\*\* ")
+_FAILURE = re.compile(rb"(FAILED|ERROR|FAIL|TIMEOUT): |\w*make(\.exe)?(\[\d+\])?: \*\*\* ")
+_ESCAPE = re.compile(rb"\x1b\[[\d;]*[A-Za-z]|\r")
 
 
 class StagedRun(Observer):
@@ -39,18 +41,16 @@ class StagedRun(Observer):
         self._control = Root("control", tool.folder / control.FOLDER_NAME, is_arbitrary=True)
         self._results = self._disk_cache = None
         if folder := tool.use_disk_cache():
-            self._disk_cache = DiskCache(self._checkpoint, folder, stage.count_progress)
+            self._disk_cache = DiskCache(self._checkpoint, folder, tool, stage.count_progress)
             self._disk_cache.restore()
-        elif tool.hooked:
+        if tool.hooked and not tool.sandboxed:
             self._results = JobResults(self._checkpoint, stage.count_progress, self._control.path)
-            if count := self._checkpoint.unproven:
-                self._results.refused["an older lce-build saved them without evidence"] = count
-            can_trace()  # Now, or its compiler would be taken for one of the build's.
-        else:
+        elif not self._disk_cache:
             raise UsageError(
                 "this generator or project hides its jobs from lce-build, so none could be saved. "
                 "Use Ninja or Make, or build without --checkpoint."
             )
+        can_trace()  # Now, or its compiler would be taken for one of the build's.
         if stored := self._checkpoint.histories.get(tool.name):
             history.absorb(self._checkpoint.path_of(stored))
         self._tasks = BackgroundTasks()
@@ -59,7 +59,7 @@ class StagedRun(Observer):
         reports.mkdir()
         self._report_files = (reports / str(number) for number in itertools.count())
         self._jobs: dict[control.Connection, tuple[StagedJob, Candidate | None]] = {}
-        self._restored = self._finished = self._unsaved = 0
+        self._restored = self._actions = self._unsaved = 0
         self._deferred: list[Client] = []
         self._trusts_history = True
         self._reasons: set[str] = set()
@@ -75,7 +75,7 @@ class StagedRun(Observer):
     ) -> None:
         """Answers the launcher with the saved result, or else calls `run`."""
 
-        if not (results := self._results):
+        if job.sandbox or not (results := self._results):
             run()
             return
         roots, report_file = [*self._tool.roots(job), self._control], next(self._report_files)
@@ -97,10 +97,12 @@ class StagedRun(Observer):
         self._tasks.submit(look_up, answer)
 
     def command_for(self, client: Client) -> Sequence[str]:
+        if self._disk_cache and client.command.sandbox:
+            return self._disk_cache.command_for(client.command, client.position)
         return self._results.command_for(*self._jobs[client.connection]) if self._results else ()
 
     def was_spared(self, client: Client) -> bool:
-        if not self._results:
+        if client.command.sandbox or not self._results:
             return False
         job, saved = self._jobs[client.connection]
         if not saved or not (report := self._results.confirmation(job)):
@@ -112,11 +114,13 @@ class StagedRun(Observer):
 
     def job_succeeded(self, client: Client, printed: Printed | None) -> None:
         """Saves a job, and only then lets it end: the tool's next step may alter its files."""
-        self._finished += 1
+        self._actions += bool(client.command.sandbox)
 
         def save() -> str:
             try:
-                if self._results:
+                if self._disk_cache and client.command.sandbox:
+                    self._disk_cache.note(client.command, client.position, printed)
+                elif self._results:
                     job, _ = self._jobs.pop(client.connection)
                     if printed is None:
                         raise Unsavable("it printed over 8 MiB")
@@ -167,7 +171,7 @@ class StagedRun(Observer):
                 self._cut_short(governor.clients[job], governor.now() - job.started)
                 governor.stop(job)
         # Bazel fills its cache a moment after a job ends.
-        behind = self._disk_cache and self._disk_cache.new_actions < self._finished
+        behind = self._disk_cache and self._disk_cache.new_actions < self._actions
         busy = governor.scheduler.running or self._tasks.pending or behind
         return not busy or self._stage.is_overdue
 
@@ -179,7 +183,12 @@ class StagedRun(Observer):
         self._checkpoint.histories[self._tool.name] = self._checkpoint.add(self._history.to_json())
         if self._restored:
             self._tell(f"took {self._restored} finished jobs from the checkpoint")
-        for reason, count in self._results.refused.items() if self._results else ():
+        refused = Counter(
+            {"an older lce-build saved them without evidence": self._checkpoint.unproven}
+        )
+        for store in filter(None, (self._results, self._disk_cache)):
+            refused += store.refused
+        for reason, count in (+refused).items():
             self._tell(f"compiled {count} saved jobs again: {reason}")
         if self._unsaved:
             self._tell(f"{self._unsaved} finished jobs could not be saved")
@@ -233,4 +242,4 @@ class StagedRun(Observer):
 def _shows_failure(log: Path) -> bool:
     """Whether a command has failed, though the tool is still waiting for the others."""
     with log.open("rb") as lines:
-        return any(map(_FAILURE.match, lines))
+        return any(_FAILURE.match(_ESCAPE.sub(b"", line)) for line in lines)

@@ -38,7 +38,7 @@ class Member:
 
 @dataclass(frozen=True)
 class Result:
-    """One compile or link that finished."""
+    """One compile or link that finished, or one entry of Bazel's disk cache."""
 
     outputs: dict[str, Member]
     """Its files, by their paths, which begin with the name of a root such as `build`."""
@@ -61,8 +61,6 @@ class Checkpoint:
         """For the digests of variables."""
         self.results: dict[str, Result] = {}
         """The saved jobs, by the digest of their commands."""
-        self.disk_cache: dict[str, str] = {}
-        """The objects of Bazel's disk cache, by their paths in it."""
         self.histories: dict[str, str] = {}
         """The object that holds each build tool's memory history."""
         if (folder / _INDEX).is_file():
@@ -108,7 +106,6 @@ class Checkpoint:
                 "salt": self.salt,
                 # Copies, as other threads go on adding.
                 "results": {key: _as_json(result) for key, result in self.results.copy().items()},
-                "disk_cache": self.disk_cache.copy(),
                 "histories": self.histories.copy(),
             }
             header = {"format": _FORMAT, "format_version": _FORMAT_VERSION}
@@ -140,7 +137,7 @@ class Checkpoint:
             draft.unlink(missing_ok=True)
 
     def _objects(self) -> Iterable[str]:
-        yield from (*self.disk_cache.values(), *self.histories.values())
+        yield from self.histories.values()
         for result in self.results.values():
             yield from (result.details, *(member.object for member in result.outputs.values()))
 
@@ -190,7 +187,7 @@ class Checkpoint:
         if content["project"] != self._project:
             raise self._foreign(f"is a checkpoint of {content['project']}, not of {self._project}")
         self.stages = int(content["stages"])
-        self.disk_cache = {name: str(digest) for name, digest in content["disk_cache"].items()}
+        self.unproven += sum("ac" in name.split("/") for name in content.get("disk_cache", ()))
         self.histories = {name: str(digest) for name, digest in content["histories"].items()}
         for key, result in content["results"].items():
             outputs = {
@@ -200,7 +197,7 @@ class Checkpoint:
                 for name, member in result["outputs"].items()
             }
             self.results[key] = Result(outputs, str(result["details"]))
-        for name in (*self.disk_cache, *(n for job in self.results.values() for n in job.outputs)):
+        for name in (name for result in self.results.values() for name in result.outputs):
             path = PureWindowsPath(name)  # Stricter: it knows drives and both kinds of slash.
             if not path.parts or path.anchor or ".." in path.parts or "\0" in name:
                 raise self._damaged(f"its member '{name}' would land outside the build folder")

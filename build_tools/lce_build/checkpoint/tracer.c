@@ -108,7 +108,10 @@ static Scope** InnerScopeOf(pid_t pid) {
 static void Add(pid_t pid, const char* name, int does) {
   Scope* inner = *InnerScopeOf(pid);
   if (inner) AddTo(inner, name, does);
-  AddTo(&whole, name, does);
+  // After a remark the rest is of no use, and Bazel's sandboxes would make it endless.
+  static int is_spoilt;
+  if (!is_spoilt) AddTo(&whole, name, does);
+  is_spoilt |= does == kRemark;
 }
 
 static int Write(const Scope* scope, const char* report, const char* mode, int is_last) {

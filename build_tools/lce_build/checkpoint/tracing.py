@@ -51,6 +51,10 @@ def traced(command: Sequence[str], report: Path, variables: Sequence[str] = ()) 
     return [str(_tracer()), str(report), *variables, "--", *command]
 
 
+def copy_tracer(folder: Path) -> Path:
+    return Path(shutil.copy(_tracer(), folder))
+
+
 def take_trace(report: Path) -> Trace:
     """Reads and deletes the tracer's report."""
     fields = [""]

@@ -3,10 +3,12 @@
 import argparse
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 from lce_build.build.drivers.any_command import any_command, found_in
-from lce_build.build.drivers.bazel import Bazel, BazelBuild, bazel_project_name
+from lce_build.build.drivers.bazel import BazelBuild, bazel_project_name
+from lce_build.build.drivers.bazel_server import Bazel, workspace_of
 from lce_build.build.drivers.cmake import CMakeBuild, cmake_on_path, cmake_project_name, in_english
 from lce_build.build.drivers.jobserver import parallel_variables
 from lce_build.build.drivers.wrappers import with_wrappers
@@ -138,7 +140,7 @@ def run_bazel(arguments: argparse.Namespace) -> None:
     with staged(options.checkpoint, options.time_limit, project):
         remote = remote_of(arguments)
         bazel = remote.authorize(_find_bazel(Path.cwd()))
-        bazel = Bazel(bazel.workspace, (*bazel.launcher, *startup), bazel.environment)
+        bazel = replace(bazel, launcher=(*bazel.launcher, *startup))
         tool = BazelBuild(bazel, [*remote.options, *words], verb)
         with GovernedBuild(tool, options) as governed:
             governed.run()
@@ -158,15 +160,15 @@ def _split_at_verb(words: list[str]) -> tuple[list[str], str, list[str]]:
 
 def _find_bazel(folder: Path) -> Bazel:
     """Returns the pinned Bazel if the project pins it or uses our toolchains, else the user's."""
-    module = folder / "MODULE.bazel"
-    has_pins = all((folder / "toolchains" / name).is_file() for name in ("tools.toml", "lock.json"))
+    module = (top := workspace_of(folder)) / "MODULE.bazel"
+    has_pins = all((top / "toolchains" / name).is_file() for name in ("tools.toml", "lock.json"))
     if has_pins or (module.is_file() and b"lce_toolchains" in module.read_bytes()):
         # These import an installer, which would take a share of the budget for nothing.
         from lce_build.build.drivers.bazel_pinned import prepare_bazel
         from lce_build.config.release_file import compiler_of
         from lce_build.toolchains.refresh import read_current_lock
 
-        return prepare_bazel(folder, read_current_lock(folder), compiler_of(folder))
+        return replace(prepare_bazel(top, read_current_lock(top), compiler_of(top)), folder=folder)
     program = shutil.which("bazel") or shutil.which("bazelisk")
     if program is None:
         raise UsageError("neither bazel nor bazelisk is on the PATH. Install Bazelisk.")

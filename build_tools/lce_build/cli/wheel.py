@@ -128,10 +128,11 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _with_flags(plan: Plan, arguments: argparse.Namespace) -> Plan:
     """Returns the plan with the targets and settings that the command line asks for."""
-    if plan.bazel and (arguments.python or arguments.glibc):
+    if plan.bazel and arguments.glibc:
+        raise UsageError("--glibc is not for the wheels of `wheels.bazel`. Leave it out.")
+    if plan.bazel and arguments.python and not plan.bazel.extensions:
         raise UsageError(
-            "--python and --glibc are for projects that their own backend builds, and "
-            "release.yaml has Bazel build this one. Leave them out."
+            "`wheels.bazel` has no `extensions`, so a wheel serves any Python. Leave out --python."
         )
     names = arguments.target or ([host_name()] if plan.bazel or not plan.targets else [])
     if plan.bazel:  # Its BUILD files may not know other targets.

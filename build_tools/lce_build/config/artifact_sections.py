@@ -10,6 +10,7 @@ from lce_build.config.components import read_components
 from lce_build.config.plan import (
     BazelPlan,
     BazelPlatform,
+    Extension,
     Library,
     LibraryPlan,
     ProgramPlan,
@@ -42,15 +43,29 @@ def read_wheel_builders(value: Value) -> dict[str, str]:
 
 
 def read_bazel(value: Value, root: Path) -> BazelPlan:
-    fields = value.fields(["sources", "libraries"], ["scripts", "components", "platforms"])
-    libraries = [item.fields(["label", "folder"]) for item in fields["libraries"].items()]
-    sources = {file for item in fields["sources"].items() for file in matching_files(item, root)}
+    keys = ["sources", "libraries", "extensions", "abi3", "scripts", "components", "platforms"]
+    fields = value.fields([], keys)
+    libraries = [item.fields(["label", "folder"]) for item in fields.items_of("libraries")]
+    extensions = [item.fields(["label", "module"]) for item in fields.items_of("extensions")]
+    if not libraries and not extensions:
+        raise value.error("there is nothing to build. Add `libraries` or `extensions`.")
+    abi3 = (
+        "abi3" in fields
+        and matching(fields["abi3"], "(?i)true|false", "true or false").lower() == "true"
+    )
+    if abi3 and not extensions:
+        raise fields["abi3"].error("only `extensions` use Python's ABI. Remove this.")
+    sources = {file for item in fields.items_of("sources") for file in matching_files(item, root)}
     platforms = fields["platforms"].entries() if "platforms" in fields else {}
     return BazelPlan(
         sources=tuple(sorted(sources)),
         libraries=tuple(
             Library(_label(row["label"]), inner_path(row["folder"])) for row in libraries
         ),
+        extensions=tuple(
+            Extension(_label(row["label"]), _module(row["module"])) for row in extensions
+        ),
+        abi3=abi3,
         scripts=tuple(map(_label, fields.items_of("scripts"))),
         distribution=read_distribution(root),
         components=read_components(fields.items_of("components"), root),
@@ -67,6 +82,10 @@ def _platform(target: Platform, value: Value) -> BazelPlatform:
         usual = BazelPlatform.of(target).tags
         raise fields["tags"].error(f"expected platform tags of {target.name}, such as {usual}.")
     return BazelPlatform(_label(fields["label"]), ".".join(tags))
+
+
+def _module(value: Value) -> str:
+    return matching(value, r"(?!\d)\w+(\.(?!\d)\w+)*", "a module's name such as package._core")
 
 
 def _label(value: Value) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 from lce_build.config.lce_build_source import LceBuildSource
 from lce_build.config.version_source import VersionSource
 from lce_build.config.wheel_settings import WheelSettings
+from lce_build.platforms.pythons import Python
 from lce_build.platforms.table import PLATFORMS, Platform
 from lce_build.system.errors import UsageError, suggest
 from lce_build.system.units import Size
@@ -50,6 +51,14 @@ class Library:
 
     label: str
     folder: str
+
+
+@dataclass(frozen=True)
+class Extension:
+    """A Bazel label, and the dotted name by which its file is imported."""
+
+    label: str
+    module: str
 
 
 @dataclass(frozen=True)
@@ -99,16 +108,30 @@ class BazelPlan:
     components: tuple[Component, ...] = ()
     platforms: Mapping[str, BazelPlatform] = field(default_factory=dict)
     """For the targets that the project has a toolchain of its own for."""
+    extensions: tuple[Extension, ...] = ()
+    abi3: bool = False
+    python: Python | None = None
+    """The Python of one wheel with extension modules."""
 
     @property
     def labels(self) -> tuple[str, ...]:
-        return (*(library.label for library in self.libraries), *self.scripts)
+        files: list[Library | Extension] = [*self.libraries, *self.extensions]
+        return (*(each.label for each in files), *self.scripts)
+
+    @property
+    def is_abi3(self) -> bool:
+        return self.abi3 and not (self.python and self.python.is_free_threaded)
+
+    @property
+    def python_tags(self) -> str:
+        python = self.python
+        return f"{python.tag}-{'abi3' if self.is_abi3 else python.abi}" if python else "py3-none"
 
     def platform(self, target: Platform) -> BazelPlatform:
         return self.platforms.get(target.name) or BazelPlatform.of(target)
 
     def file_name(self, target: Platform) -> str:
-        return f"{self.distribution.stem}-py3-none-{self.platform(target).tags}.whl"
+        return f"{self.distribution.stem}-{self.python_tags}-{self.platform(target).tags}.whl"
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Plans the wheels that a project's own backend builds: one for each target and Python."""
+"""Plans the wheels that depend on the Python: one for each target and Python."""
 
 import configparser
 import os
@@ -71,7 +71,7 @@ class WheelBuild:
 
 def planned_builds(plan: Plan) -> list[WheelBuild]:
     """Lists each target's builds from the oldest Python on, whether they are selected or not."""
-    if plan.wheels is None or plan.bazel or not plan.targets:
+    if plan.wheels is None or (plan.bazel and not plan.bazel.extensions) or not plan.targets:
         return []
     required = required_python(plan.root)
     wanted = sorted({*(plan.wheels.python or DEFAULT_PYTHONS)})

@@ -16,7 +16,7 @@ from lce_build.system.files import fingerprint, sha256_of
 _SOURCE = re.compile(r"[^-].*\.(c|cc|cpp|cxx|c\+\+|cppm|ixx|cu|hip|m|mm|rs|s|asm|f|f\d\d)", re.I)
 _MSVC_OUTPUT = re.compile(r"[/-](?:F[oe]:?|(?i:out):)(.+)")
 _STREAM = re.compile(r"-|/dev/(std\w+|fd/\d+)|/proc/.*")
-_CACHE = re.compile(r"(ccache|buildcache|clcache|zig)(\.exe)?$")
+_CACHE = re.compile(r"(ccache|buildcache|clcache|zig)(\.exe|\.sh)?$")
 _AFFECTS_MEMORY = ("-O", "-g", "-f", "-m", "-D", "-U", "-std", "--param", "-Wl,", "-X")
 
 
@@ -36,6 +36,12 @@ class JobCommand:
     """The command as it was given."""
     variables: tuple[bytes, ...] = ()
     """Its environment, as NAME=VALUE."""
+    sandbox: tuple[str, ...] = ()
+    """For an action of Bazel's, the words that come before `arguments`."""
+    is_compiler: bool = True
+    """Only a compiler or linker is known to do no harm if it runs over its own leftovers."""
+    timeout: float = 0
+    """The seconds that the build tool allows it, in which it counts any wait."""
 
     @property
     def environment(self) -> Mapping[str, str]:
@@ -58,7 +64,7 @@ class JobCommand:
 
     @property
     def kind(self) -> str:
-        return "compile" if self.source else "link"
+        return "compile" if self.source else "link" if self.is_compiler else "action"
 
     @property
     def only_compiles(self) -> bool:
@@ -84,6 +90,8 @@ class JobCommand:
 
     def signature(self) -> str:
         """Returns a digest of the compiler, flags and source, for which a measurement holds."""
+        if not self.is_compiler:
+            return ""
         content = ""
         with suppress(OSError):
             content = sha256_of(self.source) if self.source else ""

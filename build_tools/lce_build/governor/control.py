@@ -57,11 +57,17 @@ def windows_launcher() -> list[str]:
     return [python, "-I", "-S", "-X", "utf8", str(program)]
 
 
-def launcher_files() -> list[Path]:
-    """Returns the files that a sandbox needs in order to run the launcher."""
+def launcher_command() -> list[str]:
+    """Returns the words that go before a socket's path and a job's command."""
     if native := _native_launcher():
-        return [native]
-    return [Path(sys.executable).resolve(), Path(launcher.__file__).resolve()]
+        return [str(native)]
+    python, script = (str(Path(each).resolve()) for each in (sys.executable, launcher.__file__))
+    return [python, "-I", "-S", "-X", "utf8", script]
+
+
+def private_socket(control: Path) -> Path:
+    """Returns the path of the socket for a tool whose server must know it beforehand."""
+    return control / "private" / "socket"
 
 
 def launcher_bytes() -> int:
@@ -103,9 +109,8 @@ def write_launch_script(control: Path, socket_path: Path) -> None:
         line = " ".join(f'"{word}"' if os.sep in word else word for word in launch_command(control))
         write_if_changed(launch_script(control), line.encode())
         return
-    first, *script = map(str, launcher_files())
-    words = [first, "-I", "-S", "-X", "utf8", *script] if script else [first]
-    text = _SCRIPT.format(launcher=shlex.join(words), socket=shlex.quote(str(socket_path)))
+    command, socket_name = shlex.join(launcher_command()), shlex.quote(str(socket_path))
+    text = _SCRIPT.format(launcher=command, socket=socket_name)
     write_script(launch_script(control), text)
 
 
@@ -174,7 +179,7 @@ class Connection:
                 pass
 
     def pid(self, stated: int) -> int:
-        """Returns the launcher's pid, which in Bazel's sandbox is not the one that it states."""
+        """Returns the launcher's pid, which in a namespace is not the one that it states."""
         if sys.platform != "linux":
             return stated
         credentials = self.endpoint.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)

@@ -20,6 +20,19 @@ class Root:
     """Whether a tool has made its name up, so that a clean build could have had any other."""
 
 
+class Server(Protocol):
+    """The daemon that does a build tool's work."""
+
+    @property
+    def pid_file(self) -> Path: ...
+
+    def pid(self) -> int | None:
+        """Returns its pid if it is running now. Any command may find it dead, and start another."""
+
+    def start(self, budget: int) -> None:
+        """Makes sure that one is running, and that it knows the memory budget."""
+
+
 class Driver(Protocol):
     @property
     def name(self) -> str: ...
@@ -46,15 +59,15 @@ class Driver(Protocol):
 
     @property
     def sandboxed(self) -> bool:
-        """Whether jobs run in a sandbox, which hides our files and discards partial outputs."""
+        """Whether all jobs are Bazel's, which discards partial outputs itself."""
+
+    @property
+    def server(self) -> Server | None: ...
 
     def environment(self, jobs: int) -> Mapping[str, str]: ...
 
-    def server(self) -> int | None:
-        """Returns the pid of the daemon that does the tool's work, starting it if need be."""
-
     def use_disk_cache(self) -> Path | None:
-        """Turns on the tool's disk cache and returns its folder, or None if it has none."""
+        """Turns on Bazel's disk cache and returns its folder, or None if no Bazel will run."""
 
     def command(self, offered: int) -> Command:
         """Returns the build command, which runs up to `offered` commands at once."""

@@ -113,6 +113,13 @@ class Governor:
         self.failures = 0
         """Failed jobs since the last arrival. If the build went on, they were only probes."""
         self.total = 0
+        self.must_restart = ""
+        """Why the tool must start again, once the running jobs have ended."""
+        self.waits_are_too_long = False
+        self.last_ending = 0.0
+        self._were_killed = {
+            each.output for each in self.record.attempts if each.ending == "killed"
+        }
         self._by_connection: dict[Connection, Client] = {}
         self._limit = self.budget.memory.value - safety_margin(self.budget)
         self._totals_at_kills: list[int] = []
@@ -151,7 +158,7 @@ class Governor:
             self._forget(client)
 
     def admit(self) -> None:
-        if not self.observer.may_admit(self):
+        if not self.observer.may_admit(self) or self.must_restart:
             return
         running, waits = self.scheduler.running, bool(self.overhead.busy)
         free = self._room - sum(job.claim for job in running)
@@ -217,6 +224,7 @@ class Governor:
             refuse_if_unchanged(command, entry, self.room_alone, self.budget)
         now = self.now()
         job = self.scheduler.submit(command.key, now)
+        job.alone = command.key in self._were_killed and not command.is_compiler
         client = Client(connection, pid, command, job, position, now)
         self.clients[job] = self._by_connection[connection] = client
 
@@ -271,19 +279,22 @@ class Governor:
         job, name = client.job, client.command.name
         # The kernel's own high-water mark catches a spike between two looks.
         job.peak = max(job.peak, largest - client.shared)
-        seconds = self.now() - job.started
+        self.last_ending = self.now()
+        seconds = self.last_ending - job.started
         output = stdout[-_TAIL_BYTES:] + stderr[-_TAIL_BYTES:]
         killed = code != 0 and (code in KILLED or ran_out_of_memory(output))
         if self.journal and client.command.output:
             cut_short = killed or code < 0 or (code != 0 and job.stopping)
             self.journal.ended(client.command.output, cut_short=cut_short)
 
+        # Another program than a compiler may take SIGTERM for a request to finish early.
+        was_stopped = job.stopping and (code != 0 or not client.command.is_compiler)
         if code == 0 and self.observer.was_spared(client):
             self._forget(client)
-        elif job.stopping and code != 0 and self.observer.is_winding_down:
+        elif was_stopped and self.observer.is_winding_down:
             self._log(client, "interrupted")
             self.scheduler.remove(job)
-        elif job.stopping and code != 0:
+        elif was_stopped:
             self.tell(f"requeued {name}: stopped at {format_size(job.peak)} to keep in the budget")
             self._requeue(client, "requeued", seconds)
         elif killed and not job.alone:
@@ -291,6 +302,12 @@ class Governor:
             if len(self.scheduler.running) > 1:
                 self._totals_at_kills.append(self.total - job.used + job.peak)
             self._requeue(client, "killed", seconds)
+        elif seconds < client.command.timeout < self.now() - client.queued and self._had_to_wait(
+            job
+        ):
+            self.waits_are_too_long = True
+            self.tell(f"requeued {name}: Bazel would count its wait against its timeout")
+            self._requeue(client, "requeued", seconds)
         else:
             if code == 0:
                 signature = client.command.signature()
@@ -313,6 +330,12 @@ class Governor:
         self.scheduler.requeue(job, alone=ending == "killed")
         self.history.learn_from_stop(job, seconds, client.position)
         client.queued = self.now()
+        if not client.command.is_compiler:  # Only Bazel can give it a clean sandbox.
+            self.scheduler.remove(job)
+            self.must_restart = f"{client.command.name} must run afresh"
+
+    def _had_to_wait(self, job: Job) -> bool:
+        return any(job.arrived < attempt.end <= job.started for attempt in self.record.attempts)
 
     def _log(self, client: Client, ending: str) -> None:
         job, command = client.job, client.command

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from lce_build.governor import processes
@@ -33,11 +34,11 @@ class UngovernedProcess:
 
 
 class Overhead:
-    def __init__(self, roots: list[int], tool: int, in_memory: FilesInMemory) -> None:
+    def __init__(self, roots: Callable[[], list[int]], tool: int, in_memory: FilesInMemory) -> None:
         self.in_memory = in_memory
         self._least_fixed = math.inf
-        self._roots = roots
-        self._permanent = [*roots, tool]
+        self._roots, self._tool = roots, tool
+        self._permanent: list[int] = []
         self._ungoverned: dict[int, UngovernedProcess] = {}
         self._next_scan = 0.0
         self._small_bytes = 0
@@ -75,9 +76,9 @@ class Overhead:
         self._least_fixed = min(self._least_fixed, self.fixed)
 
     def _scan(self, now: float, launchers: frozenset[int]) -> None:
-        tree = {
-            usage.pid: usage for root in self._roots for usage in processes.walk(root, launchers)
-        }
+        roots = self._roots()
+        self._permanent = [*roots, self._tool]
+        tree = {usage.pid: usage for root in roots for usage in processes.walk(root, launchers)}
         # What lies between the tool and a launcher cannot end before that job does.
         scaffolding = set()
         for pid in launchers:

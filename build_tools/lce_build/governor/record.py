@@ -19,7 +19,7 @@ class Attempt:
     output: str
     """The job's key, which all of its attempts share."""
     kind: str
-    """Either "compile" or "link"."""
+    """One of "compile", "link" and, for any other of Bazel's, "action"."""
     queued: float
     start: float
     end: float

@@ -80,6 +80,6 @@ def may_not_fit(entry: Entry, room: int, budget: Budget) -> bool:
 
 
 def refuse_if_unchanged(job: JobCommand, entry: Entry, room: int, budget: Budget) -> None:
-    if may_not_fit(entry, room, budget) and job.signature() == entry.signature:
+    if may_not_fit(entry, room, budget) and job.is_compiler and job.signature() == entry.signature:
         need = entry.peak_bytes
         raise DoesNotFit(job.name, job.kind, need, min(room, need), budget, remembered=True)

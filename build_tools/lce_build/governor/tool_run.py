@@ -18,6 +18,9 @@ from lce_build.system.errors import TimeIsUp
 from lce_build.system.process_tree import ProcessTree
 from lce_build.system.units import format_size
 
+# Bazel would discard an action whose outputs it has yet to collect.
+_SETTLING_SECONDS = 0.5
+
 
 @dataclass
 class NeedsFewerJobs(Exception):
@@ -109,6 +112,7 @@ class ToolRun:
                 polled = self.governor.now()
                 self.governor.watch()
                 self._check_ungoverned()
+                self._restart_if_due()
                 self.progress.update(self.governor)
             self.governor.admit()
 
@@ -123,6 +127,15 @@ class ToolRun:
         self._selector.unregister(connection.endpoint)
         self.governor.disconnect(connection)
         connection.endpoint.close()
+
+    def _restart_if_due(self) -> None:
+        governor = self.governor
+        if not governor.must_restart or governor.scheduler.running:
+            return
+        if governor.now() - governor.last_ending > _SETTLING_SECONDS:
+            fewer = max(1, min(governor.budget.jobs.value, self.offered // 2))
+            offered = fewer if governor.waits_are_too_long else self.offered
+            raise NeedsFewerJobs(offered, governor.must_restart)
 
     def _check_ungoverned(self) -> None:
         governor = self.governor

@@ -18,10 +18,11 @@ GRACE_SECONDS = 10
 _ORPHANS_GRACE_SECONDS = 1
 
 # `read` fails only if the pipe closes with nothing in it: that is, if we were killed. SIGTERM has
-# Ninja, Make and Bazel end their own children.
+# Ninja, Make and Bazel end their own children. A server may only now be writing its pid to $0.
 _WATCHDOG = """\
 read -r _ && exit
 kill -TERM "$@"
+[ -z "$0" ] || { sleep 0.5; server=$(cat "$0") && kill -TERM "$server" && set -- "$@" "$server"; }
 for _ in 1 2 3 4 5 6 7 8 9 10; do
   sleep 1
   alive=; for pid; do kill -0 "$pid" && alive="$alive $pid"; done
@@ -34,9 +35,12 @@ kill -KILL "$@"
 
 @contextmanager
 def tool_process(
-    command: Command, cwd: Path, env: Mapping[str, str], server: int | None = None
+    command: Command, cwd: Path, env: Mapping[str, str], pid_file: Path | None = None
 ) -> Iterator[ProcessTree]:
-    """Runs the tool for as long as the block lasts, with both streams on `stdout`."""
+    """Runs the tool for as long as the block lasts, with both streams on `stdout`.
+
+    `pid_file` is that of the tool's server, which must end too if this process is killed.
+    """
     streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with ExitStack() as stack:
         if sys.platform == "win32":
@@ -46,8 +50,7 @@ def tool_process(
             tool = stack.enter_context(
                 ProcessTree(command, cwd=cwd, env=env, tied=False, **streams)
             )
-            targets = [f"-{tool.pid}", *([str(server)] if server else [])]
-            script = ["/bin/sh", "-c", _WATCHDOG, "lce-build-watchdog", *targets]
+            script = ["/bin/sh", "-c", _WATCHDOG, str(pid_file or ""), f"-{tool.pid}"]
             silent = subprocess.DEVNULL
             watchdog = ProcessTree(script, stdin=subprocess.PIPE, stdout=silent, stderr=silent)
             stack.callback(watchdog.communicate, b"\n")

@@ -1,5 +1,6 @@
 """The figures at the top of the page."""
 
+from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -11,8 +12,9 @@ from lce_build.system.units import format_size
 
 def render_headline(record: BuildRecord, jobs: Sequence[JobAttempts]) -> str:
     busy = sum(attempt.end - attempt.start for attempt in record.attempts)
-    links = sum(job.last.kind == "link" for job in jobs)
-    kinds = f"{counted(len(jobs) - links, 'compile')}, {counted(links, 'link')}"
+    counts = Counter({"compile": 0, "link": 0})
+    counts.update(job.last.kind for job in jobs)
+    kinds = ", ".join(counted(count, kind) for kind, count in counts.items())
     cards = [
         _result(record, jobs),
         _card("Time", format_duration(record.seconds), f"{format_duration(busy)} in all jobs"),

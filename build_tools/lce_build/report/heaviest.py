@@ -28,8 +28,8 @@ def _row(job: JobAttempts, heaviest: int) -> str:
     folder, name = split_path(job.last.name)
     endings = Counter(attempt.ending for attempt in job.attempts if attempt.ending != "finished")
     tags = [f"{ending} {count} times" if count > 1 else ending for ending, count in endings.items()]
-    if job.last.kind == "link":
-        tags.insert(0, "link")
+    if job.last.kind != "compile":
+        tags.insert(0, job.last.kind)
     predicted = job.attempts[0].predicted_bytes
     cells = {
         "Peak": format_size(job.peak_bytes),

@@ -8,7 +8,7 @@ from typing import Any
 from lce_build.governor.record import FORMAT_VERSION, Attempt, BuildRecord, latest_record, record_of
 from lce_build.system.errors import UsageError
 
-_KINDS = ("compile", "link")
+_KINDS = ("compile", "link", "action")
 _ENDINGS = ("finished", "failed", "requeued", "killed", "interrupted")
 _LARGEST_NUMBER = 2**63
 _HOW_TO_RECORD = "Build with `lce-build run -- COMMAND`, `lce-build cmake` or `lce-build bazel`"

@@ -22,6 +22,7 @@ _MEANINGS = {
     "compile": "Compile",
     "heavy": "Heavy compile",
     "link": "Link",
+    "action": "Other action",
     "interrupted": "Interrupted",
     "requeued": "Requeued",
     "killed": "Killed from outside",

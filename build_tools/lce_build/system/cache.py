@@ -96,16 +96,13 @@ def cache_root() -> Path:
             if os.access(usual, os.W_OK):
                 return usual.resolve()
     # Containers and package builders often give a user no home to write in.
-    if spare := fixed_user_folder():
+    if spare := _spare_folder():
         return spare / "cache"
     raise UsageError(f"cannot write in {usual}. Set {CACHE_VARIABLE} to a writable folder.")
 
 
-def fixed_user_folder() -> Path | None:
-    """A private folder whose path, unlike the user's home, is the same on every machine.
-
-    None if there can be none, or if it is not this user's alone.
-    """
+def _spare_folder() -> Path | None:
+    """Returns a folder outside the home, or None if there can be none that is this user's alone."""
     if sys.platform != "win32":
         folder = Path(f"/var/tmp/lce-build-{os.getuid()}")
         with suppress(OSError):

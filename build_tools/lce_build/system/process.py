@@ -147,10 +147,14 @@ def capture(
 
 
 @contextmanager
-def background(command: Command, *, env: Mapping[str, str]) -> Iterator[subprocess.Popen[bytes]]:
+def background(
+    command: Command, *, env: Mapping[str, str], cwd: Path | None = None
+) -> Iterator[subprocess.Popen[bytes]]:
     """Runs a command silently, for no longer than the block lasts."""
     silent = subprocess.DEVNULL
-    with ProcessTree(command, env=env, stdin=silent, stdout=silent, stderr=silent) as child:
+    with ProcessTree(
+        command, cwd=cwd, env=env, stdin=silent, stdout=silent, stderr=silent
+    ) as child:
         try:
             yield child
         finally:

@@ -74,11 +74,15 @@ def libraries_for(
 
 
 def resolve_prefix(requires: Sequence[str], host: str, glibc: str | None = None) -> list[Package]:
-    """The packages that satisfy `requires` on `host`, with all their dependencies."""
+    """The packages that satisfy `requires` on `host`, with all their dependencies.
+
+    `!NAME==VERSION` names a dependency to go without.
+    """
     if host not in _HOSTS:
         raise UsageError(f"cannot pin conda packages for '{host}'. {suggest(host, _HOSTS)}")
     subdir, system = _HOSTS[host]
     system = {**system, "__glibc": glibc} if glibc else system
+    system = system | dict(spec[1:].split("==") for spec in requires if spec.startswith("!"))
     virtual_packages = [
         rattler.GenericVirtualPackage(
             rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
@@ -89,7 +93,7 @@ def resolve_prefix(requires: Sequence[str], host: str, glibc: str | None = None)
         with tempfile.TemporaryDirectory() as scratch:
             solving = rattler.solve(
                 [_channel_url()],
-                requires,
+                [spec for spec in requires if not spec.startswith("!")],
                 gateway=rattler.Gateway(cache_dir=Path(scratch)),
                 platforms=[rattler.Subdir(subdir), rattler.Subdir("noarch")],
                 virtual_packages=virtual_packages,

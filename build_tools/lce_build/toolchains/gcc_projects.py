@@ -13,6 +13,7 @@ from pathlib import Path
 
 from lce_build.config.plan import Compiler
 from lce_build.config.tool_lock import Lock, lock_with_defaults
+from lce_build.config.wheel_settings import parse_glibc
 from lce_build.platforms.host import host_name
 from lce_build.platforms.table import PLATFORMS, Platform
 from lce_build.system.cache import cache_folder, fill_once
@@ -83,7 +84,7 @@ def cmake_toolchain(gcc: Gcc, *, is_release: bool) -> Path:
 
 
 def repository_command(workspace: Path, lock: Lock) -> str:
-    """Returns the shell command that, given a target's name, fills the current folder.
+    """Returns the shell command that, given a target and perhaps a glibc, fills the current folder.
 
     Bazel runs it once it needs that target's GCC, and again whenever the command changes.
     """
@@ -101,8 +102,9 @@ def _write_specs(folder: Path) -> None:
         (folder / f"{name}.specs").write_text(text)
 
 
-def _fill_repository(workspace: Path, target: Platform, folder: Path) -> None:
-    gcc = gcc_for(lock_with_defaults(workspace), target, target.oldest)
+def _fill_repository(workspace: Path, target: Platform, glibc: str, folder: Path) -> None:
+    oldest = parse_glibc(glibc) if glibc else target.oldest
+    gcc = gcc_for(lock_with_defaults(workspace), target, oldest)
     for name in ("bin", "lib", "libexec", gcc.triple):
         (folder / name).symlink_to(gcc.root / name)
     (folder / "runtimes").symlink_to(gcc.runtimes)
@@ -128,5 +130,6 @@ def _without_prefix(program: bytes, prefix: Path) -> bytes:
 
 
 if __name__ == "__main__":
-    project, _, platform = sys.argv[1:]
-    sys.exit(exit_code_of(lambda: _fill_repository(Path(project), PLATFORMS[platform], Path())))
+    project, _, platform, version = sys.argv[1:]
+    request = (Path(project), PLATFORMS[platform], version, Path())
+    sys.exit(exit_code_of(lambda: _fill_repository(*request)))

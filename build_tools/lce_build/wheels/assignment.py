@@ -18,6 +18,7 @@ from lce_build.wheels import cibuildwheel
 class Assignment:
     backend: list[WheelBuild] = field(default_factory=list)
     cibuildwheel: list[WheelBuild] = field(default_factory=list)
+    bazel: list[WheelBuild] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)
     """The reason, by identifier."""
 
@@ -32,6 +33,8 @@ def assign(plan: Plan) -> Assignment:
     if not (builds := [build for build in planned_builds(plan) if build.is_selected]):
         return assignment
     lock = lock_with_defaults(plan.root)
+    if plan.bazel:
+        return _to_bazel(builds, lock, is_abi3=plan.bazel.abi3)
     is_open = any(target.name not in plan.wheel_builders for target in plan.targets)
     is_native = is_open and has_native_code(plan.root)
     for build in builds:
@@ -60,6 +63,20 @@ def assign(plan: Plan) -> Assignment:
     return assignment
 
 
+def _to_bazel(builds: list[WheelBuild], lock: Lock, *, is_abi3: bool) -> Assignment:
+    """A target's oldest abi3 wheel serves all of its Pythons but the free-threaded."""
+    assignment = Assignment()
+    for build in builds:
+        has_one = any(build.platform == earlier.platform for earlier in assignment.bazel)
+        if is_abi3 and has_one and not (build.python.is_free_threaded or build.python.is_pypy):
+            continue
+        if _can_cross_compile(build, lock):
+            assignment.bazel.append(build)
+        else:
+            assignment.left_out[build.identifier] = "Bazel is given no such Python"
+    return assignment
+
+
 def _can_cross_compile(build: WheelBuild, lock: Lock) -> bool:
     is_known = build.platform.name in BUILDABLE and build.python.name in PYTHONS
     return is_known and has_headers(lock, build.python, build.platform)
@@ -75,7 +92,7 @@ def describe_left_out(left_out: dict[str, str]) -> list[str]:
 
 def older_pythons(plan: Plan) -> dict[str, str]:
     """Names the Pythons that the project says it supports, and that the default ones leave out."""
-    if not plan.wheels or plan.bazel or plan.wheels.python:
+    if not plan.wheels or (plan.bazel and not plan.bazel.extensions) or plan.wheels.python:
         return {}
     required = required_python(plan.root)
     older = (python for name, python in RUNNABLE_PYTHONS.items() if name not in PYTHONS)

@@ -26,6 +26,8 @@ from lce_build.wheels.packing import Member, binary_files, wheel_file, zip_wheel
 
 # GCC's start-up code leaves this in every binary. A .bazelrc or a platform may choose a compiler.
 _GCC_COMMENT = b"GCC: (conda-forge gcc "
+CXX_MARK = b"N10__cxxabiv1"
+"""What a binary holds if it uses the C++ runtime, even a static one."""
 _ZIGS_PURL = re.compile(r"ziglang|llvm-project\b.*#(libcxx|libunwind|compiler-rt)")
 
 
@@ -45,7 +47,7 @@ def with_gcc_runtimes(
     plan: BazelPlan, target: Platform, built: Mapping[str, Path], lock: Lock
 ) -> tuple[BazelPlan, list[Member] | None]:
     """Returns the plan with GCC's components, and what replaces `built` if the pinned GCC did."""
-    files = binary_files(plan, built)
+    files = binary_files(plan, target, built)
     if not target.gcc_triple or not any(_GCC_COMMENT in file.read_bytes() for _, file in files):
         return plan, None
     refuse_zig_components(plan, target)
@@ -63,7 +65,7 @@ def with_gcc_runtimes(
         members = _bundled(members, plan, target, gcc, lock)
         folders = ((each.name.partition("/")[0], each.name) for each in members)
         runtimes = {posixpath.basename(name) for top, name in folders if top.endswith(".libs")}
-    if any(b"N10__cxxabiv1" in member.content for member in members):  # It may be static.
+    if any(CXX_MARK in member.content for member in members):
         runtimes.add(CXX_RUNTIME)
     folder = f"{plan.distribution.stem}.dist-info/licenses/toolchain"
     notices = gcc_notices(runtimes).items()
@@ -92,7 +94,7 @@ def _bundled(
     info = f"{plan.distribution.stem}.dist-info"
     metadata = [
         Member(f"{info}/METADATA", plan.distribution.metadata),
-        Member(f"{info}/WHEEL", wheel_file(plan.platform(target).tags).encode()),
+        Member(f"{info}/WHEEL", wheel_file(plan, target).encode()),
     ]
     variables = {**os.environ, "PATH": str(provision(lock.tool("wheel-tools")).entry)}
     variables.pop("LD_LIBRARY_PATH", None)

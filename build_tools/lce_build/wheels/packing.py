@@ -41,9 +41,8 @@ def pack_wheel(
     distribution = plan.distribution
     info = f"{distribution.stem}.dist-info"
     if binaries is None:
-        binaries = [
-            Member(name, file.read_bytes(), True) for name, file in binary_files(plan, built)
-        ]
+        files = binary_files(plan, target, built)
+        binaries = [Member(name, file.read_bytes(), True) for name, file in files]
     members = [
         *(Member(name, (root / name).read_bytes()) for name in plan.sources),
         *binaries,
@@ -52,7 +51,7 @@ def pack_wheel(
             for name in distribution.license_files
         ),
         Member(f"{info}/METADATA", metadata or distribution.metadata),
-        Member(f"{info}/WHEEL", wheel_file(plan.platform(target).tags).encode()),
+        Member(f"{info}/WHEEL", wheel_file(plan, target).encode()),
     ]
     if distribution.entry_points:
         members.append(Member(f"{info}/entry_points.txt", distribution.entry_points.encode()))
@@ -62,19 +61,26 @@ def pack_wheel(
     return zip_wheel(members, info)
 
 
-def binary_files(plan: BazelPlan, built: Mapping[str, Path]) -> list[tuple[str, Path]]:
+def binary_files(
+    plan: BazelPlan, target: Platform, built: Mapping[str, Path]
+) -> list[tuple[str, Path]]:
     """Pairs the file of each Bazel label with its name in the wheel."""
     files = [(library.folder, built[library.label]) for library in plan.libraries]
     files += [(f"{plan.distribution.stem}.data/scripts", built[label]) for label in plan.scripts]
-    return [(f"{folder}/{file.name}", file) for folder, file in files]
+    named = [(f"{folder}/{file.name}", file) for folder, file in files]
+    if plan.python:
+        suffix = plan.python.module_suffixes(target)[1 if plan.is_abi3 else 0]
+        named += [(e.module.replace(".", "/") + suffix, built[e.label]) for e in plan.extensions]
+    return named
 
 
 def zip_wheel(members: list[Member], dist_info: str) -> bytes:
     return _zip([*members, _record(f"{dist_info}/RECORD", members)])
 
 
-def wheel_file(platforms: str) -> str:
-    tags = "".join(f"Tag: py3-none-{tag}\n" for tag in platforms.split("."))
+def wheel_file(plan: BazelPlan, target: Platform) -> str:
+    platforms = plan.platform(target).tags.split(".")
+    tags = "".join(f"Tag: {plan.python_tags}-{platform}\n" for platform in platforms)
     return f"Wheel-Version: 1.0\nGenerator: lce-build\nRoot-Is-Purelib: false\n{tags}"
 
 

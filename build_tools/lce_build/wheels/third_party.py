@@ -14,6 +14,7 @@ from lce_build.toolchains.gcc import gcc_for
 from lce_build.toolchains.gcc_notices import gcc_components, gcc_notices
 from lce_build.toolchains.zig_notices import zig_components, zig_notices
 from lce_build.verify.binary import Binary
+from lce_build.wheels.bazel_runtimes import CXX_MARK
 from lce_build.wheels.owners import Owner, conda_owner, debian_owner, files_in, python_owner
 from lce_build.wheels.repair import search_folders
 from lce_build.wheels.toolchain import Toolchain
@@ -49,7 +50,10 @@ def third_party_in(
             owners[owner.component.name] = owner
         else:
             runtimes.append(file)
-    if inputs:
+    has_run_bazel = toolchain.bazel_folder.exists()  # Its links are not listed.
+    if has_run_bazel and any(CXX_MARK in binary.path.read_bytes() for binary in code):
+        runtimes.append(Path("libstdc++" if toolchain.build.platform.gcc_triple else "libc++"))
+    if inputs or has_run_bazel:
         found.components, texts = _describe_runtimes(runtimes, toolchain)
         found.licenses = {f"toolchain/{name}": path for name, path in texts.items()}
     supplied = toolchain.prefixes[0] / "share/licenses"

@@ -39,6 +39,9 @@ exec {command} "$@"
 _ON_FIRST_USE = """\
 [ -e {settings} ] || said=$({command} 2>&1) || {{ echo "$said" >&2; exit 1; }}
 """
+BAZEL_CACHE = "bazel-cache"
+"""The folder, beside the wheels' own, of the disk cache that their Bazels share."""
+BUDGET_VARIABLE = "LCE_BUILD_BUDGET"
 _FOR_BUILD = "-for-build"
 # CMake's FindPython insists on an emulator, and runs the interpreter through it.
 _EMULATOR = """\
@@ -77,6 +80,11 @@ class Toolchain:
     @property
     def meson_file(self) -> Path:
         return self.work / "meson.ini"
+
+    @property
+    def bazel_folder(self) -> Path:
+        """Returns the folder for Bazel's files, which exists only if the build has run Bazel."""
+        return self.work / "bazel"
 
     @cached_property
     def tools(self) -> Tools:
@@ -151,6 +159,8 @@ class Toolchain:
         if not self.build.is_native:
             scripts |= uname_scripts(self.build.platform)
         scripts |= self._build_compilers()
+        bazel = alias(*self._own_program("lce_build.wheels.bazel_command"))
+        scripts |= dict.fromkeys(("bazel", "bazelisk"), bazel)
         settings = self._write_settings(self.build, self.tools, "")
         for language, names in self.tools.languages.items():
             scripts |= dict.fromkeys(names, _compiler_script(settings, language))
@@ -161,16 +171,20 @@ class Toolchain:
 
     def _build_compilers(self) -> dict[str, str]:
         """Returns the scripts of the compilers for programs that run during the build."""
-        settings, request = self.work / f"compiler{_FOR_BUILD}.json", self.work / "toolchain.pickle"
-        request.write_bytes(pickle.dumps(replace(self)))
-        command = ["env", f"{CACHE_VARIABLE}={cache_folder('tools').parent}"]
-        command += [*module_command(build_compilers.__name__), str(request)]
+        settings = self.work / f"compiler{_FOR_BUILD}.json"
+        command = self._own_program(build_compilers.__name__)
         setup = _ON_FIRST_USE.format(
             settings=shlex.quote(str(settings)), command=shlex.join(command)
         )
         return {
             name + _FOR_BUILD: _compiler_script(settings, name, setup) for name in ("cc", "c++")
         }
+
+    def _own_program(self, module: str) -> list[str]:
+        """Returns the command that runs a module of ours, and gives it this toolchain."""
+        (request := self.work / "toolchain.pickle").write_bytes(pickle.dumps(replace(self)))
+        cache = f"{CACHE_VARIABLE}={cache_folder('tools').parent}"
+        return ["env", cache, *module_command(module), str(request)]
 
     def set_up_build_compilers(self) -> None:
         host = replace(self.build, platform=PLATFORMS[host_name()])

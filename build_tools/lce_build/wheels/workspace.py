@@ -11,7 +11,7 @@ from pathlib import Path
 from lce_build.config.assignments import evaluate
 from lce_build.config.placeholders import in_command
 from lce_build.config.wheel_settings import CibuildwheelCommand
-from lce_build.system.cache import cache_folder, fixed_user_folder
+from lce_build.system.cache import cache_folder
 from lce_build.system.confinement import confinement
 from lce_build.system.console import say
 from lce_build.system.disks import raise_if_disk_error
@@ -116,8 +116,7 @@ class Workspace:
 
     def _writable(self) -> tuple[list[Path], list[Path]]:
         # Compilers keep their caches in these.
-        own = [self.toolchain.work.parent, cache_folder("tools").parent, fixed_user_folder()]
-        return [folder for folder in own if folder], [Path("/tmp")]
+        return [self.toolchain.work.parent, cache_folder("tools").parent], [Path("/tmp")]
 
 
 def _logged(line: bytes) -> str:

@@ -38,6 +38,7 @@ def plan_as_json(plan: Plan, lock: Lock) -> dict[str, Any]:
             "version": bazel.distribution.version,
             "sources": bazel.sources,
             "libraries": [asdict(library) for library in bazel.libraries],
+            "extensions": [asdict(extension) for extension in bazel.extensions],
             "scripts": bazel.scripts,
         },
         "cmake": {"targets": plan.cmake_targets},
@@ -56,7 +57,7 @@ def _target(target: Platform, plan: Plan) -> dict[str, str | None]:
         "bazel_platform": platform.label,
         "wheel_platform": platform.tags,
         "program": plan.program.files.get(target.name) if plan.program else None,
-        "wheel": plan.bazel.file_name(target) if plan.bazel else None,
+        "wheel": plan.bazel.file_name(target) if plan.bazel and not plan.bazel.extensions else None,
     }
 
 
@@ -76,6 +77,7 @@ def plan_as_text(plan: Plan, lock: Lock) -> str:
     if bazel := plan.bazel:
         rows.append(("sources", f"{len(bazel.sources)} files"))
         rows += [("bazel", f"{each.label} in {each.folder}/") for each in bazel.libraries]
+        rows += [("bazel", f"{each.label} as {each.module}") for each in bazel.extensions]
         rows += [("bazel", f"{label} as a script") for label in bazel.scripts]
     if plan.cmake_targets:
         rows.append(("cmake", ", ".join(plan.cmake_targets)))

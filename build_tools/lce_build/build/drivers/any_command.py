@@ -35,6 +35,7 @@ _NAMES_THE_OUTPUT = {"-o", "-MT", "-MQ", "--crate-name", "-Xlinker", "-install_n
 
 class AnyCommand:
     sandboxed = False
+    server = None
     hooked = True
 
     def __init__(
@@ -71,10 +72,7 @@ class AnyCommand:
             "LCE_BUILD_LAUNCH": launch[-1],
         }
 
-    def server(self) -> None:
-        return None
-
-    def use_disk_cache(self) -> None:
+    def use_disk_cache(self) -> Path | None:
         return None
 
     def command(self, offered: int) -> Command:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from lce_build.build.drivers.bazel_hook import disk_cache_options
 from lce_build.system.cache import cache_folder
 from lce_build.system.units import GIB
 
@@ -17,13 +18,7 @@ def shared_objects() -> Iterator[list[str]]:
     """Yields options for `bazel build`, and trims the cache afterwards."""
     folder = cache_folder("objects")
     try:
-        yield [
-            f"--disk_cache={folder}",
-            # With every output in the output base, no later build misses what is trimmed here.
-            "--remote_download_outputs=all",
-            # A source that is saved during its compile must not file new code under the old key.
-            "--experimental_guard_against_concurrent_changes",
-        ]
+        yield disk_cache_options(folder)
     finally:
         trim(folder, _MOST_BYTES, time.time() - _MOST_IDLE_SECONDS)
 

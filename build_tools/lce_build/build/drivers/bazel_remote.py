@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import SplitResult, unquote_to_bytes
 
-from lce_build.build.drivers.bazel import Bazel
+from lce_build.build.drivers.bazel_server import Bazel
 from lce_build.governor.control import write_script
 from lce_build.system.cache import cache_folder
 from lce_build.system.console import say

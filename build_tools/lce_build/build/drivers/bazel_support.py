@@ -1,4 +1,4 @@
-"""What conda-forge's Bazel 7 needs in order to run offline, from any path."""
+"""What conda-forge's Bazel needs in order to run offline, from any path."""
 
 import os
 import re
@@ -6,6 +6,7 @@ import shutil
 import time
 from pathlib import Path
 
+from lce_build.build.drivers.bazel_hook import YEAR_SECONDS
 from lce_build.system.cache import cache_folder, fill_once
 from lce_build.system.errors import UsageError
 from lce_build.system.files import fingerprint, sha256_of
@@ -13,6 +14,7 @@ from lce_build.system.process import capture
 from lce_build.toolchains.zig import BAZEL_MODULE
 
 _TOOLCHAINS = "lce_toolchains"
+OUR_DEPENDENCY = f'bazel_dep(name = "{_TOOLCHAINS}")'
 # Bazel's built-in module depends on these. Its native C++ rules use none of them.
 _UNUSED_MODULES = (
     "apple_support",
@@ -29,8 +31,6 @@ _PLATFORMS_MODULE = """\
 module(name = "platforms", compatibility_level = 1)
 use_repo(use_extension("//host:extension.bzl", "host_platform"), "host_platform")
 """
-
-_YEAR_SECONDS = 365 * 24 * 3600
 
 _LATIN1_LOCALE = "en_US.ISO-8859-1"
 _LOCALE_SOURCE = """\
@@ -49,21 +49,22 @@ def user_root(prefix: Path) -> Path:
     return prefix / "share" / "bazel"
 
 
-def _install_base(prefix: Path) -> Path:
+def install_base(prefix: Path) -> Path:
     return next(user_root(prefix).glob("install/*/A-server.jar")).parent
 
 
 def offline_modules(prefix: Path) -> list[Path]:
-    """A local folder for each module that Bazel would otherwise fetch from its registry."""
+    """A local folder for each module that Bazel 7 would otherwise fetch from its registry."""
 
     def write(folder: Path) -> None:
         for name in _UNUSED_MODULES:
             (folder / name).mkdir()
             (folder / name / "MODULE.bazel").write_text(f'module(name = "{name}")\n')
-        platforms = shutil.copytree(_install_base(prefix) / "platforms", folder / "platforms")
+            (folder / name / "BUILD").touch()
+        platforms = shutil.copytree(install_base(prefix) / "platforms", folder / "platforms")
         (platforms / "MODULE.bazel").write_text(_PLATFORMS_MODULE)
 
-    key = fingerprint(prefix.name, _UNUSED_MODULES, _PLATFORMS_MODULE)
+    key = fingerprint(prefix.name, _UNUSED_MODULES, _PLATFORMS_MODULE, "BUILD")
     modules = fill_once(cache_folder("bazel") / f"modules-{key}", write)
     return [modules / name for name in (*_UNUSED_MODULES, "platforms")]
 
@@ -79,11 +80,30 @@ def toolchains_module() -> Path:
     return fill_once(cache_folder("bazel") / f"toolchains-{key}", copy) / _TOOLCHAINS
 
 
+def module_text(workspace: Path) -> str:
+    """Returns MODULE.bazel, and the files that it includes."""
+    text = _text_of(workspace / "MODULE.bazel")
+    labels = re.findall(r"""(?m)^include\(\s*["']//([^"']*)""", text)
+    included = (workspace / label.replace(":", "/").lstrip("/") for label in labels)
+    return "\n".join([text, *map(_text_of, included)])
+
+
+def has_workspace_rules(workspace: Path) -> bool:
+    """Whether the project still loads some dependencies from a WORKSPACE file."""
+    files = [workspace / name for name in ("WORKSPACE.bzlmod", "WORKSPACE.bazel", "WORKSPACE")]
+    if module_text(workspace).replace(OUR_DEPENDENCY, "").strip():
+        files = files[:1]  # Beside a module, the other two are for older Bazels.
+    return any(re.search(r"(?m)^(?!workspace\b)\w+\(", _text_of(file)) for file in files)
+
+
+def _text_of(file: Path) -> str:
+    return file.read_text(encoding="utf-8-sig", errors="replace") if file.is_file() else ""
+
+
 def needs_the_registry(workspace: Path) -> bool:
     """Another module may really use those for which `offline_modules` has empty stand-ins."""
-    file = workspace / "MODULE.bazel"
-    text = file.read_text(encoding="utf-8-sig", errors="replace") if file.is_file() else ""
-    used = {*re.findall(r"""(?m)^bazel_dep\([^)]*?\bname\s*=\s*["']([\w.-]+)""", text)}
+    text = module_text(workspace)
+    used = {*re.findall(r"""(?m)^[^#\n]*\bbazel_dep\([^)]*?\bname\s*=\s*["']([\w.-]+)""", text)}
     return bool(used - {_TOOLCHAINS, "platforms"})
 
 
@@ -92,13 +112,13 @@ def postdate_installation(prefix: Path) -> None:
 
     The package dates them ten years after it was built, so a pin would expire within a year.
     """
-    base = _install_base(prefix)
+    base = install_base(prefix)
     now = time.time()
-    if (base / "A-server.jar").stat().st_mtime > now + 9.25 * _YEAR_SECONDS:
+    if (base / "A-server.jar").stat().st_mtime > now + 9.25 * YEAR_SECONDS:
         return
     # The jar goes last, since it stands for the rest.
     for path in sorted(base.rglob("*"), key=lambda path: path.name == "A-server.jar"):
-        os.utime(path, (now, now + 10 * _YEAR_SECONDS))
+        os.utime(path, (now, now + 10 * YEAR_SECONDS))
 
 
 def locale_variables(*paths: Path) -> dict[str, str]:

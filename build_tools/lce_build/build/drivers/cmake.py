@@ -38,6 +38,7 @@ class CMakeBuild:
 
     name = "CMake"
     sandboxed = False
+    server = None
 
     @property
     def cwd(self) -> Path:
@@ -76,9 +77,6 @@ class CMakeBuild:
                 run_logged(self.name, command, in_english(), hooks / "configure.log")
         if not self._cached("CMAKE_GENERATOR"):
             raise BuildError(f"cmake exited 0, but configured nothing in {self.folder}.")
-
-    def server(self) -> None:
-        return None
 
     def use_disk_cache(self) -> None:
         return None

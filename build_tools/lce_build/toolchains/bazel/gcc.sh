@@ -16,11 +16,5 @@ program=$root/bin/$GCC_TRIPLE-$GCC_PROGRAM
 case $root in *[!A-Za-z0-9_/.~+-]*) export MAKE=false ;; esac
 export LCE_GCC_RUNTIMES="$root/runtimes"
 [ -z "${GCC_RELEASE-}" ] || set -- "-specs=$root/release.specs" "$@"
-set -- "$program" "--sysroot=$root/$GCC_TRIPLE/sysroot" "-B$root/runtimes/" "-B$root/binutils/" \
+exec "$program" "--sysroot=$root/$GCC_TRIPLE/sysroot" "-B$root/runtimes/" "-B$root/binutils/" \
   "-specs=$root/always.specs" "$@"
-
-# The memory governor is found as zig.sh finds it.
-for launch in ../../.lce-build/launch ../../../../../.lce-build/launch; do
-  [ ! -x "$launch" ] || exec "$launch" "$@"
-done
-exec "$@"

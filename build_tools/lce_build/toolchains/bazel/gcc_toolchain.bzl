@@ -11,6 +11,7 @@ load(
     "tool_path",
     "with_feature_set",
 )
+load("@rule_sets//:cc.bzl", "cc")
 load(":targets.bzl", "COMPILE_FLAGS", "RELEASE_COMPILE_FLAGS", "RELEASE_LINK_FLAGS")
 
 _C = [ACTION_NAMES.c_compile, ACTION_NAMES.assemble, ACTION_NAMES.preprocess_assemble]
@@ -62,7 +63,7 @@ def _gcc_config_impl(ctx):
 
     # Bazel wants a path for each of these, though no action here runs them.
     unused = ["cpp", "ld", "nm", "objdump", "strip"]
-    return cc_common.create_cc_toolchain_config_info(
+    return cc.common.create_cc_toolchain_config_info(
         ctx = ctx,
         toolchain_identifier = triple,
         target_system_name = triple,
@@ -81,7 +82,7 @@ _gcc_config = rule(
         "cxx_flags": attr.string_list(),
         "triple": attr.string(mandatory = True),
     },
-    provides = [CcToolchainConfigInfo],
+    provides = [cc.ConfigInfo],
 )
 
 def gcc_toolchain(name, triple, c_flags, cxx_flags):
@@ -97,7 +98,7 @@ def gcc_toolchain(name, triple, c_flags, cxx_flags):
     """
 
     def files(group, patterns, more = []):
-        found = native.glob([pattern.format(triple = triple) for pattern in patterns])
+        found = native.glob([each.format(triple = triple) for each in patterns], allow_empty = True)
         native.filegroup(name = group, srcs = found + more)
 
     files("empty", [])
@@ -136,7 +137,7 @@ def gcc_toolchain(name, triple, c_flags, cxx_flags):
     files("all", [], [":compiler", ":linker_files"])
 
     _gcc_config(name = "config", c_flags = c_flags, cxx_flags = cxx_flags, triple = triple)
-    native.cc_toolchain(
+    cc.toolchain(
         name = name,
         toolchain_config = ":config",
         all_files = ":all",

@@ -12,6 +12,7 @@ def target_platform(name, target):
     constraints = ["@platforms//os:" + target["os"], "@platforms//cpu:" + target["cpu"]]
     constraints.append(":musl" if "musl" in target["triple"] else ":usual_libc")
     native.platform(name = name, constraint_values = constraints)
+    native.config_setting(name = "is_" + name, constraint_values = constraints)
 
     def offer(compiler, toolchain, settings):
         native.toolchain(

@@ -15,9 +15,4 @@ case " $* " in
   *) export ZIG_LIB_DIR="${installed%/*}/lib" ;;
 esac
 
-# lce-build's memory governor leaves this script in the output base. It is looked for from the
-# execution root, plain or sandboxed, so that no action key depends on it.
-for launch in ../../.lce-build/launch ../../../../../.lce-build/launch; do
-  [ ! -x "$launch" ] || exec "$launch" "$ZIG" "$ZIG_COMMAND" "$@"
-done
 exec "$ZIG" "$ZIG_COMMAND" "$@"

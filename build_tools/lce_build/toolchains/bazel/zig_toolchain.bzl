@@ -11,6 +11,7 @@ load(
     "flag_set",
     "tool_path",
 )
+load("@rule_sets//:cc.bzl", "cc")
 load(":targets.bzl", "COMPILE_FLAGS", "CPU_FLAGS", "RELEASE_COMPILE_FLAGS", "RELEASE_LINK_FLAGS")
 
 _ZIG = "@zig//:ziglang/zig"
@@ -56,7 +57,7 @@ def _zig_config_impl(ctx):
 
     # Bazel wants a path for each of these, though no action here runs them.
     unused = ["cpp", "ld", "nm", "objdump", "strip"]
-    return cc_common.create_cc_toolchain_config_info(
+    return cc.common.create_cc_toolchain_config_info(
         ctx = ctx,
         toolchain_identifier = ctx.attr.triple,
         target_system_name = ctx.attr.triple,
@@ -80,7 +81,7 @@ _zig_config = rule(
         "triple": attr.string(mandatory = True),
         "_zig": attr.label(default = _ZIG, allow_single_file = True),
     },
-    provides = [CcToolchainConfigInfo],
+    provides = [cc.ConfigInfo],
 )
 
 def zig_toolchain(name, target):
@@ -103,7 +104,7 @@ def zig_toolchain(name, target):
         os = target["os"],
         triple = target["triple"],
     )
-    native.cc_toolchain(
+    cc.toolchain(
         name = name + "_zig",
         toolchain_config = name + "_config",
         all_files = linker,

@@ -1,0 +1,75 @@
+"""The `bazel` that a project's setup.py finds: `PROGRAM TOOLCHAIN ARGUMENTS...`.
+
+It is the pinned Bazel, set to the wheel's target and Python. It has no server, so it is one more
+process of the build, whose governor its actions ask.
+"""
+
+import os
+import pickle
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from lce_build.build.drivers.bazel_hook import (
+    disk_cache_options,
+    hooked_install_base,
+    memory_options,
+    resource_options,
+)
+from lce_build.build.drivers.bazel_pinned import Preset, prepare_bazel, wheel_options
+from lce_build.build.drivers.bazel_server import workspace_of
+from lce_build.build.drivers.bazel_support import OUR_DEPENDENCY
+from lce_build.governor.launcher import GOVERNOR_VARIABLE
+from lce_build.system.errors import UsageError, exit_code_of
+from lce_build.system.process import call
+from lce_build.wheels.compilers.common import REFUSED
+from lce_build.wheels.toolchain import BAZEL_CACHE, BUDGET_VARIABLE, Toolchain
+
+
+def _run(toolchain: Toolchain, arguments: Sequence[str]) -> int:
+    build, work, workspace = toolchain.build, toolchain.work, workspace_of(Path.cwd())
+    options = [
+        *wheel_options(build.platform.bazel_platform, build.python.name),
+        *resource_options(int(os.environ["CMAKE_BUILD_PARALLEL_LEVEL"])),
+        *disk_cache_options(work.parent / BAZEL_CACHE),
+        "--experimental_convenience_symlinks=normal",
+    ]
+    if glibc := build.settings.glibc:
+        options.append(f"--repo_env=LCE_GLIBC={glibc[0]}.{glibc[1]}")
+    with _using_our_toolchains(workspace):
+        try:
+            bazel = prepare_bazel(
+                workspace, toolchain.lock, preset=Preset(toolchain.bazel_folder / "output", options)
+            )
+        except UsageError as error:
+            (work / REFUSED).write_text(str(error))
+            raise
+        assert bazel.facts
+        real, socket = Path(bazel.facts.install_base), Path(os.environ[GOVERNOR_VARIABLE])
+        startup = [
+            "--batch",
+            f"--install_base={hooked_install_base(real, toolchain.bazel_folder, socket)}",
+            *memory_options(int(os.environ[BUDGET_VARIABLE])),
+        ]
+        is_a_question = [*arguments] == ["--version"]  # Bazel takes that only on its own.
+        launcher = bazel.launcher[:1] if is_a_question else (*bazel.launcher, *startup)
+        return call([*launcher, *arguments], env=bazel.environment)
+
+
+@contextmanager
+def _using_our_toolchains(workspace: Path) -> Iterator[None]:
+    """Makes the workspace depend on lce_toolchains, but only while Bazel runs."""
+    file = workspace / "MODULE.bazel"
+    before = file.read_bytes() if file.exists() else None
+    if b"lce_toolchains" not in (before or b""):
+        file.write_bytes((before or b"") + f"\n{OUR_DEPENDENCY}\n".encode())
+    try:
+        yield
+    finally:
+        file.unlink() if before is None else file.write_bytes(before)
+
+
+if __name__ == "__main__":
+    toolchain = pickle.loads(Path(sys.argv[1]).read_bytes())
+    sys.exit(exit_code_of(lambda: _run(toolchain, sys.argv[2:])))
