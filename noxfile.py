@@ -206,6 +206,12 @@ def wheels(session: nox.Session) -> None:
 
 
 @nox.session
+def remote(session: nox.Session) -> None:
+    """Build the wheel on a BuildGrid on loopback, and compare it with a local one. [-- --kill]"""
+    run(session, "build", "python", "-m", "benchmarks.remote", *session.posargs)
+
+
+@nox.session
 def benchmark(session: nox.Session) -> None:
     """Time the engine against other engines or another commit. [-- MODEL... --against REV]"""
     run(session, "dev", "python", "-m", "benchmarks.engine", *session.posargs)

@@ -141,7 +141,8 @@ def run_bazel(arguments: argparse.Namespace) -> None:
         remote = remote_of(arguments)
         bazel = remote.authorize(_find_bazel(Path.cwd()))
         bazel = replace(bazel, launcher=(*bazel.launcher, *startup))
-        tool = BazelBuild(bazel, [*remote.options, *words], verb)
+        settings = remote.options_for(workspace_of(Path.cwd()), options.history)
+        tool = BazelBuild(bazel, [*settings, *words], verb)
         with GovernedBuild(tool, options) as governed:
             governed.run()
 

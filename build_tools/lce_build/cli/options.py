@@ -5,10 +5,10 @@ from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import SplitResult, urlsplit
 
-from lce_build.build.drivers.bazel_remote import Remote, reach
+from lce_build.build.drivers.bazel_remote import MEMORY_UNITS, Remote, reach
 from lce_build.build.options import BuildOptions
 from lce_build.governor.budget import Figure
-from lce_build.system.errors import suggest
+from lce_build.system.errors import UsageError, suggest
 from lce_build.system.units import MOST_JOBS, Size, parse_duration, parse_size
 
 
@@ -163,10 +163,27 @@ def add_remote_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="URL",
         help="run Bazel's actions on this gRPC service",
     )
+    parser.add_argument(
+        "--remote-memory",
+        type=_memory_property,
+        default="",
+        metavar="NAME=VALUE",
+        help="tell the service what memory actions took, as in EstimatedMemory={MiB}M",
+    )
 
 
 def remote_of(arguments: argparse.Namespace) -> Remote:
-    return reach(arguments.remote_cache, arguments.remote_executor)
+    if arguments.remote_memory and not arguments.remote_executor:
+        raise UsageError("--remote-memory needs --remote-executor. Add that, or leave this out.")
+    return reach(arguments.remote_cache, arguments.remote_executor, arguments.remote_memory)
+
+
+def _memory_property(text: str) -> str:
+    name, _, value = text.partition("=")
+    if text and not (name and any(placeholder in value for placeholder in MEMORY_UNITS)):
+        units = ", ".join(MEMORY_UNITS)
+        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, with one of {units} in VALUE.")
+    return text
 
 
 def _address(text: str, schemes: tuple[str, ...]) -> SplitResult:

@@ -22,6 +22,8 @@ from lce_build.governor.commands import JobCommand, read_command
 from lce_build.governor.driver import Root
 from lce_build.system.process import Command
 
+_REMOTE_JOBS = 200
+
 
 def bazel_project_name(folder: Path) -> str:
     """Returns the name of the module or workspace that `folder` is in, which may be empty."""
@@ -55,6 +57,8 @@ class BazelBuild:
     def command(self, offered: int) -> Command:
         version = [int(number) for number in re.findall(r"\d+", self.server.facts.release)[:2]]
         resources = resource_options(offered, is_before_7_1=[] < version < [7, 1])
+        if any(option.startswith("--remote_executor=") for option in self._options):
+            resources.append(f"--jobs={max(offered, _REMOTE_JOBS)}")
         launcher = [*self._bazel.launcher, *self.server.options]
         return [*launcher, self._verb, *self._options, *resources, *self._after_options]
 

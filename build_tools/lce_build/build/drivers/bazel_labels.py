@@ -31,7 +31,8 @@ def build_labels(
     with tempfile.TemporaryDirectory() as scratch, objects as caching:
         events = Path(scratch, "events.json")
         arguments = [*settings, f"--build_event_json_file={events}", *caching]
-        build = BazelBuild(remote.authorize(bazel), [*arguments, *remote.options, "--", *labels])
+        arguments += remote.options_for(bazel.folder, options.history)
+        build = BazelBuild(remote.authorize(bazel), [*arguments, "--", *labels])
         with GovernedBuild(build, options) as governed:
             attempts = governed.run().attempts
         lines = events.read_bytes().splitlines() if events.exists() else []

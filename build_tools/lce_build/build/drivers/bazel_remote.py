@@ -11,11 +11,14 @@ from urllib.parse import SplitResult, unquote_to_bytes
 
 from lce_build.build.drivers.bazel_server import Bazel
 from lce_build.governor.control import write_script
+from lce_build.governor.history import default_history, load_history
 from lce_build.system.cache import cache_folder
 from lce_build.system.console import say
+from lce_build.system.units import MIB
 
 _DEFAULT_PORTS = {"http": 80, "https": 443, "grpc": 80, "grpcs": 443}
 _CONNECT_SECONDS = 5
+MEMORY_UNITS = {"{bytes}": 1, "{KiB}": 1 << 10, "{MiB}": MIB}
 
 
 @dataclass(frozen=True)
@@ -25,16 +28,32 @@ class Remote:
     options: tuple[str, ...] = ()
     """The options for `bazel build`. They hold no credentials."""
     variables: dict[str, str] = field(default_factory=dict, repr=False)
+    memory_property: str = ""
+    """The platform property that tells the executor of memory, such as `memory={MiB}M`."""
 
     def authorize(self, bazel: Bazel) -> Bazel:
         """Returns `bazel` with the credentials that `options` rely on."""
         return replace(bazel, environment={**bazel.environment, **self.variables})
 
+    def options_for(self, project: Path, history: Path | None) -> list[str]:
+        """Returns `options`, and what the executor is to know of the memory that jobs took."""
+        if not self.memory_property:
+            return [*self.options]
+        entries = load_history(history or default_history(project, "Bazel")).entries.values()
+        if not (peak := max((entry.peak_bytes for entry in entries), default=0)):
+            say("warning: no memory was measured yet. Build once here, or give --history.")
+            return [*self.options]
+        # The property is a part of each action's key, so it must seldom change.
+        peak, told = 1 << max(peak - 1, MIB).bit_length(), self.memory_property
+        for placeholder, unit in MEMORY_UNITS.items():
+            told = told.replace(placeholder, str(peak // unit))
+        return [*self.options, f"--remote_default_exec_properties={told}"]
+
 
 LOCAL = Remote()
 
 
-def reach(cache: SplitResult | None, executor: SplitResult | None) -> Remote:
+def reach(cache: SplitResult | None, executor: SplitResult | None, memory: str = "") -> Remote:
     """Returns the settings for the servers that answer, and warns of the others."""
     options: list[str] = []
     variables = {}
@@ -58,12 +77,15 @@ def reach(cache: SplitResult | None, executor: SplitResult | None) -> Remote:
                 "" if ":" in str(url.hostname) else f"{url.hostname}="
             )  # It takes no IPv6 address.
             options.append(f"--credential_helper={scope}{_credential_helper(variable)}")
+    has_executor = any(option.startswith("--remote_executor=") for option in options)
+    if has_executor:
+        options.append("--define=lce_remote=true")  # See toolchains/bazel/zig_toolchain.bzl.
     if variables:
         options.append("--credential_helper_cache_duration=5s")  # A corrected password must count.
     if options:
         # With every output here, a later build does not depend on what the server still holds.
         options += ["--remote_download_outputs=all", "--remote_local_fallback"]
-    return Remote(tuple(options), variables)
+    return Remote(tuple(options), variables, memory if has_executor else "")
 
 
 def _check_reachable(url: SplitResult) -> None:

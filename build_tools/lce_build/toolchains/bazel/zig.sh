@@ -2,6 +2,24 @@
 # Runs zig for one Bazel action. zig_toolchain.bzl sets ZIG and ZIG_COMMAND.
 set -eu
 
+if [ -n "${ZIG_RUNTIME-}" ]; then
+  # On a remote worker, one action compiles libc++, and each link unpacks the cache that it left.
+  cache=.zig-cache-$$
+  mkdir "$cache"
+  trap 'rm -rf "$cache"' EXIT
+  export ZIG_GLOBAL_CACHE_DIR="$cache" ZIG_LOCAL_CACHE_DIR="$cache" ZIG_LIB_DIR="${ZIG%/*}/lib"
+  if [ "$ZIG_COMMAND" = runtime ]; then
+    echo 'int main() {}' > "$cache/empty.cc"
+    "$ZIG" c++ "$@" "$cache/empty.cc" -o "$cache/empty"
+    "$ZIG" c++ "$@" -shared "$cache/empty.cc" -o "$cache/empty"
+    tar -cf "$ZIG_RUNTIME" -C "$cache" .
+  else
+    tar -xf "$ZIG_RUNTIME" -C "$cache"
+    "$ZIG" "$ZIG_COMMAND" "$@"
+  fi
+  exit
+fi
+
 # One cache for all actions, or each link would compile libc++ again. It is found through the
 # sandbox's link to the real zig, which keeps its path out of Bazel's action keys.
 installed=$(readlink -f "$ZIG")

@@ -33,10 +33,10 @@ def _flags(actions, flags):
     return flag_set(actions = actions, flag_groups = [flag_group(flags = flags)])
 
 def _zig_command(ctx, actions, command):
-    return env_set(
-        actions = actions,
-        env_entries = [env_entry("ZIG", ctx.file._zig.path), env_entry("ZIG_COMMAND", command)],
-    )
+    return _variables(actions, ZIG = ctx.file._zig.path, ZIG_COMMAND = command)
+
+def _variables(actions, **values):
+    return env_set(actions = actions, env_entries = [env_entry(*item) for item in values.items()])
 
 def _zig_config_impl(ctx):
     zig = feature(
@@ -46,7 +46,7 @@ def _zig_config_impl(ctx):
             _zig_command(ctx, [ACTION_NAMES.c_compile], "cc"),
             _zig_command(ctx, [ACTION_NAMES.cpp_compile] + _LINK, "c++"),
             _zig_command(ctx, [ACTION_NAMES.cpp_link_static_library], "ar"),
-        ],
+        ] + [_variables(_LINK, ZIG_RUNTIME = file.path) for file in ctx.files.runtime],
         flag_sets = [
             _flags(_COMPILE + _LINK, ["-target", ctx.attr.triple] + CPU_FLAGS),
             _flags(_COMPILE, COMPILE_FLAGS + RELEASE_COMPILE_FLAGS + ["-no-canonical-prefixes"]),
@@ -78,10 +78,35 @@ _zig_config = rule(
     attrs = {
         "cpu": attr.string(mandatory = True),
         "os": attr.string(mandatory = True),
+        "runtime": attr.label_list(allow_files = True),
         "triple": attr.string(mandatory = True),
         "_zig": attr.label(default = _ZIG, allow_single_file = True),
     },
     provides = [cc.ConfigInfo],
+)
+
+def _zig_runtime_impl(ctx):
+    archive = ctx.actions.declare_file(ctx.label.name + ".tar")
+    ctx.actions.run(
+        executable = ctx.file._script,
+        arguments = ["-target", ctx.attr.triple] + CPU_FLAGS + RELEASE_LINK_FLAGS,
+        env = {"ZIG": ctx.file._zig.path, "ZIG_COMMAND": "runtime", "ZIG_RUNTIME": archive.path},
+        inputs = ctx.files.srcs,
+        outputs = [archive],
+        mnemonic = "ZigRuntime",
+        progress_message = "Compiling libc++ for " + ctx.attr.triple,
+    )
+    return DefaultInfo(files = depset([archive]))
+
+_zig_runtime = rule(
+    doc = "Zig's cache after a first link. A remote worker keeps none, so each link is given this.",
+    implementation = _zig_runtime_impl,
+    attrs = {
+        "srcs": attr.label_list(),
+        "triple": attr.string(mandatory = True),
+        "_script": attr.label(default = "zig.sh", allow_single_file = True),
+        "_zig": attr.label(default = _ZIG, allow_single_file = True),
+    },
 )
 
 def zig_toolchain(name, target):
@@ -96,12 +121,16 @@ def zig_toolchain(name, target):
     native.filegroup(name = driver, srcs = ["zig.sh", _ZIG])
     native.filegroup(name = compiler, srcs = [driver, "@zig//:%s_headers" % name])
     runtime = "musl" if "musl" in target["triple"] else target["os"]
-    native.filegroup(name = linker, srcs = [compiler, "@zig//:%s_runtime" % runtime])
+    sources = [compiler, "@zig//:%s_runtime" % runtime]
+    _zig_runtime(name = name + "_runtime", srcs = sources, triple = target["triple"])
+    compiled = select({":remote": [name + "_runtime"], "//conditions:default": []})
+    native.filegroup(name = linker, srcs = sources + compiled)
 
     _zig_config(
         name = name + "_config",
         cpu = target["cpu"],
         os = target["os"],
+        runtime = compiled,
         triple = target["triple"],
     )
     cc.toolchain(

@@ -1,0 +1,1 @@
+"""Builds the engine on a remote execution service, on loopback."""
