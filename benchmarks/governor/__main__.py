@@ -12,8 +12,6 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-import psutil
-
 from benchmarks.governor.idle_projects import write_instant_project, write_sleeping_project
 from benchmarks.governor.lopsided_project import write_project
 from benchmarks.governor.memory_cap import CappedRun, run_capped
@@ -77,20 +75,24 @@ def cmake_part(scratch: Path, arguments: argparse.Namespace) -> None:
 def bazel_part(scratch: Path, _: argparse.Namespace) -> None:
     source = scratch / "source"
     answer = write_project(source, 0)
-    with stock_bazel(scratch / "bazel", source) as env:
-        analysis = ["bazel", "build", "--nobuild", "//:app"]
-        subprocess.run(analysis, cwd=source, env=env, check=True, capture_output=True)
-        server = int(subprocess.check_output(["bazel", "info", "server_pid"], cwd=source, env=env))
-        cap = CAP_MIB + psutil.Process(server).memory_info().rss // MIB
-        print(f"Bazel under a cap of {cap} MiB, its server included")
-        options = [f"--memory={cap}MiB", f"--jobs={JOBS}", f"--history={scratch / 'history.json'}"]
-        command = [*LCE_BUILD, "bazel", *options, "--", "//:app"]
-        log = scratch / "log"
-        show(
-            "without history",
-            run_capped(command, cap * MIB, log, env=env, daemons=[server], cwd=source),
-        )
-        require_output(source / "bazel-bin" / "app", answer)
+    print(f"Bazel under a cap of {CAP_MIB} MiB, its server and its start included")
+
+    def build(name: str, *command: str) -> CappedRun:
+        with stock_bazel(folder := scratch / name.replace(" ", "-"), source) as env:
+            log, pid_file = folder / "log", folder / "output/server/server.pid.txt"
+            run = run_capped(command, CAP_MIB * MIB, log, env=env, pid_file=pid_file, cwd=source)
+        if not run.exit_code:
+            require_output(source / "bazel-bin" / "app", answer)
+        return run
+
+    peers = []
+    for jobs in range(1, JOBS + 1):
+        peers.append(build(f"jobs {jobs}", "bazel", "build", f"--jobs={jobs}", "//:app"))
+        show(f"bazel --jobs={jobs}", peers[-1])
+    best = min(peers, key=lambda run: (run.exit_code != 0, run.seconds))
+    options = [f"--memory={CAP_MIB}MiB", f"--jobs={JOBS}", f"--history={scratch / 'history.json'}"]
+    for name in ("without history", "with history"):
+        show(name, build(name, *LCE_BUILD, "bazel", *options, "--", "//:app"), best)
 
 
 def overhead_part(scratch: Path, arguments: argparse.Namespace) -> None:

@@ -27,10 +27,10 @@ def run_capped(
     log: Path,
     *,
     env: Mapping[str, str] | None = None,
-    daemons: Sequence[int] = (),
+    pid_file: Path | None = None,
     cwd: Path | None = None,
 ) -> CappedRun:
-    """Kills the largest process whenever the command and its `daemons` together pass the cap."""
+    """Kills the largest process whenever the command and its server together pass the cap."""
     start = time.monotonic()
     killed: set[psutil.Process] = set()
     peak = 0
@@ -38,7 +38,7 @@ def run_capped(
         log.open("wb") as file,
         subprocess.Popen(command, stdout=file, stderr=file, env=env, cwd=cwd) as child,
     ):
-        tree = _tree_finder([child.pid, *daemons])
+        tree = _tree_finder(child.pid, pid_file)
         while child.poll() is None:
             sizes = {process: _private_bytes(process) for process in tree() - killed}
             peak = max(peak, sum(sizes.values()))
@@ -51,9 +51,9 @@ def run_capped(
     return CappedRun(child.returncode, time.monotonic() - start, peak, len(killed))
 
 
-def _tree_finder(pids: list[int]) -> Callable[[], set[psutil.Process]]:
+def _tree_finder(pid: int, pid_file: Path | None) -> Callable[[], set[psutil.Process]]:
     """Searching is slow, and would take CPU from the build, so its result is kept for a while."""
-    roots = [psutil.Process(pid) for pid in pids]
+    roots = {psutil.Process(pid)}
     found: set[psutil.Process] = set()
     next_search = 0.0
 
@@ -61,8 +61,11 @@ def _tree_finder(pids: list[int]) -> Callable[[], set[psutil.Process]]:
         nonlocal found, next_search
         if time.monotonic() >= next_search:
             next_search = time.monotonic() + _SEARCH_SECONDS
+            with suppress(OSError, ValueError, psutil.Error):
+                roots.update([psutil.Process(int(pid_file.read_bytes()))] if pid_file else [])
             with suppress(psutil.Error):
-                below = [child for root in roots for child in root.children(recursive=True)]
+                running = filter(psutil.Process.is_running, roots)
+                below = [child for root in running for child in root.children(recursive=True)]
                 # Until it execs, a child of Bazel's server shares the server's memory.
                 found = {*roots, *(child for child in below if child.name() != "java")}
         return found

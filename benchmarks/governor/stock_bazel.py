@@ -36,7 +36,7 @@ def stock_bazel(folder: Path, workspace: Path) -> Iterator[dict[str, str]]:
     overrides = {module.name: module for module in modules}
     settings = [f"--override_module={name}={path}" for name, path in overrides.items()]
     settings += ["--noenable_workspace", "--lockfile_mode=off"]
-    (folder / "bazelrc").write_text("".join(f"common {shlex.quote(it)}\n" for it in settings))
+    (folder / "bazelrc").write_text("".join(f"common {shlex.quote(each)}\n" for each in settings))
     startup = [
         str(bazel.entry),
         f"--output_user_root={bazel_support.user_root(bazel.root)}",

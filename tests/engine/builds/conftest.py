@@ -11,7 +11,7 @@ from lce_build.system.cache import cache_folder
 from lce_build.system.environments import pinned_python
 from lce_build.toolchains.provision import provision
 
-from .support import ROOT, miniature_project, nox, offline, run, stop_bazel
+from .support import ROOT, miniature_project, nox, offline, run
 
 
 @pytest.fixture(scope="session")
@@ -30,10 +30,7 @@ def bazel_host(require):
 @pytest.fixture(scope="session")
 def release_wheel(bazel_host):
     """The engine's wheel, made by the README's command with a host compiler that always fails."""
-    try:
-        result = nox(ROOT, "build_wheel", CC="/bin/false", CXX="/bin/false")
-    finally:
-        stop_bazel(ROOT)
+    result = nox(ROOT, "build_wheel", CC="/bin/false", CXX="/bin/false")
     return ROOT / "dist" / re.search(r"^Built .*/(.*\.whl)$", result.stderr, re.MULTILINE)[1]
 
 
@@ -71,10 +68,7 @@ def awkward_project(tmp_path_factory, release_wheel, require):
     run("git", "init", "--quiet", project)
     with (project / ".gitignore").open("a") as ignored:
         ignored.write("local_*\n")
-    yield project
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("LCE_BUILD_CACHE", str(folder / "caché"))
-        stop_bazel(project)
+    return project
 
 
 @pytest.fixture(scope="session")

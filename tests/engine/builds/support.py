@@ -102,10 +102,6 @@ def bazel_of(project):
     return prepare_bazel(workspace, lock_with_defaults(project))
 
 
-def stop_bazel(project):
-    bazel_of(project).shutdown()
-
-
 def files_in(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 

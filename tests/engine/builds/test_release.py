@@ -11,7 +11,7 @@ import pytest
 
 from lce_build.system.files import sha256_of
 
-from .support import copy_project, miniature_project, nox, offline, stop_bazel
+from .support import copy_project, miniature_project, nox, offline
 
 pytestmark = [pytest.mark.slow, pytest.mark.extended, pytest.mark.xdist_group("engine-bazel")]
 
@@ -59,10 +59,7 @@ def test_whole_release(bazel_host, require, tmp_path):
         header.write_text(
             re.sub(r"(?m)^LCE_API (?![^;]*lce_version)[^;]*;", "", header.read_text())
         )
-    try:
-        nox(project, "release")
-    finally:
-        stop_bazel(project)
+    nox(project, "release")
 
     dist = project / "dist"
     files = json.loads((dist / "manifest.json").read_text())["files"]

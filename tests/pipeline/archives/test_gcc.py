@@ -12,6 +12,7 @@ import pytest
 
 from lce_build.archives.objects import read_members, read_object
 from lce_build.build.drivers.bazel_pinned import prepare_bazel
+from lce_build.build.drivers.bazel_server import BazelServer
 from lce_build.build.drivers.cmake_pinned import build_targets
 from lce_build.build.options import BuildOptions
 from lce_build.config.plan import Compiler
@@ -25,7 +26,7 @@ from lce_build.toolchains.gcc_projects import uses_gcc
 from lce_build.toolchains.provision import provision
 from lce_build.verify import elf
 from lce_build.wheels.bazel_runtimes import refuse_zig_components
-from tests.engine.builds.support import bazel_of, run
+from tests.engine.builds.support import run
 from tests.pipeline.core.support import ROOT
 
 from .test_library import (
@@ -161,8 +162,7 @@ def test_a_shared_library_without_a_c_api_is_refused(builder, tmp_path):
 def workspace(builder, tmp_path):
     project = copy_of(PAIR, tmp_path).rename(tmp_path / "a checkout")
     yield project
-    bazel_of(project).shutdown()
-    prepare_bazel(project, LOCK).shutdown()
+    BazelServer(prepare_bazel(project, LOCK)).stop()
 
 
 @pytest.mark.slow

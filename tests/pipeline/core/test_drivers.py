@@ -1,14 +1,13 @@
 """A build tool that exits 0 is not taken at its word."""
 
 import json
-import os
 import time
 from pathlib import Path
 
 import pytest
 
-from lce_build.build.drivers.bazel import Bazel
-from lce_build.build.drivers.bazel_pinned import build_labels, reported_outputs
+from lce_build.build.drivers.bazel_labels import build_labels, reported_outputs
+from lce_build.build.drivers.bazel_server import Bazel
 from lce_build.build.drivers.bazel_support import postdate_installation
 from lce_build.build.drivers.cmake_pinned import check_up_to_date
 from lce_build.build.options import BuildOptions
@@ -20,13 +19,13 @@ def test_bazel_that_does_nothing_fails(tmp_path):
     facts = {
         "workspace": tmp_path,
         "output_base": tmp_path,
-        "server_pid": os.getpid(),
+        "install_base": tmp_path / "none",
         "release": 7,
     }
     answer = "".join(f"{key}: {value}\n" for key, value in facts.items())
     idle = Bazel(tmp_path, ("/bin/sh", "-c", 'printf %s "$0"', answer), {})
     with pytest.raises(BuildError, match="exited 0, but reported 0 files for //:library"):
-        build_labels(idle, ["//:library"], "//:platform", BuildOptions())
+        build_labels(idle, ["//:library"], [], BuildOptions())
 
 
 @pytest.mark.parametrize("spoil", [Path.unlink, lambda path: path.write_text("an older build")])

@@ -158,13 +158,10 @@ class BazelProject(Project):
         self.compiler = folder / "hungry-gcc"
         self.compiler.write_text(f'#!/bin/sh\nexec {shlex.join(HUNGRY)} gcc "$@"\n')
         self.compiler.chmod(0o755)
+        (self.source / ".bazelrc").write_text(f"build --repo_env=CC={self.compiler}\n")
 
     def subcommand(self, governor, passing):
         return ["bazel", *governor, "--", "build", *passing, "//:app"]
-
-    def bazel(self, *arguments):
-        command = ["bazel", *arguments]
-        return subprocess.check_output(command, cwd=self.source, env=self.environment, text=True)
 
 
 def wait_until(condition):

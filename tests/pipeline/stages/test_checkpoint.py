@@ -38,11 +38,7 @@ def test_format_1_still_opens(tmp_path):
     opened.extract(result.outputs["bin/app"], tmp_path / "app")
     assert (tmp_path / "app").read_bytes() == b"code"
     assert (tmp_path / "app").stat().st_mode & 0o100
-    assert (opened.stages, list(opened.disk_cache), list(opened.histories)) == (
-        2,
-        ["ac/0/0"],
-        ["CMake"],
-    )
+    assert (opened.stages, opened.unproven, list(opened.histories)) == (2, 2, ["CMake"])
 
 
 def test_format_2_still_opens(tmp_path):
@@ -75,11 +71,7 @@ def test_an_editors_bom_and_line_ends_do_no_harm(checkpoint):
 
 @pytest.mark.parametrize("name", ["../x", "/x", "a/../../x", r"..\x", "C:x", r"\\host\share\x", ""])
 def test_no_member_can_land_outside(checkpoint, name):
-    checkpoint.disk_cache[name] = checkpoint.add(b"")
-    checkpoint.save()
-    assert "outside the build folder" in refusal(checkpoint.folder)
-    member = Member(checkpoint.disk_cache.pop(name))
-    checkpoint.results["key"].outputs[name] = member
+    checkpoint.results["key"].outputs[name] = Member(checkpoint.add(b""))
     checkpoint.save()
     assert "outside the build folder" in refusal(checkpoint.folder)
 

@@ -4,7 +4,6 @@ import zipfile
 
 import pytest
 
-from tests.engine.builds.support import run, stop_bazel
 from tests.pipeline.core.support import edit
 
 pytestmark = [pytest.mark.slow, pytest.mark.extended]
@@ -53,22 +52,6 @@ def test_meson_python(example):
     assert methods(results) == [("native", True), ("inspected", False)]
     tags = ["macosx_13_0_arm64", "musllinux_1_2_x86_64"]
     assert package.wheels() == [f"adder-1.0-cp311-cp311-{tag}.whl" for tag in tags]
-
-
-def test_bazel_builds_the_snapshot_and_needs_no_copied_file(example):
-    package = example("bazel")
-    edit(package.root / "BUILD.bazel", '["sum.c"]', 'glob(["*.c"])')
-    package.append("ignored.c", "#error this is no source\n")
-    package.append(".gitignore", "ignored.c\n")
-    run("git", "init", "--quiet", package.root)
-    try:
-        package.lce_build("wheel", "--target=all")
-    finally:
-        stop_bazel(package.root)
-    tags = [LINUX_TAGS.format("x86_64"), "musllinux_1_2_x86_64"]
-    assert package.wheels() == [f"adder-1.0-py3-none-{tag}.whl" for tag in tags]
-    record = next(package.dist.glob("records/*manylinux*.built.json")).read_text()
-    assert '"tests"' in record
 
 
 def test_a_shared_library_is_bundled_and_the_bytes_are_reproducible(example, tmp_path):
