@@ -47,7 +47,10 @@ def main() -> None:
             with _building(remote, history, *options) as build:
                 if kills:
                     _kill_a_busy_worker(workers, folder, build)
-                build.wait()
+                while build.poll() is None:
+                    if all(worker.poll() is not None for worker in workers.values()):
+                        build.terminate()  # It would wait for ever.
+                    time.sleep(0.1)
             seconds = time.monotonic() - started
         _report(folder, seconds)
         ours, theirs = (next(project.glob("dist/*.whl")) for project in (local, remote))
@@ -114,7 +117,7 @@ def _events(folder: Path, worker: str) -> list[dict[str, Any]]:
 def _kill_a_busy_worker(
     workers: dict[str, ProcessTree], folder: Path, build: "subprocess.Popen[bytes]"
 ) -> None:
-    while build.poll() is None:
+    while build.poll() is None and all(worker.poll() is None for worker in workers.values()):
         for name, worker in workers.items():
             *earlier, last = _events(folder, name) or [{"seconds": 0}]
             if earlier and "seconds" not in last and any(n.endswith(".o") for n in last["outputs"]):
@@ -122,7 +125,8 @@ def _kill_a_busy_worker(
                 print(f"Killed the {name} worker, as it made {last['outputs'][-1]}", flush=True)
                 return
         time.sleep(0.1)
-    raise BuildError("the build ended before a worker could be killed.")
+    build.terminate()
+    raise BuildError("the build or a worker ended before one could be killed.")
 
 
 def _report(folder: Path, seconds: float) -> None:

@@ -70,7 +70,7 @@ def _execute(action: Any, channel: Any, folder: Path) -> Any:
 
 def _stage(digest: Any, root: Path, storage: Any, store: Path) -> None:
     """Fills `root` with hard links to the files in `store`, which fetches each only once."""
-    links, folders = {}, [(root, digest)]
+    links, folders = dict[Path, Any](), [(root, digest)]
     for folder, each in folders:
         folder.mkdir(exist_ok=True)
         listing = api.Directory.FromString(_listing(each, storage, store))
@@ -96,4 +96,7 @@ def _listing(digest: Any, storage: Any, store: Path) -> bytes:
 
 if __name__ == "__main__":
     (Path(sys.argv[2]) / "files").mkdir(parents=True)
-    serve(grpc.insecure_channel(sys.argv[1]), Path(sys.argv[2]))
+    serve(
+        grpc.insecure_channel(sys.argv[1], [("grpc.max_receive_message_length", -1)]),
+        Path(sys.argv[2]),
+    )

@@ -20,6 +20,7 @@ from lce_build.config.plan import Plan
 from lce_build.config.wheel_builds import WheelBuild, planned_builds
 from lce_build.governor import control
 from lce_build.governor.actions import is_action, read_action
+from lce_build.governor.budget import Budget
 from lce_build.governor.commands import JobCommand
 from lce_build.governor.driver import Root
 from lce_build.governor.history import default_history
@@ -33,7 +34,7 @@ from lce_build.wheels.assignment import assign
 from lce_build.wheels.matrix import Matrix
 from lce_build.wheels.outside_inputs import withheld_variables
 from lce_build.wheels.prefetch import prefetching
-from lce_build.wheels.toolchain import BAZEL_CACHE, BUDGET_VARIABLE
+from lce_build.wheels.toolchain import BAZEL_CACHE, BAZEL_LIMITS
 
 _HOST = "linux-x86_64"
 _POLL_SECONDS = 0.2
@@ -82,10 +83,7 @@ def build(artifacts: Sequence[Artifact], context: Context) -> None:
         try:
             options = replace(context.options, history=history)
             with GovernedBuild(driver, options) as governed, redirect_stdout(sys.stderr):
-                driver.jobs, driver.memory = (
-                    governed.budget.jobs.value,
-                    governed.budget.memory.value,
-                )
+                driver.budget = governed.budget
                 governed.run()
         finally:
             has_ended.set()
@@ -106,10 +104,12 @@ def _warn_of_settings(builds: Sequence[WheelBuild], project: Path) -> None:
 class _MatrixDriver(AnyCommand):
     """Runs the worker that builds the wheels. Each has compilers that call the launcher."""
 
+    budget: Budget
+
     def __init__(self, matrix: Matrix) -> None:
         super().__init__(["the build of the wheels"], matrix.snapshot.project, matrix.scratch)
         self.project, self.work_folders = matrix.snapshot.top, [matrix.scratch]
-        self.matrix_file, self.jobs, self.memory = matrix.scratch / "matrix", 1, 0
+        self.matrix_file, self._wheels = matrix.scratch / "matrix", len(matrix.builds)
         self._withheld = withheld_variables(matrix.builds) if matrix.is_staged else []
         work = rf"{re.escape(str(matrix.scratch))}/[\w-]+"
         self._random = re.compile(rf"{work}/(?:tmp/|source/(?:\S+/)?\.mesonpy-)[\w.-]+")
@@ -120,7 +120,6 @@ class _MatrixDriver(AnyCommand):
             "CMAKE_BUILD_PARALLEL_LEVEL": str(self._offered),
             "LCE_BUILD_LAUNCH": control.launch_command(self.folder / control.FOLDER_NAME)[-1],
             "TMPDIR": str(self._scratch),
-            BUDGET_VARIABLE: str(self.memory),
         }
 
     def use_disk_cache(self) -> Path:
@@ -128,8 +127,12 @@ class _MatrixDriver(AnyCommand):
 
     def command(self, offered: int) -> Command:
         self._offered = offered
-        at_once = str(min(offered, self.jobs))
-        return [*module_command("lce_build.wheels.worker"), self.matrix_file, at_once]
+        at_once = min(offered, self.budget.jobs.value, self._wheels)
+        # Not in variables, which would then differ between stages for every job.
+        (self._scratch / BAZEL_LIMITS).write_text(
+            f"{offered} {self.budget.memory.value // at_once}"
+        )
+        return [*module_command("lce_build.wheels.worker"), self.matrix_file, str(at_once)]
 
     def job(self, arguments: list[str], cwd: Path) -> JobCommand | None:
         if is_action(arguments):

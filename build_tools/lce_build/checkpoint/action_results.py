@@ -20,7 +20,7 @@ class ActionResult:
 
 
 def read_action_result(message: bytes, read_blob: Callable[[str], bytes]) -> ActionResult:
-    trees = [_digest(folder, 3) for folder in _fields(message, _FOLDER)]
+    trees = [*filter(None, (_digest(folder, 3) for folder in _fields(message, _FOLDER)))]
     listings = (listing for tree in trees for listing in _fields(read_blob(tree), 1, 2))
     files = [*_fields(message, _FILE), *(file for each in listings for file in _fields(each, 1))]
     stdout, stderr = _digest(message, _STDOUT), _digest(message, _STDERR)
@@ -33,7 +33,10 @@ def read_action_result(message: bytes, read_blob: Callable[[str], bytes]) -> Act
 
 
 def _digest(message: bytes, number: int) -> str:
-    return b"".join(h for digest in _fields(message, number) for h in _fields(digest, 1)).decode()
+    """Returns a Digest's hash, or nothing if its blob is empty, and so need not be stored."""
+    digest = b"".join(_fields(message, number))
+    text = b"".join(_fields(digest, 1))
+    return text.decode() if len(digest) > len(text) + 2 else ""  # A size of 0 is left out.
 
 
 def _fields(message: bytes, *numbers: int) -> Iterator[bytes]:

@@ -9,7 +9,7 @@ import os
 import platform
 import re
 import shutil
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -21,7 +21,7 @@ from lce_build.checkpoint.evidence import Evidence, digest_of, file_contains
 from lce_build.checkpoint.paths import PortablePaths
 from lce_build.checkpoint.premises import FILE_HAS_CHANGED, Premises
 from lce_build.checkpoint.store import Checkpoint, Member, Result
-from lce_build.checkpoint.tracing import CHANGES, READ, can_trace, copy_tracer, take_trace
+from lce_build.checkpoint.tracing import CHANGES, READ, Trace, can_trace, copy_tracer, take_trace
 from lce_build.checkpoint.variables import secrets_in
 from lce_build.governor.actions import SANDBOX
 from lce_build.governor.commands import JobCommand
@@ -30,7 +30,7 @@ from lce_build.governor.governor import Printed
 from lce_build.system.cache import cache_root
 from lce_build.system.files import remove_tree
 
-_KEY = "bazel:"
+_KEY, _PREMISES, _UNSAVABLE = "bazel:", "premises", ""
 _ABSOLUTE_PATH = re.compile(r"(?<!\S)/(?:\\ |\S)+")
 
 
@@ -42,8 +42,13 @@ class DiskCache:
         self._paths, self._evidence = PortablePaths({"source": str(tool.project)}), Evidence()
         # Beside the cache, since a sandbox with a /tmp of its own still shows that.
         self._traces = folder.with_name("traces")
-        self._details: dict[str, str | None] = {}
-        """By output and by the digest of what was printed, its action's premises, if savable."""
+        self._premises: defaultdict[str, list[str]] = defaultdict(list)
+        """By output, and by the digest of what was printed, the premises of its actions."""
+        self._may_miss_some = False
+        """Whether an action was unsavable, so that an entry of unknown origin may be that one's."""
+        self._secrets: set[re.Pattern[bytes]] = set()
+        self.withheld = 0
+        """How many entries held what may be a secret."""
         self._seen: set[str] = set()
         self.new_actions = 0
         self.refused: Counter[str] = Counter()
@@ -58,7 +63,10 @@ class DiskCache:
             for path, member in result.outputs.items():
                 if not (self._folder / path).exists():
                     self._checkpoint.extract(member, self._folder / path)
-            if reason := self._change_since(result):
+            premises = (
+                self._folder / path for path in result.outputs if path.startswith(_PREMISES)
+            )
+            if reason := next(filter(None, map(self._change_since, premises)), ""):
                 self.refused[reason] += 1
                 self._discard(name)
             else:
@@ -75,54 +83,61 @@ class DiskCache:
 
     def note(self, job: JobCommand, number: int, printed: Printed | None) -> None:
         """Keeps a finished action's premises, for the entry that Bazel is about to write."""
+        if secrets := secrets_in(job.environment, [str(job.cwd)]):
+            self._secrets.add(secrets)
         trace = take_trace(self._traces / str(number)) if can_trace() else None
         changed = [n for n, (does, _) in trace.accesses.items() if does & CHANGES] if trace else []
-        paths = [Path(os.path.normpath(name)) for name in [*changed, job.output or ""]]
-        own = [path for path in paths if path.is_relative_to(job.cwd)]
-        inside = (path.relative_to(job.cwd) for path in own)
-        names = {each.as_posix() for path in inside for each in (path, *path.parents)}
+        paths = (Path(os.path.normpath(name)) for name in [*changed, job.output or ""])
+        own = (path.relative_to(job.cwd) for path in paths if path.is_relative_to(job.cwd))
+        names = {each.as_posix() for path in own for each in (path, *path.parents)}
         if printed and any(printed):  # A test's entry may hold nothing else.
             names.add(hashlib.sha256(b"".join(printed)).hexdigest())
-        self._details |= dict.fromkeys(names)
-        if secrets := secrets_in(job.environment, [str(job.cwd)]):
-            files = filter(Path.is_file, own)
-            if any(map(secrets.search, printed or ())) or any(
-                file_contains(file, secrets) for file in files
-            ):
-                raise Unsavable("it prints or writes the value of a variable that may be a secret")
-        if trace:
-            usage = usage_of(trace, self._evidence, self._bazels_part(job))
-            for path, change in usage.changes.items():
-                if change.existed and change.does & READ:
-                    raise Unsavable(f"it changes {path} in place")
-            premises = Premises.of(usage.inputs, {}, self._paths)
-        else:
-            premises = self._untraced(_files_named_by(job))
-        self._details |= dict.fromkeys(names, self._checkpoint.add(premises.encoded()))
+        premises = _UNSAVABLE
+        try:
+            premises = self._checkpoint.add(self._premises_of(job, trace).encoded())
+        finally:
+            for name in names:
+                self._premises[name].append(premises)
+            self._may_miss_some |= premises == _UNSAVABLE
 
     def save(self) -> None:
         """Adds the cache's new entries to the checkpoint."""
         # Hash functions other than SHA-256 have a folder of their own.
         for path in [*self._folder.glob("ac/*/*"), *self._folder.glob("*/ac/*/*")]:
-            if (name := path.relative_to(self._folder).as_posix()) in self._seen:
-                continue
-            self._seen.add(name)
-            action = self._read(path)
-            known = (
-                self._details[n] for n in (*action.outputs, action.stdout) if n in self._details
-            )
-            # Without a launcher, it ran in a worker, on Windows, or on another machine.
-            if details := next(known, self._checkpoint.add(self._untraced([]).encoded())):
-                blobs = filter(Path.exists, (_blob(path, digest) for digest in action.blobs))
-                members = {
-                    file.relative_to(self._folder).as_posix(): Member(
-                        self._checkpoint.add_file(file)
-                    )
-                    for file in (*blobs, path)
-                }
-                self._checkpoint.results[_KEY + name] = Result(members, details)
-                self._added()
-            self.new_actions += 1
+            if (name := path.relative_to(self._folder).as_posix()) not in self._seen:
+                with suppress(FileNotFoundError):  # A remote hit's blobs come after its entry.
+                    self._save_entry(path, name)
+                    self._seen.add(name)
+                    self.new_actions += 1
+
+    def _save_entry(self, path: Path, name: str) -> None:
+        action = self._read(path)
+        blobs = [_blob(path, digest) for digest in action.blobs]
+        # Actions of several wheels may have an output's name in common. Then all of theirs count.
+        known = (self._premises.get(each, ()) for each in (*action.outputs, action.stdout))
+        premises = {each for candidates in known for each in candidates}
+        # With none, it ran in a worker, on Windows, or on another machine.
+        if _UNSAVABLE in premises or (not premises and self._may_miss_some):
+            return
+        if any(file_contains(blob, secrets) for secrets in {*self._secrets} for blob in blobs):
+            self.withheld += 1
+            return
+        premises = premises or {self._checkpoint.add(self._untraced([]).encoded())}
+        members = {f"{_PREMISES}/{each}": Member(each) for each in premises}
+        for file in (*blobs, path):
+            inside = file.relative_to(self._folder).as_posix()
+            members[inside] = Member(self._checkpoint.add_file(file))
+        self._checkpoint.results[_KEY + name] = Result(members, min(premises))
+        self._added()
+
+    def _premises_of(self, job: JobCommand, trace: Trace | None) -> Premises:
+        if trace is None:
+            return self._untraced(_files_named_by(job))
+        usage = usage_of(trace, self._evidence, self._bazels_part(job))
+        for path, change in usage.changes.items():
+            if change.existed and change.does & READ:
+                raise Unsavable(f"it changes {path} in place")
+        return Premises.of(usage.inputs, {}, self._paths)
 
     @cached_property
     def _tracer(self) -> Path:
@@ -141,8 +156,8 @@ class DiskCache:
         states = {file: self._evidence.state(file) for file in files}
         return Premises.of(states, {}, self._paths, _kind_of_machine())
 
-    def _change_since(self, result: Result) -> str:
-        premises = Premises.decoded(self._checkpoint.path_of(result.details).read_bytes())
+    def _change_since(self, stored: Path) -> str:
+        premises = Premises.decoded(stored.read_bytes())
         if premises.report not in ("", _kind_of_machine()):
             return "they were not traced, and this is another system or runner image"
         is_same = premises.unchanged_inputs(self._evidence, self._paths) is not None
@@ -153,10 +168,9 @@ class DiskCache:
         for root in self._tool.folder.glob("execroot/*"):
             for path in (root / each for each in self._read(self._folder / name).outputs):
                 if ".." not in path.parts and path.is_relative_to(root / "bazel-out"):
-                    with suppress(FileNotFoundError):
-                        remove_tree(
-                            path
-                        ) if path.is_dir() and not path.is_symlink() else path.unlink()
+                    if path.is_dir() and not path.is_symlink():
+                        remove_tree(path)
+                    path.unlink(missing_ok=True)
         (self._folder / name).unlink()
         del self._checkpoint.results[_KEY + name]
 

@@ -27,7 +27,10 @@ _SAVE_SECONDS = 2
 _MOST_REASONS = 10
 # With nothing running for this long, the tool has nothing to offer but the jobs put off.
 _STALL_SECONDS = 1.5
-_FAILURE = re.compile(rb"(FAILED|ERROR|FAIL|TIMEOUT): |\w*make(\.exe)?(\[\d+\])?: \*\*\* ")
+_FAILURE = re.compile(
+    rb"FAILED: |ERROR: |\w*make(\.exe)?(\[\d+\])?: \*\*\* "
+    rb"|(FAIL|TIMEOUT): (@\S*)?//(?!.*attempt_\d+\.log)"  # A flaky test may yet pass.
+)
 _ESCAPE = re.compile(rb"\x1b\[[\d;]*[A-Za-z]|\r")
 
 
@@ -186,10 +189,12 @@ class StagedRun(Observer):
         refused = Counter(
             {"an older lce-build saved them without evidence": self._checkpoint.unproven}
         )
-        for store in filter(None, (self._results, self._disk_cache)):
-            refused += store.refused
+        for store in (self._results, self._disk_cache):
+            refused.update(store.refused if store else {})
         for reason, count in (+refused).items():
             self._tell(f"compiled {count} saved jobs again: {reason}")
+        if self._disk_cache and (count := self._disk_cache.withheld):
+            self._tell(f"{count} jobs were not saved, as they hold a value that may be a secret")
         if self._unsaved:
             self._tell(f"{self._unsaved} finished jobs could not be saved")
 

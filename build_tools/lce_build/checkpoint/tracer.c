@@ -108,10 +108,11 @@ static Scope** InnerScopeOf(pid_t pid) {
 static void Add(pid_t pid, const char* name, int does) {
   Scope* inner = *InnerScopeOf(pid);
   if (inner) AddTo(inner, name, does);
-  // After a remark the rest is of no use, and Bazel's sandboxes would make it endless.
-  static int is_spoilt;
-  if (!is_spoilt) AddTo(&whole, name, does);
-  is_spoilt |= does == kRemark;
+  // A whole build's list is of no use after a remark, and Bazel's sandboxes would make it endless.
+  static int has_remark, is_outer;
+  if (!has_remark || !is_outer) AddTo(&whole, name, does);
+  has_remark |= does == kRemark;
+  is_outer |= inner != NULL;
 }
 
 static int Write(const Scope* scope, const char* report, const char* mode, int is_last) {

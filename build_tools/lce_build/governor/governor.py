@@ -28,6 +28,7 @@ _GROWTH_BYTES_PER_SECOND = 2 * GIB
 _SHORTEST_POLL, _LONGEST_POLL = 0.005, 0.1
 _POLLING_SHARE = 0.1
 _SAMPLE_SECONDS = 0.25
+_MOST_RESTARTS = 8
 _TAIL_BYTES = 16 << 10
 # SIGKILL, as we and as a shell see it; then Windows's "no memory" and "commitment limit".
 KILLED = (-9, 128 + 9, 0xC0000017, 0xC000012D)
@@ -117,9 +118,11 @@ class Governor:
         """Why the tool must start again, once the running jobs have ended."""
         self.waits_are_too_long = False
         self.last_ending = 0.0
-        self._were_killed = {
-            each.output for each in self.record.attempts if each.ending == "killed"
-        }
+        self._cut_short: dict[str, list[str]] = {}
+        """How each of Bazel's other actions has ended, if it was stopped or killed."""
+        for attempt in self.record.attempts:
+            if attempt.kind == "action" and attempt.ending in ("requeued", "killed"):
+                self._cut_short.setdefault(attempt.output, []).append(attempt.ending)
         self._by_connection: dict[Connection, Client] = {}
         self._limit = self.budget.memory.value - safety_margin(self.budget)
         self._totals_at_kills: list[int] = []
@@ -224,7 +227,8 @@ class Governor:
             refuse_if_unchanged(command, entry, self.room_alone, self.budget)
         now = self.now()
         job = self.scheduler.submit(command.key, now)
-        job.alone = command.key in self._were_killed and not command.is_compiler
+        if endings := self._cut_short.get(command.key):  # That was before the tool started again.
+            job.alone, job.floor = "killed" in endings, job.estimate.peak
         client = Client(connection, pid, command, job, position, now)
         self.clients[job] = self._by_connection[connection] = client
 
@@ -331,6 +335,9 @@ class Governor:
         self.history.learn_from_stop(job, seconds, client.position)
         client.queued = self.now()
         if not client.command.is_compiler:  # Only Bazel can give it a clean sandbox.
+            if len(self._cut_short.get(job.key, ())) >= _MOST_RESTARTS:
+                others = [*self.overhead.busy, *self.overhead.idle]
+                raise NoRoom(f"{client.command.name} is stopped every time", others, self.budget)
             self.scheduler.remove(job)
             self.must_restart = f"{client.command.name} must run afresh"
 

@@ -24,14 +24,15 @@ from lce_build.governor.launcher import GOVERNOR_VARIABLE
 from lce_build.system.errors import UsageError, exit_code_of
 from lce_build.system.process import call
 from lce_build.wheels.compilers.common import REFUSED
-from lce_build.wheels.toolchain import BAZEL_CACHE, BUDGET_VARIABLE, Toolchain
+from lce_build.wheels.toolchain import BAZEL_CACHE, BAZEL_LIMITS, Toolchain
 
 
 def _run(toolchain: Toolchain, arguments: Sequence[str]) -> int:
     build, work, workspace = toolchain.build, toolchain.work, workspace_of(Path.cwd())
+    offered, memory = map(int, (work.parent / BAZEL_LIMITS).read_text().split())
     options = [
         *wheel_options(build.platform.bazel_platform, build.python.name),
-        *resource_options(int(os.environ["CMAKE_BUILD_PARALLEL_LEVEL"])),
+        *resource_options(offered),
         *disk_cache_options(work.parent / BAZEL_CACHE),
         "--experimental_convenience_symlinks=normal",
     ]
@@ -50,7 +51,7 @@ def _run(toolchain: Toolchain, arguments: Sequence[str]) -> int:
         startup = [
             "--batch",
             f"--install_base={hooked_install_base(real, toolchain.bazel_folder, socket)}",
-            *memory_options(int(os.environ[BUDGET_VARIABLE])),
+            *memory_options(memory),
         ]
         is_a_question = [*arguments] == ["--version"]  # Bazel takes that only on its own.
         launcher = bazel.launcher[:1] if is_a_question else (*bazel.launcher, *startup)

@@ -41,7 +41,8 @@ _ON_FIRST_USE = """\
 """
 BAZEL_CACHE = "bazel-cache"
 """The folder, beside the wheels' own, of the disk cache that their Bazels share."""
-BUDGET_VARIABLE = "LCE_BUILD_BUDGET"
+BAZEL_LIMITS = "bazel-limits"
+"""The file there that says how many actions each may offer, and its share of the memory."""
 _FOR_BUILD = "-for-build"
 # CMake's FindPython insists on an emulator, and runs the interpreter through it.
 _EMULATOR = """\

@@ -66,6 +66,7 @@ def test_an_entry_of_the_disk_cache_names_all_of_its_blobs():
     long_name = "n" * 200
     message = field(2, field(1, long_name), digest(2, "a"), b"\x20\x01")
     message += field(3, field(1, "folder"), digest(3, "b")) + digest(6, "e")
+    message += field(8, field(1, "f" * 64))  # Empty.
     result = read_action_result(message, {"b" * 64: tree}.__getitem__)
     assert (result.outputs, result.stdout) == ([long_name, "folder"], "e" * 64)
     assert sorted(result.blobs) == [letter * 64 for letter in "abcde"]
@@ -76,6 +77,8 @@ def test_an_entry_of_the_disk_cache_names_all_of_its_blobs():
     [
         (b"\r\x1b[1A\x1b[K\x1b[31m\x1b[1mERROR: \x1b[0m/BUILD:1:8: Executing genrule failed", True),
         (b"FAIL: //:check (see test.log)", True),
+        (b"FAIL: //:flaky (see test_attempts/attempt_1.log)", False),
+        (b"FAIL: a probe of configure", False),
         (b"TIMEOUT: //:check (Summary)", True),
         (b"\x1b[32mINFO: \x1b[0mFrom Compiling a.c: no ERROR: here", False),
     ],

@@ -158,7 +158,9 @@ class BazelProject(Project):
         self.compiler = folder / "hungry-gcc"
         self.compiler.write_text(f'#!/bin/sh\nexec {shlex.join(HUNGRY)} gcc "$@"\n')
         self.compiler.chmod(0o755)
-        (self.source / ".bazelrc").write_text(f"build --repo_env=CC={self.compiler}\n")
+        # The gates are in /tmp, and so may the checkout be.
+        settings = f"build --repo_env=CC={self.compiler} --sandbox_add_mount_pair=/tmp\n"
+        (self.source / ".bazelrc").write_text(settings)
 
     def subcommand(self, governor, passing):
         return ["bazel", *governor, "--", "build", *passing, "//:app"]

@@ -116,8 +116,7 @@ def test_a_stopped_genrule_starts_afresh_even_if_it_exits_0(project):
         for name in "ab"
     )
     write_files(project.source / "rules", {"BUILD": rules, "hold.py": HOLD})
-    passing = ["//rules:all", "--sandbox_add_mount_pair=/tmp"]
-    output = project.add(a="", b="").build(memory=tight_budget(project), passing=passing)
+    output = project.add(a="", b="").build(memory=tight_budget(project), passing=["//rules:all"])
     assert "must run afresh, so Bazel starts again\n" in output
     assert list(project.repeated().values()) == [["requeued", "finished"]]
     made = sorted((project.source / "bazel-bin/rules").glob("*.txt"))

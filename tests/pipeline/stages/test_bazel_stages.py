@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import subprocess
+import sys
 
 import pytest
 
@@ -82,3 +83,13 @@ def test_a_fresh_machine_compiles_only_what_is_unfinished_or_changed(project):
     shutil.rmtree(stages.checkpoint)
     stages.run()
     assert stages.content()["results"] == {}
+
+    online = f"{sys.executable} -IS -c 'import _socket; _socket.socket()' && touch $@"
+    commands = {"online": online, "leak": "echo $$API_TOKEN >&2; touch $@"}
+    with (project.source / "BUILD").open("a") as rules:
+        for name, text in commands.items():
+            rules.write(f'genrule(name = "{name}", outs = ["{name}.txt"], cmd = "{text}")\n')
+    output = stages.run(passing=["//:online", "//:leak", "--action_env=API_TOKEN=hunter2-0123456"])
+    assert "it uses the network" in output and "1 jobs were not saved" in output
+    saved = b"".join(path.read_bytes() for path in stages.checkpoint.glob("objects/*"))
+    assert not re.search(rb"hunter2|online\.txt|leak\.txt", saved)

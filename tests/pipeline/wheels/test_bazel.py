@@ -76,8 +76,9 @@ def test_an_extension_is_built_for_each_python_and_its_core_once(example):
     assert [(each["method"], each["tested"]) for each in results.values()] == [("native", True)] * 2
     tags = LINUX_TAGS.format("x86_64")
     assert package.wheels() == [f"spread-1.0-{abi}-{abi}-{tags}.whl" for abi in ("cp311", "cp313")]
-    # The module's own compile and its link.
-    assert re.findall(r"INFO: (\d+) processes", package.result.stderr)[-1] == "3"
+    # The module's own compile and its link, which the shared objects may have from an earlier run.
+    summary = re.findall(r"INFO: \d+ processes: (.*)", package.result.stderr)[-1]
+    assert sum(map(int, re.findall(r"(\d+) (?:disk cache|[\w-]*sandbox)", summary))) == 2
 
 
 def test_setup_py_gets_a_governed_and_staged_bazel_with_a_registry(example, tmp_path):

@@ -99,5 +99,7 @@ class BazelBuild:
             answer = self.server.ask("build", "--announce_rc", *options, *self._after_options)
             lines = events.read_bytes().splitlines() if events.exists() else []
         ids = (json.loads(line)["id"] for line in lines)
-        patterns = next((each["pattern"]["pattern"] for each in ids if "pattern" in each), [])
+        patterns: list[str] = next(
+            (each["pattern"]["pattern"] for each in ids if "pattern" in each), []
+        )
         return patterns, " ".join([answer.stderr, *self._options])

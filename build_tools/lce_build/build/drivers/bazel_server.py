@@ -92,7 +92,9 @@ class BazelServer:
     def stop(self) -> None:
         """Ends the server, once it has finished any command of someone else's."""
         if self.pid():
-            command = [*self._bazel.launcher, *self.options, "shutdown"]
+            # With another, Bazel would first replace the server.
+            base = [word for word in self._command_line() if word.startswith("--install_base=")]
+            command = [*self._bazel.launcher, *base, "shutdown"]
             with background(command, cwd=self._bazel.folder, env=self._bazel.environment) as client:
                 while client.poll() is None and self.pid():  # The client would wait for a zombie.
                     time.sleep(0.02)
