@@ -165,7 +165,7 @@ class DiskCache:
 
     def _discard(self, name: str) -> None:
         """Removes an entry, and the outputs that Bazel would take to be up to date."""
-        for root in self._tool.folder.glob("execroot/*"):
+        for root in filter(Path.is_dir, self._tool.folder.glob("execroot/*")):
             for path in (root / each for each in self._read(self._folder / name).outputs):
                 if ".." not in path.parts and path.is_relative_to(root / "bazel-out"):
                     if path.is_dir() and not path.is_symlink():

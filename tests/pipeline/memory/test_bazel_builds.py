@@ -1,6 +1,7 @@
 """`lce-build bazel`, with real Bazel and the host toolchain that it configures itself."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -138,13 +139,14 @@ def test_tests_are_jobs_and_run_from_a_subfolder_with_a_config_of_their_own(proj
 def test_a_killed_server_starts_again_where_nothing_reaps_it_and_ends_with_the_governor(project):
     project.add(a="hold=600", b="hold=600")
     budget, command = tight_budget(project), [sys.executable, "-c", WITHOUT_REAPING]
-    os.kill(server_of(project), signal.SIGKILL)
+    os.kill(server_of(project), signal.SIGKILL)  # The next one will be that parent's orphan.
     wait_until_ended([server_of(project)])
 
     def compiling():
         with suppress(OSError, ValueError, psutil.NoSuchProcess):
             below = (server := psutil.Process(server_of(project))).children(recursive=True)
-            return sum(" -IS " in " ".join(each.cmdline()) for each in below) >= 2 and [
+            commands = (" ".join(each.cmdline()) for each in below)
+            return any(re.search(r" -IS .* [ab]\.c", text) for text in commands) and [
                 server,
                 *below,
             ]
