@@ -11,15 +11,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from lce_build.build.drivers.bazel_hook import (
-    disk_cache_options,
-    hooked_install_base,
-    memory_options,
-    resource_options,
-)
+from lce_build.build.drivers.bazel_hook import hooked_install_base
+from lce_build.build.drivers.bazel_options import build_options, disk_cache_options, memory_options
 from lce_build.build.drivers.bazel_pinned import Preset, prepare_bazel, wheel_options
 from lce_build.build.drivers.bazel_server import workspace_of
 from lce_build.build.drivers.bazel_support import OUR_DEPENDENCY
+from lce_build.build.drivers.bazel_versions import pinned_bazel
 from lce_build.governor.launcher import GOVERNOR_VARIABLE
 from lce_build.system.errors import UsageError, exit_code_of
 from lce_build.system.process import call
@@ -29,33 +26,31 @@ from lce_build.wheels.toolchain import BAZEL_CACHE, BAZEL_LIMITS, Toolchain
 
 def _run(toolchain: Toolchain, arguments: Sequence[str]) -> int:
     build, work, workspace = toolchain.build, toolchain.work, workspace_of(Path.cwd())
+    try:
+        _, version = pinned_bazel(workspace, toolchain.lock)
+    except UsageError as error:
+        (work / REFUSED).write_text(str(error))
+        raise
+    if [*arguments] == ["--version"]:  # Bazel takes that only with no other option.
+        print(f"bazel {version}")
+        return 0
     offered, memory = map(int, (work.parent / BAZEL_LIMITS).read_text().split())
     options = [
         *wheel_options(build.platform.bazel_platform, build.python.name),
-        *resource_options(offered),
+        *build_options(offered, str(version)),
         *disk_cache_options(work.parent / BAZEL_CACHE),
         "--experimental_convenience_symlinks=normal",
     ]
     if glibc := build.settings.glibc:
         options.append(f"--repo_env=LCE_GLIBC={glibc[0]}.{glibc[1]}")
     with _using_our_toolchains(workspace):
-        try:
-            bazel = prepare_bazel(
-                workspace, toolchain.lock, preset=Preset(toolchain.bazel_folder / "output", options)
-            )
-        except UsageError as error:
-            (work / REFUSED).write_text(str(error))
-            raise
+        preset = Preset(toolchain.bazel_folder / "output", options)
+        bazel = prepare_bazel(workspace, toolchain.lock, preset=preset)
         assert bazel.facts
         real, socket = Path(bazel.facts.install_base), Path(os.environ[GOVERNOR_VARIABLE])
-        startup = [
-            "--batch",
-            f"--install_base={hooked_install_base(real, toolchain.bazel_folder, socket)}",
-            *memory_options(memory),
-        ]
-        is_a_question = [*arguments] == ["--version"]  # Bazel takes that only on its own.
-        launcher = bazel.launcher[:1] if is_a_question else (*bazel.launcher, *startup)
-        return call([*launcher, *arguments], env=bazel.environment)
+        base = hooked_install_base(real, toolchain.bazel_folder, socket)
+        startup = ["--batch", f"--install_base={base}", *memory_options(memory)]
+        return call([*bazel.launcher, *startup, *arguments], env=bazel.environment)
 
 
 @contextmanager
@@ -68,7 +63,10 @@ def _using_our_toolchains(workspace: Path) -> Iterator[None]:
     try:
         yield
     finally:
-        file.unlink() if before is None else file.write_bytes(before)
+        if before is None:
+            file.unlink()
+        else:
+            file.write_bytes(before)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from lce_build.build.drivers.bazel_hook import disk_cache_options, resource_options
+from lce_build.build.drivers.bazel_options import build_options, disk_cache_options
 from lce_build.build.drivers.bazel_server import (
     TOP_FILES,
     Bazel,
@@ -55,8 +55,7 @@ class BazelBuild:
         return folder
 
     def command(self, offered: int) -> Command:
-        version = [int(number) for number in re.findall(r"\d+", self.server.facts.release)[:2]]
-        resources = resource_options(offered, is_before_7_1=[] < version < [7, 1])
+        resources = build_options(offered, self.server.facts.release)
         if any(option.startswith("--remote_executor=") for option in self._options):
             resources.append(f"--jobs={max(offered, _REMOTE_JOBS)}")
         launcher = [*self._bazel.launcher, *self.server.options]

@@ -38,28 +38,3 @@ def hooked_install_base(real: Path, folder: Path, socket: Path) -> Path:
             with suppress(FileExistsError):
                 (base / entry.name).symlink_to(entry)
     return base
-
-
-def memory_options(budget: int) -> list[str]:
-    """Returns the startup options that have Bazel's JVM take the budget for the machine's size."""
-    flags = [f"-XX:MaxRAM={budget}", "-XX:MaxRAMPercentage=40"]
-    if budget < 1792 << 20:  # Then a JVM would choose its most frugal collector and compiler.
-        flags.append("-XX:+NeverActAsServerClassMachine")
-    return [f"--host_jvm_args={flag}" for flag in ("-XX:+IgnoreUnrecognizedVMOptions", *flags)]
-
-
-def resource_options(offered: int, *, is_before_7_1: bool = False) -> list[str]:
-    """Returns the options that have Bazel offer that many actions, whatever it thinks they need."""
-    resources = {"cpu": offered, "ram" if is_before_7_1 else "memory": 2**30}
-    option = "--local_{}_resources={}" if is_before_7_1 else "--local_resources={}={}"
-    return [f"--jobs={offered}", *(option.format(*each) for each in resources.items())]
-
-
-def disk_cache_options(folder: Path) -> list[str]:
-    return [
-        f"--disk_cache={folder}",
-        # With every output in the output base, no later build misses what leaves the cache.
-        "--remote_download_outputs=all",
-        # An input that is saved while its action runs must not file the result under the old key.
-        "--experimental_guard_against_concurrent_changes",
-    ]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from lce_build.build.drivers.bazel_hook import disk_cache_options
+from lce_build.build.drivers.bazel_options import disk_cache_options
 from lce_build.system.cache import cache_folder
 from lce_build.system.units import GIB
 

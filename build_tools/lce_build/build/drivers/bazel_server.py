@@ -11,7 +11,8 @@ from pathlib import Path
 
 import psutil
 
-from lce_build.build.drivers.bazel_hook import hooked_install_base, memory_options
+from lce_build.build.drivers.bazel_hook import hooked_install_base
+from lce_build.build.drivers.bazel_options import memory_options
 from lce_build.governor import control, processes
 from lce_build.governor.watchdog import tool_process
 from lce_build.system.cache import cache_entry

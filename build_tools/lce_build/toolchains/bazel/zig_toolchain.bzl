@@ -78,7 +78,7 @@ _zig_config = rule(
     attrs = {
         "cpu": attr.string(mandatory = True),
         "os": attr.string(mandatory = True),
-        "runtime": attr.label_list(allow_files = True),
+        "runtime": attr.label(cfg = "exec"),  # As a toolchain's files are.
         "triple": attr.string(mandatory = True),
         "_zig": attr.label(default = _ZIG, allow_single_file = True),
     },
@@ -123,8 +123,9 @@ def zig_toolchain(name, target):
     runtime = "musl" if "musl" in target["triple"] else target["os"]
     sources = [compiler, "@zig//:%s_runtime" % runtime]
     _zig_runtime(name = name + "_runtime", srcs = sources, triple = target["triple"])
-    compiled = select({":remote": [name + "_runtime"], "//conditions:default": []})
-    native.filegroup(name = linker, srcs = sources + compiled)
+    compiled = name + "_remote_runtime"
+    native.filegroup(name = compiled, srcs = select({":remote": [name + "_runtime"], "//conditions:default": []}))
+    native.filegroup(name = linker, srcs = sources + [compiled])
 
     _zig_config(
         name = name + "_config",
