@@ -33,11 +33,13 @@ def test_bazel_output_must_be_the_one_it_reported(tmp_path, spoil):
     library = tmp_path / "library.so"
     library.write_text("fresh")
     files = [{"name": library.name, "digest": sha256_of(library)}]
-    event = {
+    listing = {"id": {"namedSet": {"id": "0"}}, "namedSetOfFiles": {"files": files}}
+    group = {"name": "default", "fileSets": [{"id": "0"}]}
+    completion = {
         "id": {"targetCompleted": {"label": "//:library"}},
-        "completed": {"success": True, "importantOutput": files},
+        "completed": {"success": True, "outputGroup": [group]},
     }
-    events = [json.dumps(event).encode()]
+    events = [json.dumps(event).encode() for event in (listing, completion)]
     assert reported_outputs(events, ["//:library"], tmp_path) == {"//:library": library}
     spoil(library)
     with pytest.raises(BuildError, match="is missing or is not the file"):

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from pathlib import Path
+from typing import Any
 
 from lce_build.build.drivers.bazel import BazelBuild
 from lce_build.build.drivers.bazel_objects import shared_objects
@@ -44,14 +45,21 @@ def reported_outputs(
     events: Iterable[bytes], labels: Sequence[str], execution_root: Path
 ) -> dict[str, Path]:
     """Each label's file according to one build's events, provided it is still what was built."""
-    reported = {
-        event["id"]["targetCompleted"]["label"]: event["completed"].get("importantOutput", [])
-        for event in map(json.loads, events)
-        if event.get("completed", {}).get("success")
-    }
+    sets, reported = dict[str, Any](), dict[str, Any]()
+    for event in map(json.loads, events):
+        if "namedSetOfFiles" in event:
+            sets[event["id"]["namedSet"]["id"]] = event["namedSetOfFiles"]
+        elif event.get("completed", {}).get("success"):
+            groups = {group["name"]: group for group in event["completed"].get("outputGroup", [])}
+            reported[event["id"]["targetCompleted"]["label"]] = groups.get("default", {})
+
+    def files_in(group: Any) -> list[Any]:
+        inner = (file for each in group.get("fileSets", []) for file in files_in(sets[each["id"]]))
+        return [*group.get("files", []), *inner]
+
     outputs = {}
     for label in labels:
-        files = reported.get(label, [])
+        files = files_in(reported.get(label, {}))
         if len(files) != 1:
             raise BuildError(
                 f"Bazel exited 0, but reported {len(files)} files for {label}. A label in "
