@@ -6,8 +6,9 @@ process of the build, whose governor its actions ask.
 
 import os
 import pickle
+import signal
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -18,10 +19,13 @@ from lce_build.build.drivers.bazel_server import workspace_of
 from lce_build.build.drivers.bazel_support import OUR_DEPENDENCY
 from lce_build.build.drivers.bazel_versions import pinned_bazel
 from lce_build.governor.launcher import GOVERNOR_VARIABLE
+from lce_build.system.console import say
 from lce_build.system.errors import UsageError, exit_code_of
-from lce_build.system.process import call
+from lce_build.system.process_tree import Command, ProcessTree
 from lce_build.wheels.compilers.common import REFUSED
 from lce_build.wheels.toolchain import BAZEL_CACHE, BAZEL_LIMITS, Toolchain
+
+_ATTEMPTS = 3
 
 
 def _run(toolchain: Toolchain, arguments: Sequence[str]) -> int:
@@ -50,7 +54,19 @@ def _run(toolchain: Toolchain, arguments: Sequence[str]) -> int:
         real, socket = Path(bazel.facts.install_base), Path(os.environ[GOVERNOR_VARIABLE])
         base = hooked_install_base(real, toolchain.bazel_folder, socket)
         startup = ["--batch", f"--install_base={base}", *memory_options(memory)]
-        return call([*bazel.launcher, *startup, *arguments], env=bazel.environment)
+        return _run_until_spared([*bazel.launcher, *startup, *arguments], bazel.environment)
+
+
+def _run_until_spared(command: Command, environment: Mapping[str, str]) -> int:
+    """Runs Bazel again if it is killed, as the largest process is when memory runs out."""
+    for _ in range(_ATTEMPTS):
+        # Tied, or its actions would go on writing in the sandboxes of the next attempt.
+        with ProcessTree(command, env=environment, tied=True) as bazel:
+            code = bazel.wait()
+        if code != -signal.SIGKILL:
+            break
+        say("lce-build: Bazel was killed. What it had finished is kept.")
+    return code if code >= 0 else 128 - code
 
 
 @contextmanager
