@@ -26,6 +26,7 @@ from lce_build.wheels.compilers.common import REFUSED
 from lce_build.wheels.toolchain import BAZEL_CACHE, BAZEL_LIMITS, Toolchain
 
 _ATTEMPTS = 3
+_CANNOT_START_AN_ACTION = 36
 
 
 def _run(toolchain: Toolchain, arguments: Sequence[str]) -> int:
@@ -63,9 +64,11 @@ def _run_until_spared(command: Command, environment: Mapping[str, str]) -> int:
         # Tied, or its actions would go on writing in the sandboxes of the next attempt.
         with ProcessTree(command, env=environment, tied=True) as bazel:
             code = bazel.wait()
-        if code != -signal.SIGKILL:
+        if code not in (-signal.SIGKILL, _CANNOT_START_AN_ACTION):
             break
-        say("lce-build: Bazel was killed. What it had finished is kept.")
+        say(
+            "lce-build: Bazel, or a part of it, seems to have been killed. Its finished work is kept."
+        )
     return code if code >= 0 else 128 - code
 
 

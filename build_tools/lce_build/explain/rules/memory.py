@@ -159,7 +159,7 @@ MEMORY_RULES = (
             r"died (?:due to signal 9\b|with <Signals\.SIGKILL)|\(signal: 9, SIGKILL",
             r"error: command .{1,400} (?:terminated by signal 9|failed with exit (?:code"
             r"|status) -9)\b",
-            r"/(?:compile|link): signal: killed",
+            r"/(?:compile|link): signal: killed|exec spawn helper: pid: \d+, signal: 9\b",
         ),
         f"A compiler or other build step was killed, {_UNPROVEN}",
         _CONFIRM,
