@@ -138,6 +138,10 @@ def _report(folder: Path, seconds: float) -> None:
         print(f"{taken:6.1f} s  {worker:6}  {Path(outputs[-1]).name}")
     told = {event["properties"].get("memory") for _, event in events if "properties" in event}
     print(f"The build took {seconds:.0f} s. Its actions asked for {', '.join(map(str, told))}.")
+    runtime = next(taken for taken, _, outputs in ended if outputs[-1].endswith("_runtime.tar"))
+    links = (taken for taken, _, outputs in ended if not outputs[-1].endswith((".o", ".tar")))
+    if max(links) > runtime / 4:
+        raise BuildError("a link has compiled libc++ again.")
     # Bazel falls back to this machine, whose wheel would prove nothing.
     jobs = json.loads((folder / "history.json").read_bytes())["jobs"]
     measured = {Path(key).name for key in jobs if key.startswith("bazel-out/")}

@@ -12,9 +12,11 @@ if [ -n "${ZIG_RUNTIME-}" ]; then
     echo 'int main() {}' > "$cache/empty.cc"
     "$ZIG" c++ "$@" "$cache/empty.cc" -o "$cache/empty"
     "$ZIG" c++ "$@" -shared "$cache/empty.cc" -o "$cache/empty"
+    "$ZIG" cc -target x86_64-linux-gnu.2.17 -mcpu=baseline -O3 -s "${0%/*}/adopt_cache.c" -o "$cache/adopt"
     tar -cf "$ZIG_RUNTIME" -C "$cache" .
   else
     tar -xf "$ZIG_RUNTIME" -C "$cache"
+    "$cache/adopt" "$ZIG_LIB_DIR" "$cache" "$cache"/h/*
     "$ZIG" "$ZIG_COMMAND" "$@"
   fi
   exit

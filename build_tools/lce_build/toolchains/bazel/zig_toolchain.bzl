@@ -102,7 +102,7 @@ _zig_runtime = rule(
     doc = "Zig's cache after a first link. A remote worker keeps none, so each link is given this.",
     implementation = _zig_runtime_impl,
     attrs = {
-        "srcs": attr.label_list(),
+        "srcs": attr.label_list(allow_files = True),
         "triple": attr.string(mandatory = True),
         "_script": attr.label(default = "zig.sh", allow_single_file = True),
         "_zig": attr.label(default = _ZIG, allow_single_file = True),
@@ -122,7 +122,8 @@ def zig_toolchain(name, target):
     native.filegroup(name = compiler, srcs = [driver, "@zig//:%s_headers" % name])
     runtime = "musl" if "musl" in target["triple"] else target["os"]
     sources = [compiler, "@zig//:%s_runtime" % runtime]
-    _zig_runtime(name = name + "_runtime", srcs = sources, triple = target["triple"])
+    for_the_worker = ["adopt_cache.c", "@zig//:linux-x86_64_headers", "@zig//:linux_runtime"]
+    _zig_runtime(name = name + "_runtime", srcs = {each: None for each in sources + for_the_worker}.keys(), triple = target["triple"])
     compiled = name + "_remote_runtime"
     native.filegroup(name = compiled, srcs = select({":remote": [name + "_runtime"], "//conditions:default": []}))
     native.filegroup(name = linker, srcs = sources + [compiled])
