@@ -9,6 +9,7 @@ from larq_compute_engine.converter import (
     FloatLayerWarning,
     convert_keras_model,
     convert_saved_model,
+    convert_torch_module,
 )
 from larq_compute_engine.tflite.python import interpreter as testing
 
@@ -18,6 +19,7 @@ __all__ = [
     "__version__",
     "convert_keras_model",
     "convert_saved_model",
+    "convert_torch_module",
     "kernel_paths",
     "testing",
 ]

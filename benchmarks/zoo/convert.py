@@ -29,13 +29,14 @@ def timed(model: Any) -> tuple[bytes, dict[str, Any]]:
 def checked(model: Any) -> tuple[bytes, dict[str, Any]]:
     from larq_compute_engine._graph import write
     from larq_compute_engine._graph.bit_planes import low_bit_layers
-    from larq_compute_engine.converter import Settings, convert_frozen
-    from larq_compute_engine.converter.frontend import check, freezing
+    from larq_compute_engine.converter import Settings, check, convert_source
+    from larq_compute_engine.converter.frontend import freezing
+    from larq_compute_engine.converter.frontend.source import source_of
 
-    source = freezing.freeze_keras_model(model)
+    source = source_of(freezing.freeze_keras_model(model))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", larq_compute_engine.FloatLayerWarning)
-        graph = convert_frozen(source, Settings("float32", "float32", "arm", None, strict=False))
+        graph = convert_source(source, Settings("float32", "float32", "arm", None, strict=False))
     file = write(graph)
     agreement = check.check(source, graph, file)
 

@@ -1,4 +1,4 @@
-"""Convert a Larq model to a .tflite file, and check the result against it."""
+"""Convert a model to a .tflite file with binary ops, and check the result against it."""
 
 import argparse
 import importlib
@@ -16,25 +16,23 @@ import numpy as np
 
 from larq_compute_engine._cli.inspect import format_size
 from larq_compute_engine._graph.bit_planes import low_bit_layers
-from larq_compute_engine.converter import TARGETS, Settings, convert_frozen
+from larq_compute_engine.converter import TARGETS, Settings, convert_source
 
 if TYPE_CHECKING:
-    from larq_compute_engine.converter.frontend.check import Agreement
+    from larq_compute_engine.converter.sources import Source
 
 _CHECKED_BATCHES = 4
-# Of an output's largest value. Rounding to int8 alone explains less.
-_INT8_CONCERN = 0.1
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("model", type=Path, help="a .h5 file, a .keras file or a SavedModel's folder")
+    add("model", type=Path, help="a .onnx, .tflite, .h5 or .keras file, or a SavedModel's folder")
     add(
         "-o",
         "--output",
         type=Path,
         metavar="FILE",
-        help="file to write; default: the model's name with .tflite",
+        help="file to write; default: the model's name with .tflite, or with .lce.tflite",
     )
     for side in ("input", "output"):
         add(
@@ -71,6 +69,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar=("MIN", "MAX"),
         help="quantize to int8 with this assumed range, only to measure speed; skips the check",
     )
+    add(
+        "--zero-is-positive",
+        action="store_true",
+        help="have the sign of 0 be +1, not 0 as in PyTorch, which can halve the binary work",
+    )
     add("--strict", action="store_true", help="fail if a quantized layer would run in float")
     add(
         "--no-check",
@@ -101,21 +104,14 @@ def run(arguments: argparse.Namespace) -> None:
     model = arguments.model.expanduser()
     output = _output_path(model, arguments.output)
 
-    os.environ["TF_USE_LEGACY_KERAS"] = "1"
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    logging.getLogger("larq").setLevel(logging.ERROR)  # Its advice is about training.
     from larq_compute_engine._graph import write
-    from larq_compute_engine.converter import dataset
-    from larq_compute_engine.converter.frontend import check, loading
+    from larq_compute_engine.converter import check, dataset, reporting
 
-    sys.path.append(str(Path.cwd()))
-    for module in arguments.modules:
-        importlib.import_module(module)
-    source = loading.load(model, settings.input_shapes)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("ignore")
-        warnings.simplefilter("always", UserWarning)
-        graph = convert_frozen(source, settings)
+        warnings.filterwarnings("always", category=UserWarning, module="larq_compute_engine")
+        source = _load(model, arguments)
+        graph = convert_source(source, settings)
     for warning in caught:
         _warn(str(warning.message))
     contents = write(graph)
@@ -133,7 +129,9 @@ def run(arguments: argparse.Namespace) -> None:
             raise RuntimeError(
                 f"the result {verb} {model}: {error}. Nothing was written; --no-check writes it."
             ) from None
-        _report(agreement, check.FLOAT_TOLERANCE)
+        print(reporting.summary(agreement))
+        if concern := reporting.concern(agreement):
+            _warn(concern)
     _write_whole(output, contents)
     binary_ops = len(low_bit_layers(graph))
     noun = "layer" if binary_ops == 1 else "layers"
@@ -144,35 +142,36 @@ def _warn(message: str) -> None:
     print(f"lce convert: warning: {message}", file=sys.stderr)
 
 
-def _report(agreement: "Agreement", tolerance: float) -> None:
-    forgiven, signs, error = agreement.forgiven, agreement.int8_signs, agreement.end_to_end_error
-    print(
-        f"{'Before int8, it' if signs else 'It'} matches the source at {agreement.quantizers} "
-        f"quantizers, and at the outputs within {agreement.output_error:.1e} (allowed: "
-        f"{tolerance:g}).\nThat forgives {forgiven} signs and rounded values, whose inputs all "
-        "but tie."
-    )
-    if signs:
-        changed = f" Int8 changes {signs} signs at binarizers." if signs.total else ""
-        print(f"Each int8 op matches its float form.{changed}")
-    print(f"End to end, the outputs differ by {error:.1e} of their largest value.")
-    ties_matter = bool(forgiven.changed) and agreement.error_from_ties > tolerance
-    if error <= (_INT8_CONCERN if signs and not ties_matter else tolerance):
-        return
-    causes = ["int8 rounds its values"] if signs else []
-    if ties_matter and not agreement.worst_quantizer:
-        causes.append("a few ties fall the other way, as they can between any two engines")
-    elif ties_matter:
-        causes.append(
-            f"ties fall the other way, most often at {agreement.worst_quantizer}. If a binary "
-            "layer with scaled weights feeds that directly, its sums are often exactly zero, "
-            "where TensorFlow's rounding errors choose the sign; train with a batch norm there"
+def _load(model: Path, arguments: argparse.Namespace) -> "Source":
+    kind, shapes = model.suffix.lower(), arguments.input_shapes
+    if kind in (".pt", ".pth"):
+        raise ValueError(
+            f"{model} is PyTorch's, and needs its code. Call convert_torch_module, or export the "
+            "module with torch.onnx.export"
         )
-    because = f", because {', and '.join(causes)}" if causes else ""
-    _warn(
-        f"the outputs are up to {100 * error:.3g}% off the source's{because}. "
-        "Measure the accuracy of the converted model."
-    )
+    if kind == ".onnx":
+        from larq_compute_engine.converter.from_onnx import loading as onnx_loading
+        from larq_compute_engine.converter.from_onnx.translating import translate
+
+        return translate(onnx_loading.read_model(model), shapes, arguments.zero_is_positive)
+    if kind == ".tflite":
+        from larq_compute_engine.converter import from_tflite
+
+        if shapes:
+            raise ValueError("a .tflite file has its shapes already; leave out --input-shape")
+        return from_tflite.load(model.read_bytes(), arguments.zero_is_positive)
+    if arguments.zero_is_positive:
+        raise ValueError("--zero-is-positive is not for Keras; use one of Larq's quantizers there")
+
+    os.environ["TF_USE_LEGACY_KERAS"] = "1"
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    logging.getLogger("larq").setLevel(logging.ERROR)  # Its advice is about training.
+    from larq_compute_engine.converter.frontend import loading, source
+
+    sys.path.append(str(Path.cwd()))
+    for module in arguments.modules:
+        importlib.import_module(module)
+    return source.source_of(loading.load(model, shapes))
 
 
 def _shape(text: str) -> list[int | None]:
@@ -205,6 +204,7 @@ def _output_path(model: Path, chosen: Path | None) -> Path:
     )
     named = named if named.name not in ("", "..") else named.resolve()
     stem = named.name if named.is_dir() else named.stem
+    stem += ".lce" if named.suffix.lower() == ".tflite" else ""
     output = chosen.expanduser() if chosen else named.with_name(f"{stem}.tflite")
     if output.is_dir():
         output /= f"{stem}.tflite"

@@ -1,7 +1,7 @@
-"""Converts Larq models to TFLite files with binary ops.
+"""Converts models of Keras, PyTorch, ONNX and TFLite to TFLite files with binary ops.
 
-`frontend` runs TensorFlow's own converter, and is imported only when a model is converted. `passes`
-then rewrites the result.
+`frontend`, `from_onnx` or `from_tflite` gives a graph of float ops, and is imported only when a
+model is converted. `passes` then rewrites that.
 """
 
 import math
@@ -16,9 +16,14 @@ import numpy as np
 
 if TYPE_CHECKING:
     from larq_compute_engine._graph import Graph
-    from larq_compute_engine.converter.frontend.freezing import FrozenModel
+    from larq_compute_engine.converter.sources import Source
 
-__all__ = ["FloatLayerWarning", "convert_keras_model", "convert_saved_model"]
+__all__ = [
+    "FloatLayerWarning",
+    "convert_keras_model",
+    "convert_saved_model",
+    "convert_torch_module",
+]
 
 TARGETS = ("arm", "lce", "xcore")
 
@@ -90,16 +95,16 @@ def _is_range(pair: Any) -> bool:
         return False
 
 
-def convert_frozen(model: "FrozenModel", settings: Settings) -> "Graph":
+def convert_source(source: "Source", settings: Settings) -> "Graph":
     from larq_compute_engine.converter import dataset, passes, running
-    from larq_compute_engine.converter.frontend import layers, stock_converter
     from larq_compute_engine.converter.passes.post_training import quantize_after_training
 
-    batches = None if settings.dataset is None else dataset.batches(settings.dataset, model.ports)
-    if model.is_widened:
+    batches = None if settings.dataset is None else dataset.batches(settings.dataset, source.ports)
+    if source.zero_cost > 1:
         warnings.warn(
-            "the model computes in half precision, and is converted as float32; the results are "
-            "those of the same weights in a float32 model",
+            "the sign of 0 is 0, and some signs may be given a zero, so their layers count two "
+            "planes of bits. With zero_is_positive (--zero-is-positive), 0 gives +1, and they would "
+            f"have {1 / source.zero_cost:.0%} of the binary work",
             stacklevel=3,
         )
     if settings.default_int8_range is not None:
@@ -108,8 +113,7 @@ def convert_frozen(model: "FrozenModel", settings: Settings) -> "Graph":
             "speed, but may ruin the model's accuracy",
             stacklevel=3,
         )
-    graph = stock_converter.convert(model)
-    quantized = layers.quantized_layers(model.graph_def)
+    graph, quantized = source.float_graph(), source.quantized_layers
     reasons = passes.optimize(
         graph, settings.target, settings.default_int8_range, quantized, for_int8=batches is not None
     )
@@ -191,9 +195,10 @@ def convert_keras_model(
         input_shapes,
     )
     from larq_compute_engine._graph import write
-    from larq_compute_engine.converter.frontend import freezing
+    from larq_compute_engine.converter.frontend import freezing, source
 
-    return write(convert_frozen(freezing.freeze_keras_model(model, input_shapes), settings))
+    frozen = freezing.freeze_keras_model(model, input_shapes)
+    return write(convert_source(source.source_of(frozen), settings))
 
 
 def convert_saved_model(
@@ -221,8 +226,49 @@ def convert_saved_model(
         input_shapes,
     )
     from larq_compute_engine._graph import write
-    from larq_compute_engine.converter.frontend import freezing
+    from larq_compute_engine.converter.frontend import freezing, source
 
-    return write(
-        convert_frozen(freezing.freeze_saved_model(saved_model_dir, input_shapes), settings)
-    )
+    frozen = freezing.freeze_saved_model(saved_model_dir, input_shapes)
+    return write(convert_source(source.source_of(frozen), settings))
+
+
+def convert_torch_module(
+    module: Any,
+    example_inputs: Any,
+    *,
+    inference_input_type: Any = np.float32,
+    inference_output_type: Any = np.float32,
+    target: str = "arm",
+    strict: bool = False,
+    representative_dataset: Any = None,
+    zero_is_positive: bool = False,
+    check: bool = True,
+) -> bytes:
+    """Convert a PyTorch module, as it is in evaluation, to the contents of a `.tflite` file.
+
+    Args:
+        module: A `torch.nn.Module` that `torch.onnx.export` can export.
+        example_inputs: A tensor, or a tuple of them. The result keeps their shapes and layout.
+        zero_is_positive: Have the sign of 0 be +1, which can halve the binary work.
+        check: Compare the result with the exported model on those inputs, layer by layer.
+
+    The other arguments and the warnings are those of `convert_keras_model`.
+
+    Raises:
+        ImportError: PyTorch or the `onnx` extra is not installed.
+        ValueError: The module has an op that cannot be converted, or an argument is unsuitable.
+        RuntimeError: PyTorch cannot export the module, or the result does not match it.
+    """
+    types = inference_input_type, inference_output_type
+    settings = Settings(*types, target, None, strict, representative_dataset)
+    from larq_compute_engine._graph import write
+    from larq_compute_engine.converter import check as checking
+    from larq_compute_engine.converter import from_torch, reporting
+    from larq_compute_engine.converter.from_onnx.translating import translate
+
+    model, inputs = from_torch.export(module, example_inputs)
+    source = translate(model, None, zero_is_positive)
+    contents = write(graph := convert_source(source, settings))
+    if check and (concern := reporting.concern(checking.check(source, graph, contents, [inputs]))):
+        warnings.warn(concern, stacklevel=2)
+    return contents

@@ -1,13 +1,28 @@
-"""What both halves of the check share."""
+"""What the parts of the check share."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from larq_compute_engine._graph import Array, Tensor
+from larq_compute_engine._graph import Array, Shape, Tensor
 
 FLOAT_TOLERANCE = 1e-4
 """As a fraction of the tensor's largest value."""
+# TensorFlow and TFLite reach the same step of a fake quantizer by different arithmetic.
+_LAST_BITS = 1e-6
+
+
+@dataclass(frozen=True)
+class Verdict:
+    unguided: list[Array]
+    """The outputs of the source on its own."""
+    guided: list[Array]
+    """The outputs that follow from our values."""
+    differs: list[Array]
+    """For each quantizer, where our values are not the source's."""
+    wrong: list[Array]
+    """Where no nudge explains that."""
 
 
 class Mismatch(RuntimeError):
@@ -45,3 +60,16 @@ def relative_error(actual: Array, expected: Array) -> float:
         return 0
     largest = np.abs(expected[np.isfinite(expected)]).max(initial=0) or 1
     return float(np.abs(actual[~same].astype(np.float64) - expected[~same]).max() / largest)
+
+
+def is_outside(values: Array, *allowed: Array) -> Array:
+    low, high = np.min(allowed, axis=0), np.max(allowed, axis=0)
+    slack = _LAST_BITS * np.abs(high[np.isfinite(high)]).max(initial=0)
+    result: Array = (values < low - slack) | (values > high + slack)
+    return result
+
+
+def trimmed(values: Array, shape: Shape) -> Array:
+    """Drops any spare bits."""
+    rows = values.reshape(math.prod(shape[:-1]), -1)
+    return rows[:, : shape[-1] if shape else 1].reshape(shape)

@@ -1,13 +1,12 @@
 """The source graph, with each quantizer's input open to a nudge, and its output replaced."""
 
-import math
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import tensorflow as tf
 
-from larq_compute_engine._graph import Array, Shape
+from larq_compute_engine._graph import Array
+from larq_compute_engine.converter.comparing import Verdict, is_outside, trimmed
 from larq_compute_engine.converter.frontend import layers
 from larq_compute_engine.converter.frontend.freezing import FrozenModel
 from larq_compute_engine.converter.frontend.graph_defs import session
@@ -16,20 +15,6 @@ _DECIDING_NODES = {"Sign", "Round", "Greater", "GreaterEqual", "Less", "LessEqua
 _CLIPPING_NODES = {"Relu", "Relu6", "Maximum", "Minimum"}
 _FLOAT = tf.float32.as_datatype_enum
 _QUANTIZER_DEPTH = 5
-# TensorFlow and TFLite reach the same step of a fake quantizer by different arithmetic.
-_LAST_BITS = 1e-6
-
-
-@dataclass(frozen=True)
-class Verdict:
-    unguided: list[Array]
-    """The outputs of the source on its own."""
-    guided: list[Array]
-    """The outputs that follow from our values."""
-    differs: list[Array]
-    """For each quantizer, where our values are not the source's."""
-    wrong: list[Array]
-    """Where no nudge explains that."""
 
 
 class GuidedSource:
@@ -54,12 +39,12 @@ class GuidedSource:
         feeds = dict(zip((x.name for x in self._source.inputs), inputs, strict=True))
         outputs = [x.name for x in self._source.outputs]
         unguided, theirs = self._plain.run([outputs, self._theirs], feeds)
-        ours = [_trim(values, like.shape) for values, like in zip(ours, theirs, strict=True)]
+        ours = [trimmed(values, like.shape) for values, like in zip(ours, theirs, strict=True)]
         feeds.update(zip(self._ours, ours, strict=True))
         guided, exact, before = self._session.run(
             [outputs, self._theirs, self._nudges], feeds | dict.fromkeys(self._nudges, 0)
         )
-        differs = list(map(_is_outside, ours, exact))
+        differs = list(map(is_outside, ours, exact))
         if not any(x.any() for x in differs):
             return Verdict(unguided, guided, differs, differs)
         sizes = {key: np.abs(x[np.isfinite(x)]).max(initial=0) for key, x in before.items()}
@@ -67,7 +52,7 @@ class GuidedSource:
             self._session.run(self._theirs, feeds | {key: share * x for key, x in sizes.items()})
             for share in (tolerance, -tolerance)
         )
-        return Verdict(unguided, guided, differs, list(map(_is_outside, ours, exact, up, down)))
+        return Verdict(unguided, guided, differs, list(map(is_outside, ours, exact, up, down)))
 
     def _add(self, name: str, op: str, *inputs: str) -> str:
         node = self._graph_def.node.add(name=name, op=op, input=inputs)
@@ -121,16 +106,3 @@ class GuidedSource:
                 nudges[nudge] = x if ":" in x else f"{x}:0"
                 node.input[0] = self._add(f"{node.name}/lce_nudged", "AddV2", x, nudge)
         return nudges
-
-
-def _is_outside(values: Array, *allowed: Array) -> Array:
-    low, high = np.min(allowed, axis=0), np.max(allowed, axis=0)
-    slack = _LAST_BITS * np.abs(high[np.isfinite(high)]).max(initial=0)
-    result: Array = (values < low - slack) | (values > high + slack)
-    return result
-
-
-def _trim(values: Array, shape: Shape) -> Array:
-    """Drops any spare bits."""
-    rows = values.reshape(math.prod(shape[:-1]), -1)
-    return rows[:, : shape[-1] if shape else 1].reshape(shape)

@@ -6,6 +6,7 @@ from larq_compute_engine._graph import Graph, Op, Origin, Tensor
 from larq_compute_engine.converter.passes import ops, values
 from larq_compute_engine.converter.passes.open_axes import OPEN
 from larq_compute_engine.converter.passes.rewriting import made_by, rewrite
+from larq_compute_engine.converter.passes.straight_through import remove_straight_through
 
 # Whether each is `a >= b` with its operands swapped, and whether it is that test's negation.
 _COMPARISONS = {
@@ -18,10 +19,12 @@ _COMPARISONS = {
 
 def find_binarizers(graph: Graph) -> None:
     rewrite(graph, _sign_of_sign, _selection)
+    remove_straight_through(graph)
+    rewrite(graph, _sign_of_sign)
     rewrite(graph, _step_function)  # Later, or it could take the inner one of two signs.
 
 
-def _binarizer(op: Op, x: Tensor, plus: float, minus: float) -> Tensor | None:
+def binarizer(op: Op, x: Tensor, plus: float, minus: float) -> Tensor | None:
     """`plus` where x is true or not negative, and `minus` elsewhere."""
     if not x.shape or plus == minus:
         return None
@@ -51,9 +54,9 @@ def _sign_of_sign(graph: Graph, op: Op) -> Tensor | None:
         return None
     negative, zero, positive = np.sign(results).tolist()
     if zero == positive:
-        return _binarizer(op, inner.input(), positive, negative)
+        return binarizer(op, inner.input(), positive, negative)
     if zero == negative:
-        return _binarizer(op, _below(0, inner.input()), negative, positive)
+        return binarizer(op, _below(0, inner.input()), negative, positive)
     return None
 
 
@@ -68,7 +71,7 @@ def _step_function(graph: Graph, op: Op) -> Tensor | None:
         return None
     if relu := made_by(x, "RELU"):
         x = relu.input()
-    return _binarizer(op, _below(0.5 if op.kind == "ROUND" else 0, x), 0, 1)
+    return binarizer(op, _below(0.5 if op.kind == "ROUND" else 0, x), 0, 1)
 
 
 def _selection(graph: Graph, op: Op) -> Tensor | None:
@@ -94,10 +97,10 @@ def _selection(graph: Graph, op: Op) -> Tensor | None:
         x = a if is_zero else ops.arithmetic("SUB", a, b, f"{condition.name}/margin")
         if x.shape != shape:
             x = ops.arithmetic("ADD", x, np.zeros(shape), f"{condition.name}/broadcast")
-        return _binarizer(op, x, *((if_false, if_true) if negated else (if_true, if_false)))
+        return binarizer(op, x, *((if_false, if_true) if negated else (if_true, if_false)))
     if condition.shape != shape:
         inputs = [condition, ops.constant("shape", shape, "int32")]
         broadcast = Tensor(f"{condition.name}/broadcast", shape, "bool")
         Op("BROADCAST_TO", list(inputs), [broadcast], version=2)  # It has no version 1.
         condition = broadcast
-    return _binarizer(op, condition, if_true, if_false)
+    return binarizer(op, condition, if_true, if_false)

@@ -1,6 +1,7 @@
 """Turns convolutions and dense layers with two-valued inputs and weights into LceBconv2d."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -192,17 +193,24 @@ def _correction(conv: Op, padding: Padding, weights: Array, excess: float) -> Te
     taps = sliding_window_view(outside, spans(conv))[::stride_y, ::stride_x, ::step_y, ::step_x]
     if not taps.any():
         return None
-    # Only the box that touches the padding is stored, which for a causal layer is its start.
-    rows, columns = (np.flatnonzero(taps.any(axis=(other, 2, 3))) for other in (1, 0))
-    box = taps[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
-    if box.shape[0] * box.shape[1] * len(weights) > max(weights.size, _SMALL_CORRECTION):
+    # Only the rows and columns that touch the padding are stored. The engine adds them up at load.
+    touches, sums = taps.any(axis=(2, 3)), weights.sum(axis=3)
+    is_edge = touches.all(axis=1)
+    boxes = [(rows, slice(0, touches.shape[1])) for rows in _runs(is_edge)]
+    boxes += [(rows, columns) for rows in _runs(~is_edge) for columns in _runs(touches[rows.start])]
+    if touches.sum() * len(weights) > max(weights.size, _SMALL_CORRECTION):
         raise NotBinary(ODD_PADDING)
-    sums = np.tensordot(box, weights.sum(axis=3), ([2, 3], [1, 2])) * excess
-    stored = ops.constant(f"{conv.output.name}/border", sums[np.newaxis])
-    if box.shape == taps.shape:
-        return stored
-    around = [
-        (int(hit[0]), int(n - 1 - hit[-1]))
-        for hit, n in zip((rows, columns), taps.shape, strict=False)
-    ]
-    return ops.pad(stored, [(0, 0), *around, (0, 0)])
+    name, parts = f"{conv.output.name}/border", []
+    for box in boxes:
+        border = np.tensordot(taps[box], sums, ([2, 3], [1, 2])) * excess
+        around = [
+            (run.start, size - run.stop) for run, size in zip(box, touches.shape, strict=True)
+        ]
+        stored = ops.constant(name, border[np.newaxis])
+        parts.append(ops.pad(stored, [(0, 0), *around, (0, 0)]) if np.any(around) else stored)
+    return reduce(lambda a, b: ops.arithmetic("ADD", a, b, name), parts)
+
+
+def _runs(flags: Array) -> list[slice]:
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).tolist()
+    return [*map(slice, edges[::2], edges[1::2])]

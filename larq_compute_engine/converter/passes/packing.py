@@ -68,7 +68,7 @@ def _before_concatenation(graph: Graph, op: Op) -> Tensor | None:
     return ops.repeat(joining, parts, name=op.output.name, shape=op.output.shape, type="int32")
 
 
-def _crossing(
+def crossing_of(
     function: Callable[[Array], Array], steps: Sequence[values.Step], most: Array
 ) -> tuple[Array, Array]:
     """For each channel, s and D such that the steps end below zero just where s * d < D.
@@ -93,7 +93,7 @@ def _crossing(
 
 
 def _binary_crossing(conv: Bconv, steps: Sequence[values.Step]) -> tuple[Array, Array]:
-    return _crossing(conv, steps, np.full(len(conv.bias), conv.largest_dot))
+    return crossing_of(conv, steps, np.full(len(conv.bias), conv.largest_dot))
 
 
 def _path_to(graph: Graph, x: Tensor) -> tuple[Tensor, list[values.Step], list[Op]]:
@@ -160,7 +160,7 @@ def _collapse_steps_of_float_layer(graph: Graph, op: Op) -> Tensor | None:
     elif activation or not steps:
         return None
     most = np.full(x.shape[-1], _FARTHEST_THRESHOLD.view(np.int32), np.int64)
-    direction, crossing = _crossing(float_numbered, steps, most)
+    direction, crossing = crossing_of(float_numbered, steps, most)
     # A channel that never crosses zero needs no weights.
     is_constant = np.abs(crossing) >= most
     slope = np.where(is_constant, 0, direction)

@@ -14,7 +14,7 @@ WEIGHTED_OPS = (
 )
 _LOW_BIT_OPS = ("LceBconv2d", "LceLowBitConv2d")
 # With fewer, a channel's weights may share a magnitude by design, as in a difference filter.
-_FEWEST_TELLING_WEIGHTS = 9
+FEWEST_TELLING_WEIGHTS = 9
 
 
 def float_layers(graph: Graph, quantized: Collection[str], target: str) -> dict[str, str]:
@@ -50,6 +50,6 @@ def _has_binary_weights(op: Op) -> bool:
         return False
     if op.kind == "DEPTHWISE_CONV_2D":
         weights = weights.T
-    if weights[0].size < _FEWEST_TELLING_WEIGHTS or not weights.min() < 0 < weights.max():
+    if weights[0].size < FEWEST_TELLING_WEIGHTS or not weights.min() < 0 < weights.max():
         return False
     return scales_of(weights) is not None

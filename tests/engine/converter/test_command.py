@@ -94,7 +94,7 @@ def test_bad_paths_are_refused_before_tensorflow_loads(command, without_tensorfl
     (model := tmp_path / "model.tflite").write_text("precious")
     assert "absent.h5: No such file" in command("convert", tmp_path / "absent.h5")[2]
     assert "nowhere: No such file" in command("convert", model, "-o", tmp_path / "nowhere/a")[2]
-    assert "is the model to convert" in command("convert", model)[2]
+    assert "is the model to convert" in command("convert", model, "-o", model)[2]
     assert "numpy.save" in command("convert", model, "--calibrate", model)[2]
     assert "a.npy: No such file" in command("convert", model, "--calibrate", tmp_path / "a.npy")[2]
     assert "not a TFLite model" in command("inspect", model)[2]

@@ -6,8 +6,9 @@ import tensorflow as tf
 
 import larq_compute_engine as lce
 from larq_compute_engine._graph import read, write
-from larq_compute_engine.converter import Settings, convert_frozen
-from larq_compute_engine.converter.frontend import check, freezing
+from larq_compute_engine.converter import Settings, check, convert_source
+from larq_compute_engine.converter.frontend import freezing
+from larq_compute_engine.converter.frontend.source import source_of
 
 layers = tf.keras.layers
 BINARY = {"input_quantizer": "ste_sign", "kernel_quantizer": "ste_sign"}
@@ -110,7 +111,7 @@ def assert_same_outputs(model, file):
 
 
 def convert_and_check(model, settings=STRICT):
-    source = freezing.freeze_keras_model(model, settings.input_shapes)
-    graph = convert_frozen(source, settings)
+    source = source_of(freezing.freeze_keras_model(model, settings.input_shapes))
+    graph = convert_source(source, settings)
     file = write(graph)
     return file, check.check(source, graph, file)

@@ -27,8 +27,9 @@ from test_shapes import assert_same_at
 import larq_compute_engine as lce
 from larq_compute_engine._graph import read, write
 from larq_compute_engine._graph.bit_planes import low_bit_layers
-from larq_compute_engine.converter import convert_frozen
-from larq_compute_engine.converter.frontend import check, freezing
+from larq_compute_engine.converter import check, convert_source
+from larq_compute_engine.converter.frontend import freezing
+from larq_compute_engine.converter.frontend.source import source_of
 
 OWN = replace(STRICT, target="lce")
 FLOAT_OPS = {"CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED"}
@@ -110,8 +111,8 @@ def test_ternary_and_two_bits_need_only_upstreams_ops():
 @pytest.mark.parametrize(("quantizer", "target"), [(SteTern(0.5), "arm"), (DoReFa(4), "lce")])
 def test_the_check_notices_a_wrong_threshold(quantizer, target):
     model = sequence((200,), QuantDense(3, input_quantizer=quantizer, kernel_quantizer="ste_sign"))
-    source = freezing.freeze_keras_model(model)
-    graph = convert_frozen(source, replace(STRICT, target=target))
+    source = source_of(freezing.freeze_keras_model(model))
+    graph = convert_source(source, replace(STRICT, target=target))
     check.check(source, graph, write(graph))
     thresholds = next(x for x in graph.ops[1].operands if x.data is not None)
     thresholds.data = thresholds.data + np.float32(0.1)  # For SteTern, some zeros become -1.

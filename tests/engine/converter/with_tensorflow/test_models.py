@@ -25,8 +25,9 @@ from larq.layers import QuantConv2D, QuantDense
 
 import larq_compute_engine as lce
 from larq_compute_engine._graph import read, write
-from larq_compute_engine.converter import convert_frozen, frontend
-from larq_compute_engine.converter.frontend import check, freezing
+from larq_compute_engine.converter import check, convert_source, frontend
+from larq_compute_engine.converter.frontend import freezing
+from larq_compute_engine.converter.frontend.source import source_of
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("LCE_TEST_SEEDS", 8))))
@@ -178,8 +179,8 @@ def test_int8_needs_ranges():
 )
 def test_the_check_finds_one_wrong_weight(position, message):
     model = sequence((9, 9, 8), *(QuantConv2D(8, 3, name=n, **BINARY) for n in ("first", "second")))
-    source = freezing.freeze_keras_model(model)
-    graph = convert_frozen(source, STRICT)
+    source = source_of(freezing.freeze_keras_model(model))
+    graph = convert_source(source, STRICT)
     words = [op for op in graph.ops if op.kind == "LceBconv2d"][position].constant(1)
     words[0, 0, 0, 0] ^= 1
     with pytest.raises(check.Mismatch, match=message):
@@ -188,8 +189,8 @@ def test_the_check_finds_one_wrong_weight(position, message):
 
 def test_one_int8_tensor_loosens_no_other_tolerance():
     model = sequence((6, 6, 3), fake_quant(4.0), layers.Conv2D(8, 3), layers.Dense(4))
-    source = freezing.freeze_keras_model(model)
-    graph = convert_frozen(source, STRICT)
+    source = source_of(freezing.freeze_keras_model(model))
+    graph = convert_source(source, STRICT)
     assert check.check(source, graph, write(graph)).int8_signs is not None
     for wrong in (graph, graph.unrounded):
         weights = next(op for op in wrong.ops if op.kind == "FULLY_CONNECTED").input(1)
@@ -200,8 +201,8 @@ def test_one_int8_tensor_loosens_no_other_tolerance():
 
 def test_the_check_finds_a_wrong_int8_layer():
     model = sequence((6, 6, 3), layers.Conv2D(8, 3, name="stem"), QuantDense(4, **BINARY))
-    source = freezing.freeze_keras_model(model)
-    graph = convert_frozen(source, replace(STRICT, dataset=samples(model)))
+    source = source_of(freezing.freeze_keras_model(model))
+    graph = convert_source(source, replace(STRICT, dataset=samples(model)))
     signs = check.check(source, graph, write(graph)).int8_signs
     assert signs.total == 2 * 4 * 4 * 8 and signs.changed < 0.02 * signs.total
     next(op for op in graph.ops if op.kind == "CONV_2D").constant(1)[0] *= -1

@@ -60,7 +60,7 @@ def test_sums_that_tie_at_zero_are_counted_and_draw_a_warning(tmp_path, capsys):
 
 
 def test_rare_ties_are_not_blamed_on_the_layer(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("larq_compute_engine.converter.frontend.check._MANY_TIES", 0.5)
+    monkeypatch.setattr("larq_compute_engine.converter.check._MANY_TIES", 0.5)
     scaled = BINARY | {"kernel_quantizer": "magnitude_aware_sign", "use_bias": False}
     parts = QuantConv2D(32, 3, **scaled), QuantConv2D(8, 3, **BINARY)
     sequence((12, 12, 32), *parts).save(tmp_path / "ties.h5")

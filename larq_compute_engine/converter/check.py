@@ -1,8 +1,8 @@
 """Compares a converted model with its source, layer by layer.
 
 In a deep binary network, one rounding error can flip a sign, and that changes all that follows. So
-TensorFlow is made to continue from the converted model's values after each quantizer. Those must be
-what TensorFlow's own quantizer gives for its input, or for an input within the tolerance of it.
+the source is made to continue from the converted model's values after each quantizer. Those must be
+what the source's own quantizer gives for its input, or for an input within the tolerance of it.
 
 For an int8 model, that is done with the graph from before its ops became int8, and `int8_check`
 then holds those ops to that graph.
@@ -23,13 +23,11 @@ from larq_compute_engine.converter.comparing import (
     real,
     relative_error,
 )
-from larq_compute_engine.converter.frontend import layers
-from larq_compute_engine.converter.frontend.freezing import FrozenModel
-from larq_compute_engine.converter.frontend.guided import GuidedSource
 from larq_compute_engine.converter.int8_check import Int8Check
 from larq_compute_engine.converter.passes.ops import unpack_bits
 from larq_compute_engine.converter.passes.values import quantize
 from larq_compute_engine.converter.running import Runner
+from larq_compute_engine.converter.sources import Source
 
 __all__ = ["FLOAT_TOLERANCE", "Agreement", "Mismatch", "check"]
 
@@ -60,7 +58,7 @@ class Agreement:
 
 
 def check(
-    source: FrozenModel,
+    source: Source,
     graph: Graph,
     file: bytes,
     batches: Iterable[Sequence[Array]] | None = None,
@@ -78,7 +76,7 @@ def check(
 
     agreement = Agreement(len(quantizers))
     forgiven = dict.fromkeys(quantizers, Count())
-    with closing(GuidedSource(source, list(quantizers))) as reference:
+    with closing(source.reference(list(quantizers))) as reference:
         for batch in _random_batches(exact) if batches is None else batches:
             stored = list(map(_stored, graph.inputs, batch))
             inputs = list(map(real, graph.inputs, stored))
@@ -89,12 +87,10 @@ def check(
                 quantizers, verdict.differs, verdict.wrong, strict=True
             ):
                 if wrong.any():
-                    name = layers.readable(node)
+                    name = source.readable(node)
                     raise Mismatch(f"{wrong.sum()} of the {wrong.size} values of {name} differ")
                 forgiven[node] += Count.of(differs)
-            for key, x, right in zip(
-                source.output_keys, exact.outputs, verdict.guided, strict=True
-            ):
+            for key, x, right in zip(graph.output_keys, exact.outputs, verdict.guided, strict=True):
                 if not (error := relative_error(real(x, found[x]), right)) <= FLOAT_TOLERANCE:
                     raise Mismatch(f"output '{key}' is off by {error:.1e} of its largest value")
                 agreement.output_error = max(agreement.output_error, error)
@@ -111,7 +107,7 @@ def check(
     agreement.forgiven = sum(forgiven.values(), Count())
     shares = {node: count.changed / count.total for node, count in forgiven.items() if count.total}
     if max(shares.values(), default=0) >= _MANY_TIES:
-        agreement.worst_quantizer = layers.readable(max(shares, key=shares.__getitem__))
+        agreement.worst_quantizer = source.readable(max(shares, key=shares.__getitem__))
     return agreement
 
 
