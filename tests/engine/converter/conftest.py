@@ -8,7 +8,7 @@ from tests.engine.runtime.conftest import default_kernel_path, lce, without_lite
 
 __all__ = ["default_kernel_path", "lce", "without_litert"]
 
-collect_ignore = ["with_tensorflow"]  # test_with_tensorflow.py runs these in another environment.
+collect_ignore = ["with_tensorflow", "with_torch"]  # These need other environments.
 
 
 @pytest.fixture(scope="session")

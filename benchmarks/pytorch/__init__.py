@@ -1,0 +1,1 @@
+"""Converts binary networks from PyTorch, and times them."""
