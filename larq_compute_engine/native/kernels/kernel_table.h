@@ -151,6 +151,8 @@ struct TallStemArgs {
   // For each block of channels, each row's point and each column's point: the biases, then
   // [row's phase][column's phase][depth][block_channels].
   const float* blocks;
+  ConvArgs direct;  // The same layer, for the tiles that the method would spoil.
+  float harmless;   // The errors from values up to this are lost in every channel's bias.
   Bounds activation;
   size_t first_row;  // The one that `output` starts with.
   float* output;

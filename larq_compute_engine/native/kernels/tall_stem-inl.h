@@ -8,7 +8,8 @@ constexpr size_t kStemTiles = 2 * kFloatRows;
 constexpr size_t kStemColumns = kStemTiles * winograd::kOutputs;
 
 // Scratch space has a band as [point][phase] rows, each with zeros for its padding on both sides.
-// Then a row of zeros stands for those above and below the image. Last are some tiles' patches, as
+// One more such row has the largest magnitude in each of the band's columns. Then a row of zeros
+// stands for those above and below the image. Last are some tiles' patches, as
 // [row's point][column's point][tile][phase][value].
 class StemLayout {
  public:
@@ -16,13 +17,14 @@ class StemLayout {
       : stride_step(args.columns.phases * args.depth),
         margin(RoundUp(args.columns.padding * args.depth, kLanes)),
         row_step(margin + RoundUp(RowFloats(args) + kLanes, kLanes)),
-        zeros(winograd::kPoints * args.rows.phases * row_step),
+        peaks(winograd::kPoints * args.rows.phases * row_step),
+        zeros(peaks + row_step),
         patches(zeros + row_step),
         tile_step(args.rows.phases * stride_step),
         point_step(kStemTiles * tile_step + kLanes),
         size(patches + winograd::kPoints * winograd::kPoints * point_step) {}
 
-  const uint64_t stride_step, margin, row_step, zeros, patches, tile_step, point_step, size;
+  const uint64_t stride_step, margin, row_step, peaks, zeros, patches, tile_step, point_step, size;
 
  private:
   uint64_t RowFloats(const TallStemArgs& args) const {
@@ -31,7 +33,16 @@ class StemLayout {
   }
 };
 
-uint64_t TallStemScratch(const TallStemArgs& args) { return StemLayout(args).size * sizeof(float); }
+uint64_t TallStemScratch(const TallStemArgs& args) {
+  const StemLayout layout(args);
+  return std::max<uint64_t>(layout.size * sizeof(float),
+                            layout.patches * sizeof(float) + FloatConvScratch(args.direct));
+}
+
+// As integers, magnitudes keep their order, and NaN is the largest.
+HWY_INLINE Ints Magnitudes(Floats v) {
+  return hn::And(hn::BitCast(kI32, v), hn::Set(kI32, INT32_MAX));
+}
 
 HWY_INLINE Floats PlusScaled(Floats sum, float scale, Floats term) {
   return scale == 1 ? hn::Add(sum, term) : hn::MulAdd(hn::Set(kF32, scale), term, sum);
@@ -92,6 +103,7 @@ HWY_NOINLINE void TransformBand(const TallStemArgs& args, size_t image, size_t o
   const size_t height = args.rows.inputs;
   const size_t row_size = args.columns.inputs * args.depth;
   const size_t point_step = args.rows.phases * layout.row_step;
+  float* peaks = scratch + layout.peaks + layout.margin;
   for (size_t phase = 0; phase < args.rows.phases; ++phase) {
     const float* inputs[winograd::kPoints];
     for (size_t i = 0; i < winograd::kPoints; ++i) {
@@ -102,9 +114,16 @@ HWY_NOINLINE void TransformBand(const TallStemArgs& args, size_t image, size_t o
     }
     float* rows = scratch + phase * layout.row_step + layout.margin;
     ForEachVector({0, row_size}, [&](size_t x, auto lanes) LCE_LAMBDA {
-      ToPoints([&](size_t i) LCE_LAMBDA { return lanes.Load(kF32, inputs[i] + x); },
-               [&](size_t point, Floats value)
-                   LCE_LAMBDA { hn::Store(value, kF32, rows + point * point_step + x); });
+      Ints peak = phase == 0 ? hn::Zero(kI32) : hn::BitCast(kI32, hn::Load(kF32, peaks + x));
+      ToPoints(
+          [&](size_t i) LCE_LAMBDA {
+            const Floats value = lanes.Load(kF32, inputs[i] + x);
+            peak = hn::Max(peak, Magnitudes(value));
+            return value;
+          },
+          [&](size_t point, Floats value)
+              LCE_LAMBDA { hn::Store(value, kF32, rows + point * point_step + x); });
+      hn::Store(hn::BitCast(kF32, peak), kF32, peaks + x);
     });
   }
 }
@@ -207,6 +226,63 @@ HWY_INLINE void MakeStemTiles(const TallStemArgs& args, const float* scratch, si
   }
 }
 
+// The largest magnitude that the band's tiles in these columns read, or NaN.
+HWY_INLINE float PeakOf(const TallStemArgs& args, const float* scratch, Range columns) {
+  using namespace winograd;
+  const StemLayout layout(args);
+  const float* peaks = scratch + layout.peaks + layout.margin - args.columns.padding * args.depth;
+  const size_t step = layout.stride_step;
+  const size_t end = RoundUp(columns.end, kOutputs) + kPoints - kOutputs;
+  Ints peak = hn::Zero(kI32);
+  ForEachVector({columns.begin * step, end * step}, [&](size_t x, auto lanes) LCE_LAMBDA {
+    peak = hn::Max(peak, hn::BitCast(kI32, lanes.Load(kF32, peaks + x)));
+  });
+  return hn::GetLane(hn::BitCast(kF32, hn::MaxOfLanes(kI32, peak)));
+}
+
+// Whether some output's window has no value of this magnitude. Most end at their first.
+HWY_INLINE bool HasFaintWindow(const TallStemArgs& args, size_t image, Range rows, Range columns,
+                               float level) {
+  const Window& window = args.direct.window;
+  const auto reaches = [&](const Span& row, const Span& column) LCE_LAMBDA {
+    const size_t start = image * window.image_step + column.first_input * args.depth;
+    for (size_t y = row.first_input; y < row.first_input + row.taps; ++y) {
+      for (size_t i = 0; i < column.taps * args.depth; ++i) {
+        if (std::abs(args.input[start + y * window.row_step + i]) >= level) return true;
+      }
+    }
+    return false;
+  };
+  for (size_t y = rows.begin; y < rows.end; ++y) {
+    for (size_t x = columns.begin; x < columns.end; ++x) {
+      if (!reaches(window.rows[y], window.columns[x])) return true;
+    }
+  }
+  return false;
+}
+
+// Makes a band's tiles again as direct sums, where a value would spoil windows that lack it.
+HWY_NOINLINE void MendTiles(const TallStemArgs& args, size_t image, Range rows, float* scratch) {
+  using namespace winograd;
+  const size_t width = args.columns.outputs;
+  if (PeakOf(args, scratch, {0, width}) <= args.harmless) return;
+  ConvArgs direct = args.direct;
+  direct.first_pixel = args.first_row * width;
+  direct.output = args.output;
+  for (size_t x = 0; x < width; x += kOutputs) {
+    const Range columns = {x, std::min(x + kOutputs, width)};
+    const float peak = PeakOf(args, scratch, columns);
+    if (peak <= args.harmless) continue;
+    if (peak <= kMaxValue && !HasFaintWindow(args, image, rows, columns, peak / kMaxContrast))
+      continue;
+    for (size_t y = rows.begin; y < rows.end; ++y) {
+      const size_t row = (image * args.rows.outputs + y) * width;
+      FloatConv(direct, {row + columns.begin, row + columns.end},
+                {0, CeilDiv(args.channels, kFloatBlock)}, scratch + StemLayout(args).patches);
+    }
+  }
+}
+
 void TallStem(const TallStemArgs& args, Range bands, void* bytes) {
   using namespace winograd;
   float* scratch = static_cast<float*>(bytes);
@@ -225,5 +301,6 @@ void TallStem(const TallStemArgs& args, Range bands, void* bytes) {
           args, scratch, columns, tiles, std::min(kOutputs, height - y),
           args.output + ((image * height + y - args.first_row) * width + x) * args.channels);
     }
+    MendTiles(args, image, {y, std::min(y + kOutputs, height)}, scratch);
   }
 }

@@ -22,6 +22,11 @@ constexpr float kRoots[kPairs] = {1, 2, 0.5f};
 constexpr size_t kInfinity = 2 * kPairs;
 constexpr size_t kPoints = kInfinity + 1;
 
+// So a tile is computed directly if its largest value is this many times what one of its outputs
+// depends on, or is so large that a sum may overflow.
+constexpr float kMaxContrast = 64;
+constexpr float kMaxValue = 1e18f;
+
 constexpr float Square(size_t pair) { return kRoots[pair % kPairs] * kRoots[pair % kPairs]; }
 
 // The polynomial that is zero at the other pairs is x^4 + Quadratic x^2 + Constant.

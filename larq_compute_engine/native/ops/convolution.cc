@@ -125,7 +125,7 @@ Step MakeFastStep(const StepContext& context) {
     return layer.input.type == Type::kInt8 ? MakeInt8DepthwiseStep(context, layer, sliding)
                                            : MakeFloatDepthwiseStep(context, layer);
   }
-  if (IsTallStem(context)) return MakeTallStemStep(context);
+  if (IsTallStem(context)) return MakeTallStemStep(context, layer);
   if (layer.groups == 1 && sliding.rows.taps == 1 && sliding.columns.taps == 1 &&
       sliding.rows.stride == 1 && sliding.columns.stride == 1) {
     return MakeLayerStep(context, layer, nullptr);

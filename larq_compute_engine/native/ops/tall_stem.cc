@@ -1,5 +1,7 @@
 #include "ops/tall_stem.h"
 
+#include <cmath>
+
 namespace lce::convolution {
 namespace {
 
@@ -86,6 +88,20 @@ bool HasBiases(const StepContext& context) {
   return std::count(biases, biases + context.Input(2).elements(), 0.0f) == 0;
 }
 
+// A bias counts for as much as noise of its size divided by the weights' norm.
+float HarmlessValue(const Layer& layer) {
+  double harmless = winograd::kMaxValue;
+  for (size_t channel = 0, size = layer.patch_size(); channel < layer.channels; ++channel) {
+    const float* weights = layer.filter.values<float>() + channel * size;
+    double squares = 0;
+    for (size_t i = 0; i < size; ++i) squares += double{weights[i]} * weights[i];
+    if (squares == 0) continue;
+    const double bias = std::abs(layer.bias->values<float>()[channel]);
+    harmless = std::min(harmless, winograd::kMaxContrast * bias / std::sqrt(squares));
+  }
+  return static_cast<float>(harmless);
+}
+
 }  // namespace
 
 bool IsTallStem(const StepContext& context) {
@@ -96,7 +112,7 @@ bool IsTallStem(const StepContext& context) {
          HasBiases(context);
 }
 
-Step MakeTallStemStep(const StepContext& context) {
+Step MakeTallStemStep(const StepContext& context, const Layer& layer) {
   const Sliding& sliding = context.op.as<Options>().sliding;
   const Shape& input = context.Input(0).shape;
   const Shape& output = context.Output().shape;
@@ -107,6 +123,9 @@ Step MakeTallStemStep(const StepContext& context) {
   args.depth = input[3];
   args.channels = output[3];
   args.blocks = PackStemWeights(context, args);
+  const Window window = MakeWindow(sliding, input, output, context.memory);
+  args.direct = PackLayer(context, layer, args.input, &window).args;
+  args.harmless = HarmlessValue(layer);
   args.activation = context.op.activation;
   args.output = context.OutputData<float>();
 

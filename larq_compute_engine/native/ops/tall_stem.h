@@ -3,11 +3,12 @@
 #define LCE_OPS_TALL_STEM_H_
 
 #include "ops/convolution.h"
+#include "ops/weights.h"
 
 namespace lce::convolution {
 
 bool IsTallStem(const StepContext& context);
-Step MakeTallStemStep(const StepContext& context);
+Step MakeTallStemStep(const StepContext& context, const Layer& layer);
 
 }  // namespace lce::convolution
 

@@ -141,6 +141,25 @@ TEST_CASE("CONV_2D as a tall stem that takes turns with its pool") {
   CheckAgainstReference(random);
 }
 
+TEST_CASE("CONV_2D as a tall stem whose bright pixels make it compute tiles directly") {
+  RandomGraph random(0);
+  Op stem = MakeOp("CONV_2D");
+  SlidingOf(stem) = {{7, 2}, {7, 2}, true};
+  Op pool = MakeOp("MAX_POOL_2D");
+  SlidingOf(pool) = {{3, 2}, {3, 2}, true};
+  // No window has two of them, so each direct sum rounds once.
+  std::vector<float> image(2 * 90 * 31);
+  for (size_t i = 0; i < image.size(); i += 8 * 31 + 7) image[i] = 0x1p70f;
+  const int convolved =
+      random.Apply(stem,
+                   {random.Input(kF32, {2, 90, 31, 1}, random.AsBytes(image)),
+                    random.Constant(kF32, {47, 7, 7, 1}),
+                    random.Constant(kF32, {47}, random.AsBytes(std::vector<float>(47, 1)))},
+                   kF32);
+  random.Apply(pool, {convolved}, kF32);
+  CheckAgainstReference(random);
+}
+
 TEST_CASE("CONV_2D as a tall stem with a channel that has no bias, whose zeros must stay exact") {
   RandomGraph random(0);
   Op op = MakeOp("CONV_2D");

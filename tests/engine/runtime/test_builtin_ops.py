@@ -220,3 +220,28 @@ def test_convolution_with_weights_quantized_by_channel(on_every_path):
     x = weights(*IMAGE).round()  # So that the sums are exact in any order.
     for interpreter in on_every_path(model):
         np.testing.assert_array_equal(interpreter.predict(x), run_litert(model, [x])[0])
+
+
+@pytest.mark.parametrize("outlier", [np.nan, np.inf, -3e38, 1e9, -9999])
+@pytest.mark.parametrize(("taps", "stride"), [(7, 2), (8, 3), (11, 4)])
+def test_a_pixel_reaches_only_the_windows_that_hold_it(on_every_path, outlier, taps, stride):
+    """Winograd's method mixes all the pixels of a tile."""
+    shape, filters, biases = (4, 45, 117, 3), weights(19, taps, taps, 3) / 32, weights(19)
+    writer = ModelWriter()
+    operands = [writer.input(shape), writer.constant(filters), writer.constant(biases)]
+    settings = options("Conv2D", strideH=stride, strideW=stride)
+    writer.op("CONV_2D", operands, [writer.output(None)], settings)
+    x = weights(*shape)
+    x[0, 0, 0, 0] = x[0, -1, -1, 2] = x[1, 20:, 60:, 1] = outlier
+    for i in range(6):
+        x[2, 7 * i + 1, 19 * i + 3, i % 3] = x[3, 7 * i + 4, 115 - 19 * i, 0] = outlier
+    *fast, reference = on_every_path(writer.bytes(), num_threads=2)
+    expected = reference.predict(x)
+    with np.errstate(invalid="ignore"):
+        is_clean = reference.predict(np.where(np.abs(x) < 100, x, 0)) == expected
+    assert 0.5 < is_clean.mean() < 1
+    for interpreter in fast:
+        actual = interpreter.predict(x)
+        np.testing.assert_allclose(actual[is_clean], expected[is_clean], rtol=0, atol=2e-5)
+        if not np.isfinite(outlier):
+            np.testing.assert_array_equal(actual[~is_clean], expected[~is_clean])
