@@ -2,14 +2,21 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from larq_compute_engine._model import Array, Model
 
-Sample = Array | Sequence[Array] | Mapping[str, Array]
-Data = Array | list[Array] | Mapping[str, Array] | Iterator[Sample]
+
+class ArrayLike(Protocol):
+    """A NumPy array, or what NumPy can read as one, such as a PyTorch tensor."""
+
+    def __array__(self) -> Array: ...
+
+
+Sample = ArrayLike | Sequence[ArrayLike] | Mapping[str, ArrayLike]
+Data = ArrayLike | Sequence[ArrayLike] | Mapping[str, ArrayLike] | Iterator[Sample]
 Batch = list[Array]
 """An array for each input, with the model's batch size or, at the end, fewer samples."""
 
@@ -55,13 +62,13 @@ def _in_order(model: Model, named: Mapping[str, Any]) -> list[Any]:
 
 def _arrays(model: Model, x: Data) -> list[Array]:
     arrays = _in_order(model, x) if isinstance(x, Mapping) else x if isinstance(x, list) else [x]
-    if not arrays or not all(isinstance(array, np.ndarray) and array.ndim for array in arrays):
+    checked = [np.asarray(array) for array in arrays if hasattr(array, "__array__")]
+    if not arrays or len(checked) < len(arrays) or not all(array.ndim for array in checked):
         raise ValueError(
-            "x must be a NumPy array whose first axis counts samples, a list or dict of one such "
-            f"array for each input, or an iterator over samples; this {type(x).__name__} is none "
-            "of those"
+            "x must be a NumPy array or a tensor whose first axis counts samples, a list or dict "
+            "of one such array for each input, or an iterator over samples; this "
+            f"{type(x).__name__} is none of those"
         )
-    checked = [np.asarray(array) for array in arrays]
     counts = [len(array) for array in checked]
     if len(set(counts)) > 1:
         raise ValueError(f"the inputs must have the same number of samples, but have {counts}")
