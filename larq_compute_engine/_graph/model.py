@@ -28,6 +28,15 @@ class Origin:
     """Which of several tensors this is, if the planes are stored apart."""
 
 
+@dataclass(frozen=True)
+class Blocks:
+    """Blockwise quantization, whose scales and zero points are tensors of their own."""
+
+    scales: "Tensor"
+    zero_points: "Tensor | None"
+    sizes: dict[str, Any]
+
+
 @dataclass(eq=False)
 class Tensor:
     name: str
@@ -41,6 +50,9 @@ class Tensor:
     """The shape with -1 for each axis that is open, if any is."""
     has_rank: bool = True
     is_variable: bool = False
+    sparsity: dict[str, Any] | None = field(default=None, repr=False)
+    """If it is given, `data` holds the file's bytes, which only LiteRT can interpret."""
+    blocks: Blocks | None = field(default=None, repr=False)
     origin: Origin | None = None
     twin: "Tensor | None" = field(default=None, repr=False)
     """The tensor of `Graph.unrounded` that this one stands for."""
@@ -104,6 +116,8 @@ class Graph:
     """The names in the file's signature, in the tensors' order. Empty if it has none."""
     subgraphs: list["Graph"] = field(default_factory=list)
     """The bodies of loops and branches, which ops number from 1."""
+    resets_state: bool = False
+    """Every run is meant to start its fused recurrent ops from zero. Otherwise, that is unknown."""
     unrounded: "Graph | None" = field(default=None, repr=False)
     """The graph from before the converter made its ops int8. It is not stored in the file."""
 

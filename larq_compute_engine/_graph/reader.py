@@ -7,7 +7,7 @@ import numpy as np
 from flatbuffers import flexbuffers
 
 from larq_compute_engine._graph import schema
-from larq_compute_engine._graph.model import Array, Graph, Op, Tensor
+from larq_compute_engine._graph.model import Array, Blocks, Graph, Op, Tensor
 from larq_compute_engine._graph.tables import RawTable, read_table
 
 Fields = dict[str, Any]
@@ -34,6 +34,7 @@ def read(file: bytes) -> Graph:
     except _DAMAGE as error:
         raise ValueError("the model is truncated or damaged; fetch or convert it again") from error
     main.subgraphs = others
+    main.resets_state = model["description"] == schema.DESCRIPTIONS[True]
     return main
 
 
@@ -54,6 +55,11 @@ def _octets(file: bytes, data: Array | None, offset: int, size: int) -> Array | 
 def _graph(file: bytes, model: Fields, buffers: list[Array | None], index: int) -> Graph:
     fields = model["subgraphs"][index]
     tensors = dict(enumerate(_tensor(tensor, buffers) for tensor in fields["tensors"] or []))
+    for tensor, stored in zip(tensors.values(), fields["tensors"] or [], strict=True):
+        if sizes := (stored["quantization"] or {}).get("details"):
+            scales, zero_points = sizes.pop("scales"), sizes.pop("zero_points")
+            zeros = None if zero_points == -1 else tensors[zero_points]
+            tensor.blocks = Blocks(tensors[scales], zeros, sizes)
     inputs, outputs = _items(fields["inputs"]), _items(fields["outputs"])
     graph = Graph(
         [tensors[i] for i in inputs],
@@ -86,16 +92,15 @@ def _tensor(fields: Fields, buffers: list[Array | None]) -> Tensor:
         signature=_items(fields["signature"]),
         has_rank=bool(fields["has_rank"]),
         is_variable=bool(fields["is_variable"]),
+        sparsity=fields["sparsity"],
     )
-    if fields["sparsity"] is not None:
-        raise _Unsupported(f"the sparse tensor '{tensor.name}'")
     if quantization := fields["quantization"]:
-        if quantization["details"] is not None:
+        if quantization["details_type"] not in (0, schema.BLOCKWISE):
             raise _Unsupported(f"custom quantization in the tensor '{tensor.name}'")
         tensor.scales = _items(quantization["scales"])
         tensor.zero_points = _items(quantization["zero_points"])
         tensor.quantized_axis = quantization["axis"]
-    if tensor.data is not None and tensor.type in schema.NUMPY_TYPES:
+    if tensor.data is not None and tensor.type in schema.NUMPY_TYPES and not tensor.sparsity:
         tensor.data = tensor.data.view(tensor.type).reshape(tensor.shape)
     return tensor
 

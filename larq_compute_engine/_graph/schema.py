@@ -1,10 +1,12 @@
 """The parts of TFLite's schema that are needed to take a model apart and rebuild it."""
 
-from larq_compute_engine._graph.tables import Field, Layout
+from larq_compute_engine._graph.tables import Field, Layout, Union
 
 IDENTIFIER = b"TFL3"
 VERSION = 3
 SIGNATURE_KEY = "serving_default"
+# A file's description, by `Graph.resets_state`. Every version of the converter writes the first.
+DESCRIPTIONS = {True: "lce-engine", False: "lce-engine, state unspecified"}
 
 SAME, VALID = 0, 1
 NO_ACTIVATION, RELU, RELU_N1_TO_1, RELU6 = range(4)
@@ -114,10 +116,33 @@ OPTIONS: dict[str, tuple[int, Layout]] = {
     "BUCKETIZE": (115, _fields(Field("boundaries", ["<f4"]))),
 }
 
+BLOCKWISE = 2
+"""Its member of the union of a quantization's details."""
+_BLOCKS = _fields(
+    Field("scales", "int32"),
+    Field("zero_points", "int32"),
+    Field("block_size", "int32"),
+    Field("block_shape", ["<i4"]),
+)
+_INDICES = {
+    member: _fields(Field("values", [kind])) for member, kind in enumerate(("<i4", "<u2", "u1"), 1)
+}
+_SPARSE_AXIS = _fields(
+    Field("format", "int8"),
+    Field("dense_size", "int32"),
+    Field("segments_type", "uint8"),
+    Field("segments", Union(_INDICES)),
+    Field("indices_type", "uint8"),
+    Field("indices", Union(_INDICES)),
+)
+_SPARSITY = _fields(
+    Field("order", ["<i4"]), Field("block_map", ["<i4"]), Field("axes", [_SPARSE_AXIS])
+)
 _QUANTIZATION = {
     2: Field("scales", ["<f4"]),
     3: Field("zero_points", ["<i8"]),
-    5: Field("details", "union"),
+    4: Field("details_type", "uint8"),
+    5: Field("details", Union({BLOCKWISE: _BLOCKS})),
     6: Field("axis", "int32"),
 }
 _TENSOR = _fields(
@@ -127,7 +152,7 @@ _TENSOR = _fields(
     Field("name", "text"),
     Field("quantization", _QUANTIZATION),
     Field("is_variable", "bool"),
-    Field("sparsity", "union"),
+    Field("sparsity", _SPARSITY),
     Field("signature", ["<i4"]),
     Field("has_rank", "bool"),
 )

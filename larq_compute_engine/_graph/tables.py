@@ -15,7 +15,11 @@ from flatbuffers.table import Table
 
 
 class Field(NamedTuple):
-    """`kind` is a scalar's NumPy type, "text", "union", a layout, or a list of a type or layout."""
+    """A field of a table.
+
+    `kind` is a scalar's NumPy type, "text", a layout, a list of a type or layout, a `Union`, or
+    "union" for one whose table the caller reads and writes.
+    """
 
     name: str
     kind: Any
@@ -24,6 +28,13 @@ class Field(NamedTuple):
 
 Layout = dict[int, Field]
 """A table's fields by number."""
+
+
+class Union(NamedTuple):
+    """A table whose layout is chosen by the field before, NAME_type. Any other is read as None."""
+
+    members: dict[int, Layout]
+
 
 _SCALARS = {
     "bool": number_types.BoolFlags,
@@ -63,7 +74,11 @@ def read_table(file: bytes, position: int, layout: Layout) -> dict[str, Any]:
     values: dict[str, Any] = {}
     for number, (name, kind, default) in layout.items():
         offset = table.Offset(4 + 2 * number)
-        if isinstance(kind, str) and kind in _SCALARS:
+        if isinstance(kind, Union):
+            kind = kind.members.get(values[f"{name}_type"])
+        if kind is None:
+            values[name] = None
+        elif isinstance(kind, str) and kind in _SCALARS:
             values[name] = table.Get(_SCALARS[kind], position + offset) if offset else default
         else:
             values[name] = _read_reference(file, table, offset, kind) if offset else None
@@ -88,7 +103,11 @@ def write_table(builder: flatbuffers.Builder, layout: Layout, values: dict[str, 
     """Leaves out the fields that are missing or None. A union's value is a table's offset."""
     present = {n: f for n, f in layout.items() if values.get(f.name) is not None}
     references = {
-        number: _write_reference(builder, kind, values[name])
+        number: _write_reference(
+            builder,
+            kind.members[values[f"{name}_type"]] if isinstance(kind, Union) else kind,
+            values[name],
+        )
         for number, (name, kind, _) in present.items()
         if not (isinstance(kind, str) and kind in _SCALARS)
     }

@@ -40,7 +40,7 @@ class _Writer:
             "version": schema.VERSION,
             "codes": [_code(*key) for key in self._codes],
             "subgraphs": subgraphs,
-            "description": "lce-engine",
+            "description": schema.DESCRIPTIONS[self._main.resets_state],
             "buffers": self._buffers,
             "signatures": self._signatures(subgraphs[0]),
         }
@@ -57,13 +57,16 @@ class _Writer:
         return [signature]
 
     def _graph(self, graph: Graph) -> Fields:
-        numbers = {tensor: number for number, tensor in enumerate(graph.tensors())}
+        tensors = graph.tensors()
+        blocks = [tensor.blocks for tensor in tensors if tensor.blocks]
+        tensors += [x for each in blocks for x in (each.scales, each.zero_points) if x]
+        numbers = {tensor: number for number, tensor in enumerate(dict.fromkeys(tensors))}
 
         def indices(tensors: Iterable[Tensor | None]) -> list[int]:
             return [-1 if tensor is None else numbers[tensor] for tensor in tensors]
 
         return {
-            "tensors": [self._tensor(tensor) for tensor in numbers],
+            "tensors": [self._tensor(tensor, numbers) for tensor in numbers],
             "inputs": indices(graph.inputs),
             "outputs": indices(graph.outputs),
             "operators": [
@@ -80,7 +83,7 @@ class _Writer:
             ],
         }
 
-    def _tensor(self, tensor: Tensor) -> Fields:
+    def _tensor(self, tensor: Tensor, numbers: dict[Tensor, int]) -> Fields:
         fields: Fields = {
             "shape": tensor.shape,
             "type": schema.TYPES.index(tensor.type),
@@ -88,11 +91,20 @@ class _Writer:
             "is_variable": tensor.is_variable,
             "signature": tensor.signature or None,
             "has_rank": tensor.has_rank,
+            "sparsity": tensor.sparsity,
         }
         if tensor.scales:
             fields["quantization"] = {
                 "scales": tensor.scales,
                 "zero_points": tensor.zero_points,
+                "axis": tensor.quantized_axis,
+            }
+        if blocks := tensor.blocks:
+            zero_points = numbers[blocks.zero_points] if blocks.zero_points else -1
+            details = {"scales": numbers[blocks.scales], "zero_points": zero_points, **blocks.sizes}
+            fields["quantization"] = {
+                "details_type": schema.BLOCKWISE,
+                "details": details,
                 "axis": tensor.quantized_axis,
             }
         if tensor.data is not None:

@@ -20,7 +20,7 @@ enum CodeField { kShortBuiltinCode = 0, kCustomCode = 1, kBuiltinCode = 3 };
 enum SubgraphField { kTensors = 0, kGraphInputs = 1, kGraphOutputs = 2, kOperators = 3 };
 enum OperatorField { kCodeIndex = 0, kOpInputs = 1, kOpOutputs = 2 };
 enum BufferField { kData = 0, kDataOffset = 1, kDataSize = 2 };
-enum QuantizationField { kScale = 2, kZeroPoint = 3, kQuantizedDimension = 6 };
+enum QuantizationField { kScale = 2, kZeroPoint = 3, kDetails = 5, kQuantizedDimension = 6 };
 enum TensorField {
   kShape = 0,
   kType = 1,
@@ -63,6 +63,8 @@ Tensor ReadTensor(const TableReader& table, const std::vector<TableReader>& buff
                    "' is sparse; convert the model without sparsity");
 
   const TableReader quantization = table.Child(kQuantization);
+  RequireSupported(!quantization.Has(kDetails), "tensor '", tensor.name,
+                   "' has blockwise or custom quantization; quantize it by channel");
   tensor.scales = quantization.List<float>(kScale);
   tensor.quantized_axis = quantization.Scalar<int32_t>(kQuantizedDimension);
   for (const int64_t zero_point : quantization.List<int64_t>(kZeroPoint)) {

@@ -1,11 +1,14 @@
 """Intermediate tensors, and models that the engine shares with LiteRT."""
 
+import json
 import os
 import shutil
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from ai_edge_litert import schema_py_generated as schema
 
 from . import oracles
 from .tflite_files import MODELS, ModelWriter, options
@@ -101,3 +104,63 @@ def test_tensors_that_fusion_hides_are_returned(lce, tmp_path, monkeypatch):
     np.testing.assert_array_equal(together[interpreter.tensor_names[-1]], interpreter.predict(x))
     for name, values in together.items():
         np.testing.assert_array_equal(interpreter.predict_tensors(x, [name])[name], values)
+
+
+def sparse_constant(writer, values):
+    """Each row lists the columns that are not zero."""
+    index = writer.constant(values[values != 0])
+    ends, columns = np.cumsum([0, *np.count_nonzero(values, axis=1)]), np.nonzero(values)[1]
+    segments, indices = schema.Uint16VectorT(ends.tolist()), schema.Uint8VectorT(columns.tolist())
+    rows = schema.DimensionMetadataT(denseSize=len(values))
+    axes = [rows, schema.DimensionMetadataT(1, 0, 2, segments, 3, indices)]
+    writer.graph.tensors[index].shape = values.shape
+    writer.graph.tensors[index].sparsity = schema.SparsityParametersT([0, 1], None, axes)
+    return index
+
+
+def compressed_layer(form):
+    """A dense layer and its weights. It reads 0 and 1, which LiteRT rounds to int8 exactly."""
+    random, writer = np.random.default_rng(0), ModelWriter()
+    integers = random.integers(-8, 8, (6, 64)) * (random.random((6, 64)) < 0.3)
+    scales = 2.0 ** random.integers(-2, 2, (6, 2))
+    values = (integers * scales.repeat(32, axis=1)).astype(np.float32)
+    writer.tensor((1,))  # So that the tensors' numbers change when the model is split.
+    x, packed, signs = (
+        writer.input((1, 64)),
+        writer.tensor((1, 2), np.int32),
+        writer.tensor((1, 64)),
+    )
+    writer.op("LceQuantize", [x], [packed]).op("LceDequantize", [packed], [signs])
+    writer.op("RELU", [signs], [bits := writer.tensor((1, 64))])
+    if form == "blockwise":
+        nibbles = (integers & 15).astype(np.uint8)
+        weights = writer.constant(nibbles[:, ::2] | nibbles[:, 1::2] << 4)
+        blocks = schema.BlockwiseQuantizationT(writer.constant(scales.astype(np.float16)), -1, 32)
+        tensor = writer.graph.tensors[weights]
+        tensor.shape, tensor.type = values.shape, schema.TensorType.INT4
+        tensor.quantization = schema.QuantizationParametersT(detailsType=2, details=blocks)
+    else:
+        weights = sparse_constant(writer, values)
+    if form == "densified":
+        writer.op("DENSIFY", [weights], [weights := writer.tensor(values.shape)])
+    operands = [bits, weights, writer.constant(np.zeros(6, np.float32))]
+    writer.op("FULLY_CONNECTED", operands, [writer.output((1, 6))], options("FullyConnected"))
+    return writer.bytes(), values
+
+
+@pytest.mark.parametrize("form", ["sparse", "densified", "blockwise"])
+def test_compressed_weights_stay_with_litert(lce, form, tmp_path, capsys, monkeypatch):
+    from larq_compute_engine._cli import main
+
+    model, weights = compressed_layer(form)
+    x = np.random.default_rng(1).normal(size=(3, 64))
+    np.testing.assert_allclose(lce.Interpreter(model).predict(x), (x > 0) @ weights.T, atol=1e-4)
+
+    monkeypatch.setitem(sys.modules, "ai_edge_litert", None)
+    with pytest.raises(RuntimeError, match="on LiteRT instead"):
+        lce.Interpreter(model)
+    (tmp_path / "model.tflite").write_bytes(model)
+    assert main(["inspect", "--json", str(tmp_path / "model.tflite")]) == 0
+    layers = json.loads(capsys.readouterr().out)["layers"]
+    assert [layer["engine"] for layer in layers[:4]] == ["lce", "lce", "lce", "litert"]
+    assert layers[-1]["macs"] == weights.size
