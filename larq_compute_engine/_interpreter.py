@@ -96,7 +96,8 @@ class InterpreterBase:
             x: An array whose first axis counts samples; a list of such arrays, one for each
                 input, or a dict of them by `input_names`; or an iterator of unbatched samples,
                 each an array, a sequence or a dict. There may be any number of samples, whatever
-                the model's batch size. A float input takes floats of any width.
+                the model's batch size. A float input takes floats of any width. Anything with
+                `__array__`, such as a PyTorch tensor, serves as an array.
             verbose: 1 or more shows a progress bar.
 
         Returns:
@@ -108,6 +109,10 @@ class InterpreterBase:
         """
         outputs = run_samples(self._model, x, verbose, self._replicas_for)
         return outputs[0] if len(outputs) == 1 else outputs
+
+    def reset_state(self) -> None:
+        """Return to the state that the model was loaded with, as for a new stream."""
+        self._model.reset_state()
 
     def _replicas_for(self, batches: int) -> Sequence[Model]:
         return ()
@@ -127,11 +132,14 @@ class Interpreter(InterpreterBase):
         memory_limit: A model that needs more bytes than this is refused. The default is 4 GiB.
         input_shapes: A shape for each input, batch axis included, or a dict of them by name. An
             input that has none keeps the file's, in which an open axis is 1.
+        stateful: Whether each batch continues from the state that the last one left, as the frames
+            of a stream do, or starts afresh. It is needed only for a fused recurrent op, such as
+            an LSTM, in a file from another converter.
 
     Raises:
-        RuntimeError: The model is invalid, or cannot take `input_shapes`; it needs an op that the
-            engine lacks, and the `litert` extra is not installed or lacks it too; or `LCE_ISA`
-            names a path that this CPU lacks.
+        RuntimeError: The model is invalid, or cannot take `input_shapes`; it needs `stateful`; it
+            needs an op that the engine lacks, and the `litert` extra is not installed or lacks it
+            too; or `LCE_ISA` names a path that this CPU lacks.
     """
 
     def __init__(
@@ -144,14 +152,18 @@ class Interpreter(InterpreterBase):
         *,
         memory_limit: int = DEFAULT_MEMORY_LIMIT,
         input_shapes: InputShapes | None = None,
+        stateful: bool | None = None,
     ) -> None:
         threads = operator.index(num_threads)
         if not -1 <= threads <= _MAX_THREADS:
             raise ValueError(f"num_threads is {threads}; choose from 1 to {_MAX_THREADS}")
         if not 0 < operator.index(memory_limit) < 2**64:
             raise ValueError(f"memory_limit is {memory_limit}; give a positive number of bytes")
+        if stateful not in (None, True, False):
+            raise ValueError(f"stateful is {stateful!r}; pass True or False")
         kernel_path = "reference" if use_reference_bconv else None
-        settings = Settings(max(threads, 1), kernel_path, memory_limit, _parse_shapes(input_shapes))
+        shapes = _parse_shapes(input_shapes)
+        settings = Settings(max(threads, 1), kernel_path, memory_limit, shapes, stateful)
         if isinstance(flatbuffer_model, bytes | bytearray | memoryview):
             self._start(bytes(flatbuffer_model), settings)
         elif isinstance(flatbuffer_model, str | os.PathLike):
@@ -205,6 +217,12 @@ class Interpreter(InterpreterBase):
         wanted = tuple(chosen)
         results = run_samples(self._exposing(wanted), x, verbose) if wanted else []
         return dict(zip(wanted, results, strict=True))
+
+    def reset_state(self) -> None:
+        """Return to the state that the model was loaded with, in `predict_tensors` too."""
+        super().reset_state()
+        if probe := self._probe:
+            probe[1].reset_state()
 
     def _replicas_for(self, batches: int) -> Sequence[Model]:
         threads, model = self._replica_count, self._model

@@ -49,6 +49,7 @@ class Settings:
     kernel_path: str | None = None
     memory_limit: int = DEFAULT_MEMORY_LIMIT
     input_shapes: tuple[InputShape, ...] = ()
+    stateful: bool | None = None
 
 
 class Model:
@@ -76,6 +77,13 @@ class Model:
 
     def _run(self, arrays: Sequence[Array]) -> list[Array]:
         raise NotImplementedError
+
+    def reset_state(self) -> None:
+        with self._lock:
+            self._reset_state()
+
+    def _reset_state(self) -> None:
+        """The engine's own ops keep none."""
 
     def check(self, arrays: Sequence[Array]) -> None:
         if len(arrays) != len(self.inputs):

@@ -21,6 +21,11 @@ def size_in_bytes(tensor: Tensor) -> int:
     )
 
 
+def cells(graph: Graph) -> list[Tensor]:
+    """The tensors in which fused recurrent ops, such as an LSTM, leave their state."""
+    return [x for x in graph.tensors() if x.is_variable]
+
+
 def estimate_memory(graph: Graph) -> int:
     """The constants, twice since LiteRT packs them, and the most tensors that are live at once."""
     tensors = [x for each in (graph, *graph.subgraphs) for x in each.tensors()]
@@ -83,18 +88,23 @@ class LiteRtPart:
         self._inputs = [details["index"] for details in interpreter.get_input_details()]
         self._outputs = [details["index"] for details in interpreter.get_output_details()]
         self._shapes = [tensor.shape for tensor in graph.inputs]
-        self._has_cells = any(tensor.is_variable for tensor in graph.tensors())
+        self._cells = [i for i, tensor in enumerate(graph.tensors()) if tensor.is_variable]
+
+    def reset_state(self) -> None:
+        if self._cells:
+            self._interpreter.reset_all_variables()
 
     def run(self, arrays: Sequence[Array]) -> list[Array]:
         interpreter = self._interpreter
         if (shapes := [array.shape for array in arrays]) != self._shapes:
             self._shapes = []  # In case that these are refused.
+            state = {index: interpreter.get_tensor(index) for index in self._cells}
             for index, shape in zip(self._inputs, shapes, strict=True):
                 interpreter.resize_tensor_input(index, np.array(shape, np.int32))
             interpreter.allocate_tensors()
+            for index, values in state.items():  # Allocating has cleared them.
+                interpreter.set_tensor(index, values)
             self._shapes = shapes
-        if self._has_cells:  # A fused LSTM leaves them filled, and each sample starts afresh.
-            interpreter.reset_all_variables()
         for index, array in zip(self._inputs, arrays, strict=True):
             interpreter.set_tensor(index, array)
         interpreter.invoke()
@@ -104,18 +114,33 @@ class LiteRtPart:
 class StatefulPart:
     """One of the parts that share variables and tables, as the signatures of one interpreter do."""
 
-    def __init__(self, graph: Graph, runner: Any) -> None:
-        self._runner = runner
-        self._output_count = len(graph.outputs)
+    def __init__(self, runners: list[Any], position: int) -> None:
+        self._runners, self._position = runners, position
 
     def run(self, arrays: Sequence[Array]) -> list[Array]:
-        results = self._runner(**{str(i): array for i, array in enumerate(arrays)})
-        return [results[str(i)] for i in range(self._output_count)]
+        results = self._runners[self._position](**{str(i): x for i, x in enumerate(arrays)})
+        return [results[str(i)] for i in range(len(results))]
 
 
-def load_stateful(
-    graphs: Sequence[Graph], bodies: Sequence[Graph], settings: Settings
-) -> list[StatefulPart]:
+class StatefulParts:
+    def __init__(
+        self, graphs: Sequence[Graph], bodies: Sequence[Graph], settings: Settings
+    ) -> None:
+        self._file, self._keys = _with_signatures(graphs, bodies)
+        self._settings = settings
+        self._runners: list[Any] = []
+        self.parts = [StatefulPart(self._runners, i) for i in range(len(graphs))]
+        self.reset_state()
+
+    def reset_state(self) -> None:
+        """Loads them afresh, since nothing else runs the variables' initializers again."""
+        # XNNPACK would give each part variables of its own.
+        interpreter = _load(self._file, self._settings, delegate=False)
+        with _refusing():
+            self._runners[:] = map(interpreter.get_signature_runner, self._keys)
+
+
+def _with_signatures(graphs: Sequence[Graph], bodies: Sequence[Graph]) -> tuple[bytes, list[str]]:
     """`bodies` are the model's loops and branches. Ops number them, so they keep their places."""
     from ai_edge_litert import schema_py_generated as tflite
 
@@ -132,10 +157,4 @@ def load_stateful(
     ]
     builder = flatbuffers.Builder()
     builder.Finish(model.Pack(builder), schema.IDENTIFIER)
-    # XNNPACK would give each part variables of its own.
-    interpreter = _load(bytes(builder.Output()), settings, delegate=False)
-    with _refusing():
-        return [
-            StatefulPart(graph, interpreter.get_signature_runner(signature.signatureKey))
-            for graph, signature in zip(graphs, model.signatureDefs, strict=True)
-        ]
+    return bytes(builder.Output()), [signature.signatureKey for signature in model.signatureDefs]

@@ -1,7 +1,7 @@
 """A model in which each run of neighbouring ops that belong to one engine is a model of its own."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import groupby
 from typing import Protocol
@@ -80,6 +80,24 @@ def _split(plan: Plan) -> list[tuple[Runner, Graph]]:
     return parts[::-1]
 
 
+def _keeps_state(graph: Graph, stateful: bool | None) -> bool:
+    """Variables are meant to last. A fused op looks the same whether its state should or not."""
+    if stateful and any(map(litert.cells, graph.subgraphs)):
+        raise RuntimeError(
+            "LiteRT cannot keep the state of a recurrent op inside a loop or a branch; make it an "
+            "input and an output of the model"
+        )
+    if stateful is not None:
+        return stateful
+    if (cells := litert.cells(graph)) and not graph.resets_state:
+        raise RuntimeError(
+            f"the model has state, in '{cells[0].name}', and its file does not say for how long. "
+            "Pass stateful=True if each call continues from the last, as for the frames of a "
+            "stream and as in LiteRT, or stateful=False if each sample is a whole sequence"
+        )
+    return not cells
+
+
 class SplitModel(Model):
     def __init__(self, plan: Plan, settings: Settings) -> None:
         super().__init__()
@@ -89,12 +107,16 @@ class SplitModel(Model):
         self.inputs = list(map(_port, input_names(graph), graph.inputs))
         self.outputs = list(map(_port, output_names, graph.outputs))
         self.kernel_path = plan.kernel_path
-        self.has_state = any(
-            op.kind == "ASSIGN_VARIABLE" for each in (graph, *graph.subgraphs) for op in each.ops
-        )
         self._inputs, self._outputs = graph.inputs, graph.outputs
 
         parts = _split(plan)
+        writes = any(
+            op.kind == "ASSIGN_VARIABLE" for each in (graph, *graph.subgraphs) for op in each.ops
+        )
+        keeps_state = _keeps_state(graph, settings.stateful)
+        self.has_state = keeps_state and (writes or bool(litert.cells(graph)))
+        self._starts_afresh = not keeps_state
+
         # All that can be counted is, before anything is loaded.
         copied = [*graph.inputs, *(x for _, part in parts for x in part.outputs)]
         budget.spend(sum(map(litert.size_in_bytes, copied)))
@@ -102,8 +124,12 @@ class SplitModel(Model):
             if runner in (Runner.LITERT, Runner.STATEFUL_LITERT):
                 budget.spend(litert.estimate_memory(part))
 
-        stateful = [part for runner, part in parts if runner is Runner.STATEFUL_LITERT]
-        loaded = iter(litert.load_stateful(stateful, graph.subgraphs, settings) if stateful else ())
+        self._resets: list[Callable[[], None]] = []
+        if sharing := [part for runner, part in parts if runner is Runner.STATEFUL_LITERT]:
+            shared = litert.StatefulParts(sharing, graph.subgraphs, settings)
+            loaded = iter(shared.parts)
+            if writes:
+                self._resets.append(shared.reset_state)
         self._parts: list[tuple[list[Tensor], _Part, list[Tensor]]] = []
         for runner, part in parts:
             model: _Part
@@ -114,13 +140,20 @@ class SplitModel(Model):
                 case Runner.LATE_ENGINE:
                     model = _LatePart(part, settings, budget)
                 case Runner.LITERT:
-                    model = litert.LiteRtPart(part, settings)
+                    model = alone = litert.LiteRtPart(part, settings)
+                    self._resets.append(alone.reset_state)
                 case Runner.STATEFUL_LITERT:
                     model = next(loaded)
             self._parts.append((part.inputs, model, part.outputs))
         self.memory_used = budget.used
 
+    def _reset_state(self) -> None:
+        for reset in self._resets:
+            reset()
+
     def _run(self, arrays: Sequence[Array]) -> list[Array]:
+        if self._starts_afresh:
+            self._reset_state()
         values = {x: x.data.copy() for x in self._outputs if x.data is not None}
         for tensor, array in zip(self._inputs, arrays, strict=True):
             values[tensor] = np.array(array, tensor.type, order="C")

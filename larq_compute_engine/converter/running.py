@@ -27,7 +27,10 @@ class Runner:
         shapes = [array.shape for array in inputs]
         if self._loaded is None or self._loaded[0] != shapes:
             chosen = shapes if self._is_open else None
-            self._loaded = shapes, Interpreter(self._file, input_shapes=chosen)._model
+            self._loaded = (
+                shapes,
+                Interpreter(self._file, input_shapes=chosen, stateful=False)._model,
+            )
         return dict(zip(self._wanted, self._loaded[1].run(inputs), strict=True))
 
 

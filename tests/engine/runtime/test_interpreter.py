@@ -53,6 +53,7 @@ def test_has_upstreams_names_and_signature(lce):
         ("use_xnnpack", False),
         ("memory_limit", 4 << 30),
         ("input_shapes", None),
+        ("stateful", None),
     ]
     assert parameters["memory_limit"].kind is inspect.Parameter.KEYWORD_ONLY
 
@@ -91,6 +92,18 @@ def test_every_form_of_model_gives_the_same(lce, residual, tmp_path):
     contents = RESIDUAL.read_bytes()
     for source in (path, str(path), contents, bytearray(contents), memoryview(contents)):
         np.testing.assert_array_equal(lce.Interpreter(source).predict(X), residual.predict(X))
+
+
+def test_anything_that_numpy_can_read_is_an_array(residual):
+    class Foreign:
+        def __init__(self, values):
+            self._values = values
+
+        def __array__(self, dtype=None, copy=None):
+            return self._values
+
+    for x in (Foreign(X), [Foreign(X)], {residual.input_names[0]: Foreign(X)}, map(Foreign, X)):
+        np.testing.assert_array_equal(residual.predict(x), residual.predict(X))
 
 
 @pytest.mark.parametrize(

@@ -147,3 +147,89 @@ def test_the_limit_holds_for_the_size_that_litert_computes(lce):
     writer.op("MATRIX_DIAG", [writer.input((1, 4096))], [writer.output((1, 1, 1))])
     with pytest.raises(RuntimeError, match="over the limit of 1000000;"):
         lce.Interpreter(writer.bytes(), memory_limit=10**6)
+
+
+def recurrence(writer, x, steps):
+    """cell = relu(cell + step) for each step, as a fused op. Returns the cell after each."""
+    cell, y = writer.tensor((1, 3)), writer.tensor((1, steps, 3))
+    writer.graph.tensors[cell].isVariable = True
+    same, zeros = writer.constant(np.eye(3, dtype=np.float32)), np.zeros(3, np.float32)
+    settings = options("SequenceRNN", fusedActivationFunction=1)
+    operands = [x, same, same, writer.constant(zeros), cell]
+    writer.op("UNIDIRECTIONAL_SEQUENCE_RNN", operands, [y], settings)
+    return y
+
+
+def running_sum(description="MLIR Converted.", is_in_a_branch=False):
+    writer = ModelWriter()
+    writer.model.description = description
+    if is_in_a_branch:
+        operands = [writer.constant(np.array([True])), writer.input((1, 2, 3))]
+        settings = options("If", thenSubgraphIndex=1, elseSubgraphIndex=1)
+        writer.op("IF", operands, [writer.output((1, 2, 3))], settings)
+        writer.graph = type(writer.graph)(tensors=[], inputs=[], outputs=[], operators=[])
+        writer.model.subgraphs.append(writer.graph)
+    writer.graph.outputs = [recurrence(writer, writer.input((1, 2, 3)), 2)]
+    return writer.bytes()
+
+
+FRAMES = np.arange(24, dtype=np.float32).reshape(4, 2, 3)
+STREAMED = FRAMES.reshape(8, 3).cumsum(axis=0).reshape(FRAMES.shape)
+
+
+def test_a_fused_ops_state_lasts_as_long_as_the_caller_says(lce):
+    model = running_sum()
+    with pytest.raises(RuntimeError, match=r"has state, in 't1'.*stateful=True.*stateful=False"):
+        lce.Interpreter(model)
+    with pytest.raises(ValueError, match="stateful is 'no'"):
+        lce.Interpreter(model, stateful="no")
+    afresh = lce.Interpreter(model, stateful=False)
+    np.testing.assert_array_equal(afresh.predict(FRAMES), FRAMES.cumsum(axis=1))
+
+    streaming = pickle.loads(pickle.dumps(lce.Interpreter(model, stateful=True)))
+    name = streaming.tensor_names[-1]
+    for run in 2 * [streaming.predict, lambda x: streaming.predict_tensors(x, name)[name]]:
+        np.testing.assert_array_equal(run(FRAMES[:1]), STREAMED[:1])
+        np.testing.assert_array_equal(run(FRAMES[1:]), STREAMED[1:])
+        streaming.reset_state()
+
+
+def test_state_inside_a_branch_never_lasts(lce):
+    model = running_sum(is_in_a_branch=True)
+    np.testing.assert_array_equal(lce.Interpreter(model).predict(FRAMES), FRAMES.cumsum(axis=1))
+    with pytest.raises(RuntimeError, match="inside a loop or a branch"):
+        lce.Interpreter(model, stateful=True)
+
+
+def test_only_our_converters_files_start_afresh_unasked(lce):
+    from larq_compute_engine._graph import read, write
+
+    ours = running_sum("lce-engine")  # As every version has described its files.
+    for model in (ours, write(read(ours))):
+        np.testing.assert_array_equal(lce.Interpreter(model).predict(FRAMES), FRAMES.cumsum(axis=1))
+    np.testing.assert_array_equal(lce.Interpreter(ours, stateful=True).predict(FRAMES), STREAMED)
+    with pytest.raises(RuntimeError, match="stateful=True"):
+        lce.Interpreter(write(read(running_sum())))
+
+
+def test_state_outlasts_a_change_of_shape(lce):
+    writer = ModelWriter()
+    found, real = writer.tensor((-1, 3), np.int64), writer.tensor((-1, 3))
+    steps = writer.tensor((1, -1, 3))
+    writer.op("WHERE", [writer.input((1, 1, 4), bool)], [found]).op("CAST", [found], [real])
+    signs = signs_of(writer, real, (-1, 3))
+    writer.op("EXPAND_DIMS", [signs, writer.constant(np.int32(0))], [steps])
+    writer.graph.outputs = [recurrence(writer, steps, -1)]
+    interpreter = lce.Interpreter(writer.bytes(), stateful=True)
+    for x, counts in [([1, 1, 0, 0], [1, 2]), ([1, 1, 1, 0], [3, 4, 5])]:
+        assert interpreter.predict(np.array([[x]], bool))[0, :, 0].tolist() == counts
+
+
+def test_variables_go_back_to_their_first_values(lce):
+    x = 2 * normal(3, 3)
+    interpreter = lce.Interpreter(accumulator(1))
+    first = interpreter.predict(x)
+    interpreter.predict(np.full((1, 3), 5.0))
+    interpreter.reset_state()
+    np.testing.assert_array_equal(interpreter.predict(x), first)
+    np.testing.assert_array_equal(lce.Interpreter(accumulator(2), stateful=False).predict(x), x - 1)
