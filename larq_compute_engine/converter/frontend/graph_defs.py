@@ -25,6 +25,14 @@ def session(graph_def: Any) -> Any:
     return tf.compat.v1.Session(graph=graph, config=config)
 
 
+def constant(name: str, values: Array) -> Any:
+    value = tf.make_tensor_proto(values)
+    node = tf.compat.v1.NodeDef(name=name, op="Const")
+    node.attr["dtype"].type = value.dtype
+    node.attr["value"].tensor.CopyFrom(value)
+    return node
+
+
 def pruned(graph_def: Any, ends: Iterable[str], folded: dict[str, Array]) -> Any:
     """A copy with constants for the `folded` nodes, and only the nodes that the `ends` need."""
     nodes = {node.name: node for node in graph_def.node}
@@ -36,10 +44,7 @@ def pruned(graph_def: Any, ends: Iterable[str], folded: dict[str, Array]) -> Any
     result = type(graph_def)(versions=graph_def.versions, library=graph_def.library)
     for node in graph_def.node:
         if node.name in folded:
-            value = tf.make_tensor_proto(folded.pop(node.name))
-            constant = result.node.add(name=node.name, op="Const")
-            constant.attr["dtype"].type = value.dtype
-            constant.attr["value"].tensor.CopyFrom(value)
+            result.node.append(constant(node.name, folded.pop(node.name)))
         elif node.name in needed:
             result.node.append(node)
     return result

@@ -2,12 +2,18 @@
 
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from larq_compute_engine._graph import Graph, Op, Origin, read
 from larq_compute_engine.converter.frontend import layers, shape_arithmetic
 from larq_compute_engine.converter.frontend.freezing import OUTPUT_MARKER, FrozenModel
-from larq_compute_engine.converter.frontend.graph_defs import pruned, session
+from larq_compute_engine.converter.frontend.graph_defs import (
+    constant,
+    nodes_that_run,
+    pruned,
+    session,
+)
 from larq_compute_engine.converter.passes.report import WEIGHTED_OPS
 from larq_compute_engine.converter.passes.rewriting import substitute
 
@@ -20,6 +26,7 @@ _JUMPS = {
     "CAST": "Cast",
     "DEQUANTIZE": "FakeQuant",
 }
+_EXTREMES = "lce_extremes"
 
 
 def convert(model: FrozenModel) -> Graph:
@@ -27,8 +34,11 @@ def convert(model: FrozenModel) -> Graph:
     for node in model.graph_def.node:
         if node.op.startswith("FakeQuant") and node.name in computed:
             _require_int8(node)
+    for node in nodes_that_run(model.graph_def):
+        _require_count_of_boxes(node)
     try:
         graph_def = _fold_weights(model, computed)
+        _nudge_ranges(graph_def, computed)
         if any(x.is_dynamic for x in model.ports):
             graph_def = shape_arithmetic.simplify(graph_def, _ends(model))
         converter = tf.compat.v1.lite.TFLiteConverter(graph_def, model.inputs, model.outputs)
@@ -44,6 +54,7 @@ def convert(model: FrozenModel) -> Graph:
             f"TFLite has no op for {', '.join(sorted(foreign))}; replace the layers that use them"
         )
     _name_tensors(graph, model, graph_def)
+    graph.resets_state = True  # Freezing has refused any layer that keeps its state.
     return graph
 
 
@@ -69,6 +80,33 @@ def _fold_weights(model: FrozenModel, computed: set[str]) -> Any:
     return pruned(graph_def, _ends(model), folded)
 
 
+def _nudge_ranges(graph_def: Any, computed: set[str]) -> None:
+    """Gives each fake quantizer the range that TensorFlow really uses, which has zero on a step.
+
+    If zero lies halfway between two, as in [-1, 1], the converter may move the range the other way.
+    """
+    nodes = [node for node in graph_def.node if node.op.startswith("FakeQuantWithMinMax")]
+    nodes = [x for x in nodes if computed.isdisjoint(y.partition(":")[0] for y in x.input[1:])]
+    if not nodes:
+        return
+    extremes = np.array([-np.inf, np.inf], np.float32)
+    probes = pruned(graph_def, [node.name for node in nodes], {})
+    probes.node.append(constant(_EXTREMES, extremes))
+    names = [node.name for node in nodes]
+    for probe in probes.node:
+        if probe.name in names:
+            probe.input[0] = _EXTREMES
+    with session(pruned(probes, names, {})) as running:
+        ranges = running.run([f"{name}:0" for name in names])
+    for node, ends in zip(nodes, ranges, strict=True):
+        for position, (key, end) in enumerate(zip(("min", "max"), ends, strict=True), start=1):
+            if node.op.endswith("Args"):
+                node.attr[key].f = end
+            else:
+                node.input[position] = f"{node.name}/lce_{key}"
+                graph_def.node.append(constant(node.input[position], end))
+
+
 def _ends(model: FrozenModel) -> list[str]:
     return [x.op.name for x in (*model.inputs, *model.outputs)]
 
@@ -79,6 +117,17 @@ def _require_int8(node: Any) -> None:
         raise ValueError(
             f"{layers.readable(node.name)} fake-quantizes activations in a way that int8 cannot "
             "hold; use num_bits=8 and one range for the whole tensor"
+        )
+
+
+def _require_count_of_boxes(node: Any) -> None:
+    """TFLite always pads the chosen boxes, and the converter does not cut that off again."""
+    is_padded = "pad_to_max_output_size" in node.attr and node.attr["pad_to_max_output_size"].b
+    if node.op.startswith("NonMaxSuppression") and not is_padded:
+        raise ValueError(
+            f"{layers.readable(node.name)} gives a varying number of boxes, which TFLite would "
+            "pad with box 0. Use tf.raw_ops.NonMaxSuppressionV4, or V5 for scores, with "
+            "pad_to_max_output_size=True, and return its count of valid boxes too"
         )
 
 

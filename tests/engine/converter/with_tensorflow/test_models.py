@@ -115,6 +115,7 @@ def test_a_recurrent_layer_runs_on_litert_and_may_pass_its_state():
     model = randomized(tf.keras.Model([x, state], results))
     with pytest.warns(UserWarning, match=r"cannot run .*WHILE, in .*lce-engine\[litert\]"):
         file, _ = convert_and_check(model)
+    assert read(file).resets_state
     assert_same_outputs(model, file)
 
 
@@ -160,6 +161,35 @@ def test_fake_quantized_model():
     actual = lce.Interpreter(lce.convert_keras_model(model)).predict(x)
     # The dense layer's weights were not trained as int8, which can cost a step.
     assert np.median(np.rint(np.abs(actual - model(x)) / step).max(axis=1)) <= 1
+
+
+def test_a_range_with_zero_between_two_steps_is_moved_as_in_keras():
+    ranges = [(-1.0, 1.0), (-3.0, 3.0), (-0.7, 0.7), (-1.0, 9.0), (0.5, 2.0)]
+    forms = [getattr(tf.quantization, f"fake_quant_with_min_max_{x}") for x in ("args", "vars")]
+    x = layers.Input((400,))
+    model = tf.keras.Model(x, [form(x, *ends) for form in forms for ends in ranges])
+    file, _ = convert_and_check(model)
+    values = np.random.default_rng(0).uniform(-10, 10, (1, 400)).astype(np.float32)
+    for ours, theirs in zip(lce.Interpreter(file).predict(values), model(values), strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-6)
+
+
+def test_a_detector_must_count_its_boxes(monkeypatch):
+    def detector(suppress, **options):
+        boxes, scores = layers.Input((3, 4), 1), layers.Input((3,), 1)
+        options |= {"max_output_size": 3, "iou_threshold": 0.5, "score_threshold": 0.0}
+        layer = layers.Lambda(lambda x: suppress(boxes=x[0][0], scores=x[1][0], **options))
+        return tf.keras.Model([boxes, scores], layer([boxes, scores]))
+
+    counting = tf.raw_ops.NonMaxSuppressionV4
+    for form in (tf.image.non_max_suppression, tf.image.non_max_suppression_with_scores, counting):
+        with pytest.raises(ValueError, match=r"box 0\. Use tf.raw_ops.NonMaxSuppressionV4"):
+            lce.convert_keras_model(detector(form))
+    monkeypatch.setitem(sys.modules, "ai_edge_litert", None)
+    file = lce.convert_keras_model(detector(counting, pad_to_max_output_size=True))
+    boxes = np.float32([[[0, 0, 1, 1], [0, 0, 1, 1], [2, 2, 3, 3]]])
+    chosen, (count,) = lce.Interpreter(file).predict([boxes, np.float32([[0.1, 0.9, 0.5]])])
+    assert chosen[:count].tolist() == [1, 2]
 
 
 def test_int8_needs_ranges():
