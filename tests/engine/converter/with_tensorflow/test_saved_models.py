@@ -114,6 +114,18 @@ def test_calibrate(model, tmp_path, capsys):
     assert (stem.kind, stem.output.type) == ("CONV_2D", "int8")
 
 
+def test_the_check_reads_every_sample(tmp_path, capsys):
+    model = sequence((4,), layers.Dense(3, use_bias=False))
+    model.save(tmp_path / "model.h5")
+    (x,) = samples(model, 12)
+    x[-1] *= 1e-4  # Int8 rounds all of it to zero.
+    np.save(tmp_path / "x.npy", x)
+    assert (
+        main(["convert", str(tmp_path / "model.h5"), "--calibrate", str(tmp_path / "x.npy")]) == 0
+    )
+    assert "up to 100% off" in capsys.readouterr().err
+
+
 def test_both_forms_have_the_keras_names_through_every_pass(tmp_path):
     z, a = layers.Input((4, 4, 8), name="Zebra"), layers.Input((5,), name="ant")
     bits = larq.quantizers.SteSign(name="yak")(layers.Conv2D(3, 1)(z))
