@@ -1,4 +1,4 @@
-"""Bi-Real Net 18 (Liu et al., 2018) and ReActNet-A (Liu et al., 2020), as their papers give them."""
+"""Bi-Real Net 18 (Liu et al., 2018) and ReActNet-A (Liu et al., 2020), from their papers."""
 
 from itertools import pairwise
 

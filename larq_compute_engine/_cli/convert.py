@@ -8,7 +8,6 @@ import sys
 import warnings
 import zipfile
 import zlib
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,8 +19,6 @@ from larq_compute_engine.converter import TARGETS, Settings, convert_source
 
 if TYPE_CHECKING:
     from larq_compute_engine.converter.sources import Source
-
-_CHECKED_BATCHES = 4
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -119,7 +116,7 @@ def run(arguments: argparse.Namespace) -> None:
     if not (arguments.no_check or default_range):
         batches = None
         if arguments.calibrate:
-            batches = islice(dataset.batches(settings.dataset, source.ports), _CHECKED_BATCHES)
+            batches = dataset.batches(settings.dataset, source.ports)
         try:
             agreement = check.check(source, graph, contents, batches)
         except RuntimeError as error:

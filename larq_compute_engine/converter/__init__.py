@@ -103,8 +103,8 @@ def convert_source(source: "Source", settings: Settings) -> "Graph":
     if source.zero_cost > 1:
         warnings.warn(
             "the sign of 0 is 0, and some signs may be given a zero, so their layers count two "
-            "planes of bits. With zero_is_positive (--zero-is-positive), 0 gives +1, and they would "
-            f"have {1 / source.zero_cost:.0%} of the binary work",
+            "planes of bits. With zero_is_positive (--zero-is-positive), 0 gives +1, and they "
+            f"would have {1 / source.zero_cost:.0%} of the binary work",
             stacklevel=3,
         )
     if settings.default_int8_range is not None:

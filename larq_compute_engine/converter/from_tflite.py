@@ -7,7 +7,7 @@ from larq_compute_engine._graph import Array, Graph, Op, Origin, Tensor, read, s
 from larq_compute_engine.converter.passes.rewriting import drop_unused
 from larq_compute_engine.converter.running import Runner
 from larq_compute_engine.converter.sources import Source, exported
-from larq_compute_engine.converter.stepping import Node, Program, Role
+from larq_compute_engine.converter.stepping import Node, Program, Role, role_of
 
 _ROLES: dict[Role, set[str]] = {
     "decides": {"SIGN", "ROUND", "FLOOR", "GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL"},
@@ -53,6 +53,8 @@ def _problem_with(op: Op) -> str:
         return "it is a custom op. Replace the layer that uses it"
     if any(x.is_variable or x.type == "resource" for x in (*op.operands, *op.outputs)):
         return "it keeps state. Pass the state in as an input, and return it as an output"
+    if any(x.sparsity or x.blocks for x in op.operands):
+        return "its weights are sparse, or quantized in blocks. Give the float model"
     if any(x.scales and x.data is None for x in op.outputs):
         return "its result is quantized already. Give the float model, with --calibrate"
     return ""
@@ -69,8 +71,7 @@ def _node(graph: Graph, op: Op) -> Node:
     def run(inputs: Sequence[Array]) -> Sequence[Array]:
         return [*runner(inputs).values()]
 
-    role = next((role for role, kinds in _ROLES.items() if op.kind in kinds), "other")
-    return Node(_names(part.inputs), _names(op.outputs), run, role)
+    return Node(_names(part.inputs), _names(op.outputs), run, role_of(op.kind, _ROLES))
 
 
 def _compute_constants(graph: Graph) -> None:

@@ -18,14 +18,36 @@ def export(module: Any, example_inputs: Any) -> tuple[Any, list[Array]]:
         raise ValueError(f"the model must be a torch.nn.Module, not {type(module).__name__}")
     given = example_inputs if isinstance(example_inputs, Sequence) else [example_inputs]
     inputs = tuple(map(torch.as_tensor, given))
+
+    class Unfused(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+        """Spells fake quantization out, as the exporter refuses any but that of 8 bits."""
+
+        def __torch_function__(
+            self, function: Any, _: Any, args: Any = (), kwargs: Any = None
+        ) -> Any:
+            if function is torch.fake_quantize_per_tensor_affine and not kwargs:
+                return _fake_quantize(*args)
+            if function is torch.fake_quantize_per_channel_affine and not kwargs:
+                x, scale, zero, axis, *limits = args
+                along = [-1 if each == axis % x.dim() else 1 for each in range(x.dim())]
+                return _fake_quantize(x, scale.reshape(along), zero.reshape(along), *limits)
+            return function(*args, **kwargs or {})
+
     modes = {each: each.training for each in module.modules()}
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), Unfused():
             warnings.simplefilter("ignore", FutureWarning)  # They are about PyTorch's own code.
-            program = torch.onnx.export(module.eval(), inputs, dynamo=True, verbose=False)
+            # Its optimizer breaks a graph that clamps one tensor twice, as many binarizers do.
+            program = torch.onnx.export(
+                module.eval(), inputs, dynamo=True, optimize=False, verbose=False
+            )
     except Exception as error:
         raise RuntimeError(f"PyTorch cannot export the module: {error}") from error
     finally:
         for each, mode in modes.items():
             each.training = mode
     return program.model_proto, [x.detach().cpu().numpy() for x in inputs]
+
+
+def _fake_quantize(x: Any, scale: Any, zero: Any, low: int, high: int) -> Any:
+    return (x * (1 / scale)).clamp(low - zero, high - zero).round() * scale

@@ -1,6 +1,6 @@
 """A source model that runs node by node, so that the check can step in at each quantizer."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -12,6 +12,10 @@ from larq_compute_engine.converter.passes.tidying import Tidied
 
 Role = Literal["decides", "clips", "elementwise", "other"]
 Values = dict[str, Array]
+
+
+def role_of(kind: str, roles: Mapping[Role, Container[str]]) -> Role:
+    return next((role for role, kinds in roles.items() if kind in kinds), "other")
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,7 @@ class SteppedSource:
             results = node.run([values[name] for name in node.inputs])
             for name, result in zip(node.outputs, results, strict=True):
                 values[name] = result
-                if (quantizer := self._stands_for.get(name)) in given:
+                if (quantizer := self._stands_for.get(name)) and quantizer in given:
                     replaced[name] = result
                     values[name] = self._laid_out(quantizer, given[quantizer], result)
         return values, replaced

@@ -66,9 +66,7 @@ def _run_until_spared(command: Command, environment: Mapping[str, str]) -> int:
             code = bazel.wait()
         if code not in (-signal.SIGKILL, _CANNOT_START_AN_ACTION):
             break
-        say(
-            "lce-build: Bazel, or a part of it, seems to have been killed. Its finished work is kept."
-        )
+        say("lce-build: Bazel seems to have been killed. Its finished work is kept.")
     return code if code >= 0 else 128 - code
 
 

@@ -31,7 +31,11 @@ _CONDITIONS |= {
     "Or": "LOGICAL_OR",
 }
 _NEUTRAL = {"ADD": 0, "SUB": 0, "MUL": 1, "DIV": 1}
-_CLAMPS = {(0, np.inf): "RELU", (0, 6): "RELU6", (-1, 1): "RELU_N1_TO_1"}
+_CLAMPS: dict[tuple[float, float], str] = {
+    (0, np.inf): "RELU",
+    (0, 6): "RELU6",
+    (-1, 1): "RELU_N1_TO_1",
+}
 _EXACT_IN_FLOAT = 2**24
 _GELU_OPTIONS = 116
 

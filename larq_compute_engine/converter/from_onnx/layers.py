@@ -1,6 +1,7 @@
 """Translates convolutions, matrix products, pools and resizing, each between two transposes."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -68,7 +69,7 @@ def _window(call: Call, x: Tensor, spans: Sequence[int]) -> tuple[Pairs, bool]:
     return amounts, is_same
 
 
-def _options(call: Call, *, is_same: bool) -> dict[str, int]:
+def _options(call: Call, *, is_same: bool) -> dict[str, Any]:
     rows, columns = _setting(call, "strides")
     padding = schema.SAME if is_same else schema.VALID
     return {"padding": padding, "stride_height": rows, "stride_width": columns, ops.ACTIVATION: 0}
@@ -161,8 +162,8 @@ def _dense(call: Call, x: Tensor, weights: Array) -> Tensor:
     filters = ops.constant(f"{call.name}/weights", weights)
     bias = ops.constant(f"{call.name}/bias", np.zeros(len(weights)))
     rows = ops.reshape(x, (x.size // x.shape[-1], x.shape[-1]))
-    shape, options = (rows.shape[0], len(weights)), {ops.ACTIVATION: 0}
-    result = call.emit("FULLY_CONNECTED", [rows, filters, bias], shape, **options)
+    shape = (rows.shape[0], len(weights))
+    result = call.emit("FULLY_CONNECTED", [rows, filters, bias], shape, **ops.NO_ACTIVATION)
     return ops.reshape(result, call.shape)
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import onnx
 from google.protobuf.message import DecodeError
-from onnx import ModelProto, helper, inliner
+from onnx import ModelProto, helper
 
 from larq_compute_engine._graph import Tensor
 from larq_compute_engine.converter import Shapes
@@ -23,7 +23,7 @@ def read_model(path: Path) -> ModelProto:
         raise ValueError(f"{error} Keep the file of weights beside {path}") from None
     if not model.graph.output:
         raise ValueError(f"{path} holds no ONNX graph; export it again")
-    return inliner.inline_local_functions(model) if model.functions else model
+    return model
 
 
 def opset_of(model: ModelProto) -> int:

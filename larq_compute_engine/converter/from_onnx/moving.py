@@ -36,7 +36,7 @@ def mirror_pad(
 def _pad(call: Call) -> Tensor:
     rank, axes = len(call.shape), call.constant(3)
     amounts = np.zeros((rank, 2), int)
-    amounts[slice(None) if axes is None else axes] = np.reshape(call.constant(1), (2, -1)).T
+    amounts[slice(None) if axes is None else axes] = np.asarray(call.constant(1)).reshape(2, -1).T
     kept = np.add(call.x.shape, np.minimum(amounts, 0).sum(axis=1))
     x = sliced(call, call.x, np.maximum(-amounts[:, 0], 0).tolist(), tuple(kept.tolist()))
     table, mode = np.maximum(amounts, 0).tolist(), call.attributes.get("mode", "constant")
@@ -63,7 +63,7 @@ def _slice(call: Call) -> Tensor:
     if max(strides) == 1:
         return sliced(call, call.x, begin, call.shape)
     ends = np.add(begin, np.multiply(np.subtract(call.shape, 1), strides)) + 1
-    return call.emit("STRIDED_SLICE", [call.x, *map(integers, (begin, ends, strides))])
+    return call.emit("STRIDED_SLICE", [call.x, integers(begin), integers(ends), integers(strides)])
 
 
 def split(call: Call) -> list[Tensor]:
@@ -82,7 +82,7 @@ def _concatenate(call: Call) -> Tensor:
         for x in call.operands
         if x.size
     ]
-    return call.emit("CONCATENATION", parts, axis=call.axis(), **{ops.ACTIVATION: 0})
+    return call.emit("CONCATENATION", parts, axis=call.axis(), **ops.NO_ACTIVATION)
 
 
 def _gather(call: Call) -> Tensor:

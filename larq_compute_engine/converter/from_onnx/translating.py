@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from onnx import ModelProto, NodeProto, helper, numpy_helper
+from onnx import ModelProto, NodeProto, helper, inliner, numpy_helper
 
 from larq_compute_engine._graph import Array, Graph, Op, Origin, Tensor
 from larq_compute_engine.converter import Shapes
@@ -19,7 +19,7 @@ from larq_compute_engine.converter.from_onnx.loading import inputs_of, opset_of
 from larq_compute_engine.converter.passes import ops
 from larq_compute_engine.converter.passes.rewriting import drop_unused
 from larq_compute_engine.converter.sources import Source, exported
-from larq_compute_engine.converter.stepping import Node, Program, Role
+from larq_compute_engine.converter.stepping import Node, Program, Role, role_of
 
 TRANSLATIONS = elementwise.TRANSLATIONS | layers.TRANSLATIONS | moving.TRANSLATIONS
 
@@ -46,6 +46,7 @@ _OLDEST_WITH_COMPARISONS = 12
 
 
 def translate(model: ModelProto, shapes: Shapes, zero_is_positive: bool) -> Source:
+    model = inliner.inline_local_functions(model) if model.functions else model
     inputs = inputs_of(model, shapes)
     reader = _Reader(model, inputs)
     reader.read(model.graph.node)
@@ -64,6 +65,7 @@ class _Reader:
         self._constants = {x.name: numpy_helper.to_array(x) for x in model.graph.initializer}
         self._trial: dict[str, Array] = {x.name: np.zeros(x.shape, x.type) for x in inputs}
         self._tensors = {x.name: x for x in inputs}
+        self._splits: dict[str, NodeProto] = {}
         self._known: set[Op] = set()
         self.ops: list[Op] = []
         self.nodes: list[Node] = []
@@ -76,12 +78,16 @@ class _Reader:
                 if node.op_type in qonnx.QUANTIZERS:
                     for each in qonnx.expand(node, self._constants):
                         self._read(each, max(self._opset, _OLDEST_WITH_COMPARISONS))
+                elif node.op_type == "SplitToSequence":
+                    self._splits[node.output[0]] = node
+                elif node.op_type == "SequenceAt" and node.input[0] in self._splits:
+                    self._read(self._as_slice(node), self._opset)
                 else:
                     self._read(node, self._opset)
             except ValueError as error:
                 raise ValueError(
-                    f"{node.op_type}, in {_place(node)}, cannot be converted: {error}. Replace that "
-                    "layer, or leave it out of the exported model"
+                    f"{node.op_type}, in {_place(node)}, cannot be converted: {error}. Replace "
+                    "that layer, or leave it out of the exported model"
                 ) from None
 
     def output(self, name: str) -> Tensor:
@@ -104,6 +110,11 @@ class _Reader:
         has_body = any(each.HasField("g") for each in node.attribute)
         if has_body or not (is_constant or kind in TRANSLATIONS or kind == "Split"):
             raise Unsupported("the converter has no such op")
+        if missing := [name for name in run.inputs if name not in self._trial]:
+            raise RuntimeError(
+                f"the file is invalid: {_place(node)} reads '{missing[0]}', which no earlier node "
+                "gives. If PyTorch wrote it, export it again with optimize=False"
+            )
         if unknown := [name for name in run.inputs if name not in self._tensors]:
             raise Unsupported(f"it reads '{unknown[0]}', which the converter cannot give")
         results = run([self._trial[name] for name in run.inputs])
@@ -111,8 +122,7 @@ class _Reader:
             self._constants.update(zip(run.outputs, results, strict=True))
             return
         self._trial.update(zip(run.outputs, results, strict=True))
-        role = next((role for role, kinds in _ROLES.items() if kind in kinds), "other")
-        self.nodes.append(Node(run.inputs, run.outputs, run, role))
+        self.nodes.append(Node(run.inputs, run.outputs, run, role_of(kind, _ROLES)))
 
         given = [self._constants.get(name, self._trial.get(name)) for name in node.input]
         attributes = {each.name: _attribute(each) for each in node.attribute}
@@ -124,6 +134,21 @@ class _Reader:
             if x.producer and x.producer not in self._known:
                 x.origin = Origin(name)
             self._add(x)
+
+    def _as_slice(self, node: NodeProto) -> NodeProto:
+        """Returns the Slice that takes one part of a split, as PyTorch's `chunk` is exported."""
+        split = self._splits[node.input[0]]
+        if len(split.input) < 2 or node.input[1] not in self._constants:
+            raise Unsupported("its split has no sizes, or its position is computed")
+        axis = next((each.i for each in split.attribute if each.name == "axis"), 0)
+        run = Evaluator(split, self._opset, self._constants)
+        parts = run([self._trial[name] for name in run.inputs])[0]
+        ends = np.cumsum([0, *(part.shape[axis] for part in parts)])
+        position = self._constants[node.input[1]].item() % len(parts)
+        bounds = {"start": ends[position], "end": ends[position + 1], "axis": axis}
+        operands = {f"{node.output[0]}/{key}": np.array([n], np.int64) for key, n in bounds.items()}
+        self._constants |= operands
+        return helper.make_node("Slice", [split.input[0], *operands], node.output, node.name)
 
     def _tensor(self, name: str) -> Tensor:
         if (data := self._constants.get(name)) is None:

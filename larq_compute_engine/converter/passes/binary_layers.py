@@ -194,8 +194,8 @@ def _correction(conv: Op, padding: Padding, weights: Array, excess: float) -> Te
     if not taps.any():
         return None
     # Only the rows and columns that touch the padding are stored. The engine adds them up at load.
-    touches, sums = taps.any(axis=(2, 3)), weights.sum(axis=3)
-    is_edge = touches.all(axis=1)
+    touches, sums = np.asarray(taps.any(axis=(2, 3))), weights.sum(axis=3)
+    is_edge = np.asarray(touches.all(axis=1))
     boxes = [(rows, slice(0, touches.shape[1])) for rows in _runs(is_edge)]
     boxes += [(rows, columns) for rows in _runs(~is_edge) for columns in _runs(touches[rows.start])]
     if touches.sum() * len(weights) > max(weights.size, _SMALL_CORRECTION):

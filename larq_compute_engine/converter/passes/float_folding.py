@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from larq_compute_engine._graph import Graph, Op, Tensor, schema
+from larq_compute_engine._graph import Array, Graph, Op, Tensor, schema
 from larq_compute_engine.converter.passes import ops, values
 from larq_compute_engine.converter.passes.reshapes import keeps_channels, simplify_reshape
 from larq_compute_engine.converter.passes.rewriting import made_by, rewrite
@@ -46,7 +46,7 @@ def _bias_position(layer: Op) -> int:
     return 3 if layer.kind == "TRANSPOSE_CONV" else 2
 
 
-def _through_line(layer: Op, slope: object, offset: object) -> Tensor:
+def _through_line(layer: Op, slope: Array | float, offset: Array | float) -> Tensor:
     weights, position = layer.input(1), _bias_position(layer)
     axis = 3 if layer.kind == "DEPTHWISE_CONV_2D" else 0
     scaled = np.moveaxis(np.moveaxis(np.asarray(weights.data), axis, -1) * slope, -1, axis)

@@ -13,6 +13,7 @@ from larq_compute_engine.converter.passes.open_axes import OPEN
 
 WORD_BITS = 32
 ACTIVATION = "fused_activation_function"
+NO_ACTIVATION: dict[str, Any] = {ACTIVATION: 0}
 ACTIVATION_OPS = {schema.RELU: "RELU", schema.RELU_N1_TO_1: "RELU_N1_TO_1", schema.RELU6: "RELU6"}
 
 Inputs = Sequence[Tensor | None]

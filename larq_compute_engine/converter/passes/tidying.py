@@ -1,4 +1,4 @@
-"""Brings an exporter's graph into the form that the other passes get from TensorFlow's converter."""
+"""Brings an exporter's graph into the form that the passes get from TensorFlow's converter."""
 
 from dataclasses import dataclass
 
@@ -15,6 +15,7 @@ from larq_compute_engine.converter.passes.low_bit_weights import LowBitWeights
 from larq_compute_engine.converter.passes.open_axes import open_shapes
 from larq_compute_engine.converter.passes.report import FEWEST_TELLING_WEIGHTS
 from larq_compute_engine.converter.passes.rewriting import made_by
+from larq_compute_engine.converter.passes.straight_through import remove_straight_through
 from larq_compute_engine.converter.passes.transposes import Layout, remove_transposes
 from larq_compute_engine.converter.passes.zeros import binarize_signs
 
@@ -28,10 +29,11 @@ class Tidied:
 
 
 def tidy(graph: Graph, zero_is_positive: bool) -> Tidied:
-    """Each tensor that has a node's values must have its origin. Only the quantizers keep theirs."""
+    """Rewrites the graph, whose tensors must have their origins. Only quantizers keep theirs."""
     twins = merge_duplicates(graph)
     layouts = remove_transposes(graph)
     with open_shapes(graph):
+        remove_straight_through(graph)
         fold_into_float_layers(graph)
         for op in graph.ops:
             for x in op.outputs:

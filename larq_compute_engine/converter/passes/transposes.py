@@ -121,7 +121,7 @@ def _regions(graph: Graph) -> Iterator[list[Op]]:
 
 
 def _best_order(graph: Graph, region: list[Op]) -> Order | None:
-    """Returns the order that saves the most transposes, unless it would add more than that."""
+    """Returns the order that saves the most transposes, unless it would add as many."""
     votes, cost = Counter[Order](), 0.0
     for x in dict.fromkeys(x for op in region for x in (*_computed(op), op.output)):
         maker = x.producer
@@ -134,7 +134,7 @@ def _best_order(graph: Graph, region: list[Op]) -> Order | None:
             may_absorb = ("TRANSPOSE", "RESHAPE", *_REDUCTIONS)
             cost += sum(op.kind not in may_absorb for op in others)
             cost += 0.5 if x in graph.inputs or x in graph.outputs else 0
-    return next((order for order, count in votes.most_common(1) if count >= cost), None)
+    return next((order for order, count in votes.most_common(1) if count > cost), None)
 
 
 def _in_order(op: Op, order: Order) -> Tensor:
@@ -210,9 +210,9 @@ def _before_dense_layers(graph: Graph, op: Op, layouts: dict[str, Layout]) -> Te
         if reached.isdisjoint(other.operands):
             continue
         readers.append(other)
-        if other.kind == "FULLY_CONNECTED" and _computed(other) == [other.input()]:
-            if other.input(1).shape[-1] == shape[1] and other.input(1).type == "float32":
-                continue
+        is_dense = other.kind == "FULLY_CONNECTED" and _computed(other) == [other.input()]
+        if is_dense and other.input(1).shape[-1] == shape[1] and other.input(1).type == "float32":
+            continue
         if not (_is_elementwise(other) and reached >= {*_computed(other)}):
             return None
         reached.add(other.output)

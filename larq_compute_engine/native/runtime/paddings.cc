@@ -31,21 +31,44 @@ bool AbsorbPadding(const Graph& graph, const Op& pad, Op& layer) {
   return true;
 }
 
+// Within half a window of the edge, a mirror adds only values that the window has already.
+bool AbsorbMirror(const Graph& graph, const Op& pad, Op& pool) {
+  Sliding& sliding = pool.as<Sliding>();
+  const Shape& inner = graph.tensors[pad.inputs[0]].shape;
+  const Shape& outer = graph.tensors[pad.outputs[0]].shape;
+  const padding::Options& mirror = pad.as<padding::Options>();
+  const auto adds_nothing = [&](const WindowAxis& window, size_t axis) {
+    const int32_t after = outer[axis] - inner[axis] - mirror.before[axis];
+    return std::max(mirror.before[axis], after) <= (window.taps - mirror.skipped) / 2;
+  };
+  if (sliding.same_padding || inner[0] != outer[0] || inner[3] != outer[3] ||
+      !adds_nothing(sliding.rows, 1) || !adds_nothing(sliding.columns, 2)) {
+    return false;
+  }
+  sliding.rows.pad_before = mirror.before[1];
+  sliding.columns.pad_before = mirror.before[2];
+  pool.inputs[0] = pad.inputs[0];
+  return true;
+}
+
 }  // namespace
 
 void FoldPaddings(Graph& graph) {
   std::vector<int> readers = graph.ReaderCounts();
   std::vector<const Op*> pad_of(graph.tensors.size());
   for (Op& op : graph.ops) {
-    if (op.name == "PAD" && !op.HasInput(2)) pad_of[op.outputs[0]] = &op;
-    if (op.name != "CONV_2D" && op.name != "DEPTHWISE_CONV_2D") continue;
-    const int padded = op.inputs[0];
-    if (pad_of[padded] && readers[padded] == 1 && AbsorbPadding(graph, *pad_of[padded], op)) {
-      readers[padded] = 0;
+    if ((op.name == "PAD" && !op.HasInput(2)) || op.name == "MIRROR_PAD") {
+      pad_of[op.outputs[0]] = &op;
     }
+    const bool is_pool = op.name == "MAX_POOL_2D";
+    if (!is_pool && op.name != "CONV_2D" && op.name != "DEPTHWISE_CONV_2D") continue;
+    const int padded = op.inputs[0];
+    const Op* pad = readers[padded] == 1 ? pad_of[padded] : nullptr;
+    if (pad == nullptr || pad->name != (is_pool ? "MIRROR_PAD" : "PAD")) continue;
+    if ((is_pool ? AbsorbMirror : AbsorbPadding)(graph, *pad, op)) readers[padded] = 0;
   }
   const auto is_unread = [&](const Op& op) {
-    return op.name == "PAD" && readers[op.outputs[0]] == 0;
+    return (op.name == "PAD" || op.name == "MIRROR_PAD") && readers[op.outputs[0]] == 0;
   };
   graph.ops.erase(std::remove_if(graph.ops.begin(), graph.ops.end(), is_unread), graph.ops.end());
 }

@@ -4,6 +4,7 @@
 #include "differential.h"
 #include "doctest/doctest.h"
 #include "ops/joining.h"
+#include "ops/padding.h"
 #include "runtime/arena.h"
 #include "runtime/interpreter.h"
 #include "runtime/validate.h"
@@ -380,6 +381,25 @@ TEST_CASE("a strided layer takes over the PAD before it") {
   SlidingOf(op).rows.stride = SlidingOf(op).columns.stride = 2;
   random.graph.outputs = {random.Apply(op, {padded, random.Constant(kF32, {1, 3, 3, 16})}, kF32)};
   CHECK(StepNames(random.graph) == std::vector<std::string>{"PAD+DEPTHWISE_CONV_2D"});
+}
+
+TEST_CASE("a max-pool takes over a mirror, unless that reaches beyond its window") {
+  const auto mirror_and_pool = [](RandomGraph& random, int32_t taps, int32_t most) {
+    const auto amount = [&] { return random.Between(0, most); };
+    const std::vector<int32_t> paddings = {0, 0, amount(), amount(), amount(), amount(), 0, 0};
+    const int sizes = random.Constant(Type::kInt32, {4, 2}, random.AsBytes(paddings));
+    const int input = random.Input(kF32, {1, random.Between(4, 9), random.Between(4, 9), 8});
+    Op mirror = MakeOp("MIRROR_PAD"), pool = MakeOp("MAX_POOL_2D");
+    mirror.options = padding::Options{random.Between(0, 1)};
+    SlidingOf(pool).rows.taps = SlidingOf(pool).columns.taps = taps;
+    SlidingOf(pool).rows.stride = SlidingOf(pool).columns.stride = random.Between(1, 2);
+    random.graph.outputs = {random.Apply(pool, {random.Apply(mirror, {input, sizes}, kF32)}, kF32)};
+  };
+  CheckManyAgainstReference(
+      [&](RandomGraph& random) { mirror_and_pool(random, random.Between(2, 4), 2); });
+  RandomGraph random(0);
+  mirror_and_pool(random, 3, 1);
+  CHECK(StepNames(random.graph) == std::vector<std::string>{"MAX_POOL_2D"});
 }
 
 TEST_CASE("a dense block copies nothing") {

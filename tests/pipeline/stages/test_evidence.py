@@ -140,9 +140,9 @@ def test_a_job_that_writes_elsewhere_is_not_saved(project, stages):
     assert "app.map, outside the build folder" in stages.run()
 
 
-@pytest.mark.parametrize("version", [1, 2])
-def test_an_older_checkpoint_opens_and_proves_nothing(project, stages, version):
+@pytest.mark.parametrize("version, jobs", [(1, 2), (2, 1)])
+def test_an_older_checkpoint_opens_and_proves_nothing(project, stages, version, jobs):
     shutil.copytree(Path(__file__).with_name(f"checkpoint-v{version}"), stages.checkpoint)
     project.add(a="")
-    assert "compiled 1 saved jobs again: an older lce-build" in stages.run()
+    assert f"compiled {jobs} saved jobs again: an older lce-build" in stages.run()
     assert project.compiled() == ["a.c", "main.c"]

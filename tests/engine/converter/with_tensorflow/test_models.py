@@ -54,6 +54,16 @@ def test_nested_and_shared_layers_with_several_inputs_and_outputs():
     assert_same_outputs(model, file)
 
 
+def test_a_straight_through_binarizer_of_ones_own():
+    def quantizer(x):
+        return x + tf.stop_gradient(tf.where(x >= 0, 1.0, -1.0) - x)
+
+    layer = QuantConv2D(8, 3, input_quantizer=quantizer, kernel_quantizer=quantizer)
+    model = randomized(tf.keras.Sequential([layers.Input((6, 6, 8)), layer]))
+    file, _ = convert_and_check(model)
+    assert kinds(file) == ["LceQuantize", "LceBconv2d"]
+
+
 def test_branches_and_an_unused_input():
     x, unused = layers.Input((6, 6, 9)), layers.Input((2,))
     y = layers.Concatenate()([QuantConv2D(4, k, padding="same", **BINARY)(x) for k in (1, 3)])

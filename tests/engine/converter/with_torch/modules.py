@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import onnx
 import torch
 from torch import nn
 from torch.nn import functional
@@ -138,4 +139,10 @@ if __name__ == "__main__":
         torch.manual_seed(0)
         module, x, file = network(masked), example(), FIXTURES / f"{exporter}.onnx"
         torch.onnx.export(module, (x,), file, dynamo=is_dynamo, external_data=False)
+        model = onnx.load(file)
+        for node in model.graph.node:  # The rest holds paths of the exporting machine.
+            scopes = [each for each in node.metadata_props if each.key.endswith("name_scopes")]
+            del node.metadata_props[:]
+            node.metadata_props.extend(scopes)
+        onnx.save(model, file)
         np.savez(FIXTURES / "expected.npz", input=x, output=module(x).detach())
