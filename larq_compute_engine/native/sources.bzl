@@ -47,6 +47,7 @@ ENGINE_SOURCES = [
     "model/graph.h",
     "model/model_file.cc",
     "model/model_file.h",
+    "model/op_kind.h",
     "model/options_reader.cc",
     "model/options_reader.h",
     "model/signature.cc",

@@ -10,6 +10,8 @@
 #include <string>
 #include <vector>
 
+#include "model/op_kind.h"
+
 namespace lce {
 
 constexpr size_t kMaxRank = 8;
@@ -74,8 +76,10 @@ struct Bounds {
 struct OpDefinition;
 
 struct Op {
-  std::string name;  // As in the file. Fusion joins names, as in "LceBconv2d+ADD".
   const OpDefinition* definition = nullptr;
+  OpKind kind = OpKind::kOther;
+  // For errors and profiles. It starts as the op's name, and fusion joins labels with "+".
+  std::string label;
   std::vector<int> inputs;
   std::vector<int> outputs;
   Bounds activation;
@@ -89,6 +93,10 @@ struct Op {
   template <typename Options>
   const Options& as() const {
     return std::any_cast<const Options&>(options);
+  }
+  template <typename... Kinds>
+  bool Is(Kinds... kinds) const {
+    return ((kind == kinds) || ...);
   }
   bool HasInput(size_t position) const {
     return position < inputs.size() && inputs[position] != kNoTensor;

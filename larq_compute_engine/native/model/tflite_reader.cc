@@ -168,14 +168,15 @@ Graph ReadTflite(const uint8_t* data, size_t size, const OpCatalog& catalog) {
   for (const TableReader& table : operators) {
     const OperatorCode& code = codes[table.Scalar<uint32_t>(kCodeIndex)];
     Op op;
-    op.name = code.name;
+    op.label = code.name;
+    op.kind = KindNamed(code.name);
     op.definition = code.definition;
     op.inputs = table.List<int32_t>(kOpInputs);
     op.outputs = table.List<int32_t>(kOpOutputs);
     try {
       catalog.read_options(OptionsReader(table), op);
     } catch (const Error& error) {
-      Fail(error.status(), "op ", graph.ops.size(), " (", op.name, "): ", error.what());
+      Fail(error.status(), "op ", graph.ops.size(), " (", op.label, "): ", error.what());
     }
     graph.ops.push_back(std::move(op));
   }

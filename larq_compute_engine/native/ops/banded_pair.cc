@@ -2,8 +2,6 @@
 
 #include <cstring>
 
-#include "ops/batch_normalization.h"
-#include "ops/catalog.h"
 #include "ops/convolution.h"
 
 namespace lce::banded_pair {
@@ -20,12 +18,10 @@ struct Pair {
   Op reader;
 };
 
-bool Is(const Op& op, const char* name) { return op.definition == FindOp(name); }
-
 // The window of an op whose step can read a band, or null.
 const WindowAxis* RowsOf(const Graph& graph, const Op& op) {
-  if (Is(op, "MAX_POOL_2D") || Is(op, "AVERAGE_POOL_2D")) return &op.as<Sliding>().rows;
-  if (!Is(op, "DEPTHWISE_CONV_2D")) return nullptr;
+  if (op.Is(OpKind::kMaxPool, OpKind::kAveragePool)) return &op.as<Sliding>().rows;
+  if (!op.Is(OpKind::kDepthwiseConv)) return nullptr;
   const Tensor& filter = graph.tensors[op.inputs[1]];
   const auto& options = op.as<convolution::Options>();
   const bool fits = filter.type == Type::kFloat32 && filter.shape[3] == options.groups;
@@ -33,8 +29,8 @@ const WindowAxis* RowsOf(const Graph& graph, const Op& op) {
 }
 
 bool CanWriteBand(const Graph& graph, const Op& op) {
-  if (op.definition == &batch_normalization::kDefinition) return op.outputs.size() == 1;
-  if (!Is(op, "CONV_2D")) return RowsOf(graph, op) != nullptr;
+  if (op.Is(OpKind::kBatchNorm)) return op.outputs.size() == 1;
+  if (!op.Is(OpKind::kConv)) return RowsOf(graph, op) != nullptr;
   return graph.tensors[op.inputs[1]].constant != nullptr &&
          (!op.HasInput(2) || graph.tensors[op.inputs[2]].constant != nullptr);
 }
@@ -128,11 +124,8 @@ std::optional<Op> Join(const Graph& graph, const Op& writer, const Op& reader, s
       ElementCount(graph.tensors[reader.outputs[0]].shape, 0, 2) < kMinThreadRows * threads) {
     return std::nullopt;
   }
-  Op op = {writer.name + "+" + reader.name,
-           &kDefinition,
-           writer.inputs,
-           reader.outputs,
-           {},
+  Op op = {&kDefinition,        OpKind::kOther, writer.label + "+" + reader.label,
+           writer.inputs,       reader.outputs, {},
            Pair{writer, reader}};
   op.inputs.insert(op.inputs.end(), reader.inputs.begin() + 1, reader.inputs.end());
   return op;

@@ -296,7 +296,7 @@ Step MakeFastStep(const StepContext& context) {
   if (output.type == args.output_type) args.output = context.OutputData();
   if (op.HasInput(kResidual)) args.residual = context.InputData(kResidual);
   args.residual_activation = options.residual_activation;
-  if (options.writes_signs) args.signs = context.OutputData<uint32_t>(op.outputs.size() - 1);
+  args.signs = FusedSigns(context);
 
   const size_t slabs = CeilDiv(args.channels, kSlabChannels);
   PackFilters(context, slabs, args);

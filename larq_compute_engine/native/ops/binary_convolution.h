@@ -30,11 +30,17 @@ struct Options {
   // stored.
   int32_t groups = 1;
   int result = kNoTensor;
-  // Set by fusion. The signs are the last output, and the only one if nothing else reads the
-  // values.
-  Bounds residual_activation;
-  bool writes_signs = false;
+  Bounds residual_activation;  // Set by fusion.
 };
+
+// Where the signs of real results go, if fusion asked for them. They are the last output, and the
+// only one if nothing else reads the values.
+inline uint32_t* FusedSigns(const StepContext& context) {
+  const size_t last = context.op.outputs.size() - 1;
+  const bool are_fused = context.Output(last).type == Type::kInt32 &&
+                         context.op.outputs[last] != context.op.as<Options>().result;
+  return are_fused ? context.OutputData<uint32_t>(last) : nullptr;
+}
 
 }  // namespace lce::binary_convolution
 

@@ -112,7 +112,7 @@ std::vector<int64_t> OpChecker::Integers(size_t position, size_t most) const {
   if (tensor.elements() == 0) return {};
   if (tensor.constant == nullptr) {
     const bool suppresses = std::any_of(graph_.ops.begin(), graph_.ops.end(), [](const Op& op) {
-      return op.name.rfind("NON_MAX_SUPPRESSION", 0) == 0;
+      return op.label.rfind("NON_MAX_SUPPRESSION", 0) == 0;
     });
     Fail(
         LCE_UNSUPPORTED, "tensor '", tensor.name,

@@ -29,7 +29,7 @@ void CheckConvolution(const OpChecker& check) {
   check.Arity(2, 3);
   const Tensor& input = check.RealInput(0, 4);
   const Tensor& filter = check.Input(1, kReal, 4);
-  const bool depthwise = options.channels_last = check.op().name == "DEPTHWISE_CONV_2D";
+  const bool depthwise = options.channels_last = check.op().Is(OpKind::kDepthwiseConv);
   const int32_t channels = filter.shape[depthwise ? 3 : 0];
   const int32_t group_inputs = depthwise ? 1 : filter.shape[3];
   options.groups = input.shape[3] / group_inputs;

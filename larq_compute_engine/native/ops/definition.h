@@ -37,6 +37,11 @@ struct OpDefinition {
   uint64_t (*scratch)(const Call& call) = nullptr;
 };
 
+inline void SetDefinition(Op& op, const OpDefinition& definition) {
+  op.definition = &definition;
+  op.kind = KindNamed(op.label = definition.name);
+}
+
 struct OpFamily {
   template <size_t kCount>
   constexpr OpFamily(const OpDefinition (&ops)[kCount]) : first(ops), count(kCount) {}

@@ -294,7 +294,7 @@ LowBitConvArgs BindTensors(const StepContext& context) {
   args.intercepts = PerChannel(context, kBias, 0);
   if (op.HasInput(kResidual)) args.residual = context.InputData(kResidual);
   args.residual_activation = options.residual_activation;
-  if (options.writes_signs) args.signs = context.OutputData<uint32_t>(op.outputs.size() - 1);
+  args.signs = binary_convolution::FusedSigns(context);
   return args;
 }
 

@@ -74,7 +74,7 @@ void MultiplySegments(const Call& call) {
     const int64_t segment = call.inputs[1].Integer(i);
     if (segment < 0) continue;
     if (segment >= count) {
-      Fail(LCE_INVALID_ARGUMENT, call.op->name, ": tensor '", call.inputs[1].tensor->name,
+      Fail(LCE_INVALID_ARGUMENT, call.op->label, ": tensor '", call.inputs[1].tensor->name,
            "' holds the index ", segment, ", but indices must be under ", count);
     }
     const auto at = static_cast<size_t>(segment);

@@ -106,7 +106,7 @@ float HarmlessValue(const Layer& layer) {
 
 bool IsTallStem(const StepContext& context) {
   const Options& options = context.op.as<Options>();
-  return context.op.name == "CONV_2D" && options.groups == 1 &&
+  return context.op.Is(OpKind::kConv) && options.groups == 1 &&
          context.Input(1).type == Type::kFloat32 && context.Input(0).shape[3] <= kMaxStemDepth &&
          HasLongPhases(options.sliding.rows) && HasLongPhases(options.sliding.columns) &&
          HasBiases(context);

@@ -2,7 +2,6 @@
 
 #include <cmath>
 #include <optional>
-#include <string_view>
 #include <tuple>
 #include <utility>
 
@@ -37,8 +36,8 @@ class BitPlaneFuser {
   void Run() {
     for (Op& op : graph_.ops) {
       if (dropped_[Position(op)]) continue;
-      if (op.name == "LceBconv2d") FuseSum(op);
-      if (op.name == "BATCH_MATMUL") FuseProduct(op);
+      if (op.Is(OpKind::kBinaryConv)) FuseSum(op);
+      if (op.Is(OpKind::kBatchMatmul)) FuseProduct(op);
     }
     std::vector<Op> ops;
     for (size_t i = 0; i < graph_.ops.size(); ++i) {
@@ -63,16 +62,15 @@ class BitPlaneFuser {
   size_t Position(const Op& op) const { return &op - graph_.ops.data(); }
   const Tensor& At(int tensor) const { return graph_.tensors[tensor]; }
 
-  Op* Writer(int tensor, std::string_view name) const {
+  Op* Writer(int tensor, OpKind kind) const {
     Op* op = writer_[tensor];
-    return op != nullptr && op->name == name ? op : nullptr;
+    return op != nullptr && op->Is(kind) ? op : nullptr;
   }
 
-  // The one op that reads an op's result, if it has this name.
-  Op* OnlyReader(const Op& op, std::string_view name) const {
+  // The one op that reads an op's result, if it is of this kind.
+  Op* OnlyReader(const Op& op, OpKind kind) const {
     Op* next = reads_[op.outputs[0]] == 1 ? reader_[op.outputs[0]] : nullptr;
-    return next != nullptr && next->name == name && next->inputs[0] == op.outputs[0] ? next
-                                                                                     : nullptr;
+    return next != nullptr && next->Is(kind) && next->inputs[0] == op.outputs[0] ? next : nullptr;
   }
 
   // Puts one op in another's place, and drops the ops that only the old one needed.
@@ -126,8 +124,8 @@ class BitPlaneFuser {
   std::optional<Staircase> FindStaircase(const std::vector<int>& planes, int32_t channels) const {
     Staircase found = {};
     for (const int plane : planes) {
-      const Op* quantize = Writer(plane, "LceQuantize");
-      const Op* sub = quantize != nullptr ? Writer(quantize->inputs[0], "SUB") : nullptr;
+      const Op* quantize = Writer(plane, OpKind::kPackSigns);
+      const Op* sub = quantize != nullptr ? Writer(quantize->inputs[0], OpKind::kSub) : nullptr;
       if (sub == nullptr || !sub->activation.IsIdentity()) return std::nullopt;
       const bool above = At(sub->inputs[0]).constant != nullptr;
       const Tensor& threshold = At(sub->inputs[above ? 0 : 1]);
@@ -163,8 +161,7 @@ class BitPlaneFuser {
     Shape shape = At(first_plane).shape;
     shape.back() *= static_cast<int32_t>(Planes(steps + 1).count);
     Op op;
-    op.name = "LceQuantizeLevels";
-    op.definition = FindOp(op.name);
+    SetDefinition(op, *FindOp("LceQuantizeLevels"));
     op.inputs = {staircase.source, thresholds};
     op.outputs = {NewTensor(At(first_plane).name, Type::kInt32, shape)};
     op.options = low_bit::LevelOptions{staircase.above};
@@ -173,8 +170,8 @@ class BitPlaneFuser {
   }
 
   // Takes over the constant of a MUL or an ADD by channel that follows `last`, and returns that op.
-  Op* Absorb(Op* last, std::string_view name, int& constant) const {
-    Op* next = OnlyReader(*last, name);
+  Op* Absorb(Op* last, OpKind kind, int& constant) const {
+    Op* next = OnlyReader(*last, kind);
     if (next == nullptr || !next->activation.IsIdentity()) return last;
     const Tensor& values = At(next->inputs[1]);
     const Shape& shape = At(last->outputs[0]).shape;
@@ -192,8 +189,8 @@ class BitPlaneFuser {
     std::vector<const Op*> terms = {&first};
     Op* last = &first;
     while (last->activation.IsIdentity() && terms.size() < kMaxLevels * kMaxPlanes) {
-      Op* add = OnlyReader(*last, "ADD");
-      const Op* term = add != nullptr ? Writer(add->inputs[1], "LceBconv2d") : nullptr;
+      Op* add = OnlyReader(*last, OpKind::kAdd);
+      const Op* term = add != nullptr ? Writer(add->inputs[1], OpKind::kBinaryConv) : nullptr;
       if (term == nullptr || reads_[add->inputs[1]] != 1 || WeightOf(*term, first) == 0) break;
       terms.push_back(term);
       last = add;
@@ -236,13 +233,12 @@ class BitPlaneFuser {
     }
 
     Op op;
-    op.name = "LceLowBitConv2d";
-    op.definition = FindOp(op.name);
+    SetDefinition(op, *FindOp("LceLowBitConv2d"));
     op.activation = last->activation;
     op.inputs = {quantizer ? quantizer->outputs[0] : inputs[0], low.filters[0], kNoTensor,
                  kNoTensor, first.inputs[low_bit::kBias]};
-    last = Absorb(last, "MUL", op.inputs[low_bit::kMultiplier]);
-    last = Absorb(last, "ADD", op.inputs[low_bit::kBias]);
+    last = Absorb(last, OpKind::kMul, op.inputs[low_bit::kMultiplier]);
+    last = Absorb(last, OpKind::kAdd, op.inputs[low_bit::kBias]);
     op.outputs = last->outputs;
     options.result = op.outputs[0];
     op.options = std::move(options);
@@ -251,8 +247,8 @@ class BitPlaneFuser {
   }
 
   void FuseProduct(Op& product) {
-    const Op* a = Writer(product.inputs[0], "LceDequantize");
-    const Op* b = Writer(product.inputs[1], "LceDequantize");
+    const Op* a = Writer(product.inputs[0], OpKind::kUnpackSigns);
+    const Op* b = Writer(product.inputs[1], OpKind::kUnpackSigns);
     if (a == nullptr || b == nullptr || At(product.outputs[0]).type != Type::kFloat32 ||
         At(product.inputs[0]).type != Type::kFloat32 ||
         At(product.inputs[1]).type != Type::kFloat32 || !matrix_product::SumsLastAxes(product)) {
@@ -261,14 +257,13 @@ class BitPlaneFuser {
     const int32_t depth = At(product.inputs[0]).shape.back();
     // LceDequantize ignores spare bits, and a count does not.
     const auto is_clean = [&](const Op& dequantize) {
-      const Op* quantize = Writer(dequantize.inputs[0], "LceQuantize");
+      const Op* quantize = Writer(dequantize.inputs[0], OpKind::kPackSigns);
       return depth % kBitsPerWord == 0 ||
              (quantize != nullptr && At(quantize->inputs[0]).shape.back() == depth);
     };
     if (depth > kMaxExact || !is_clean(*a) || !is_clean(*b)) return;
     Op op;
-    op.definition = &sign_product::kDefinition;
-    op.name = op.definition->name;
+    SetDefinition(op, sign_product::kDefinition);
     op.inputs = {a->inputs[0], b->inputs[0]};
     op.outputs = product.outputs;
     op.options = depth;

@@ -18,7 +18,7 @@ namespace {
 constexpr size_t kMaxParts = 64;
 
 bool JoinsChannels(const Graph& graph, const Op& op) {
-  if (op.name != "CONCATENATION") return false;
+  if (!op.Is(OpKind::kConcatenation)) return false;
   const joining::Options& options = op.as<joining::Options>();
   return !options.rescales &&
          static_cast<size_t>(options.axis) + 1 == graph.tensors[op.outputs[0]].shape.size();
@@ -26,7 +26,7 @@ bool JoinsChannels(const Graph& graph, const Op& op) {
 
 // The position from which an op's inputs may be replaced by their parts.
 size_t FirstPart(const Graph& graph, const Op& op) {
-  if (op.definition == &batch_normalization::kDefinition) return batch_normalization::kFirstPart;
+  if (op.Is(OpKind::kBatchNorm)) return batch_normalization::kFirstPart;
   return JoinsChannels(graph, op) ? 0 : op.inputs.size();
 }
 
@@ -70,10 +70,10 @@ class Simplifier {
   const Shape& ShapeOf(int tensor) const { return graph_.tensors[tensor].shape; }
   bool IsFloat(int tensor) const { return graph_.tensors[tensor].type == Type::kFloat32; }
 
-  const Op* Writer(int tensor, const char* name) const {
+  const Op* Writer(int tensor, OpKind kind) const {
     if (!writer_of_[tensor]) return nullptr;
     const std::optional<Op>& op = ops_[*writer_of_[tensor]];
-    return op && op->name == name ? &*op : nullptr;
+    return op && op->Is(kind) ? &*op : nullptr;
   }
   void RemoveWriter(int tensor) { ops_[*writer_of_[tensor]].reset(); }
 
@@ -99,8 +99,8 @@ class Simplifier {
   bool MergeGroups(const Op& join) {
     const size_t groups = join.inputs.size();
     if (!JoinsChannels(graph_, join) || groups > kMaxParts) return false;
-    const Op* first = Writer(join.inputs[0], "CONV_2D");
-    const Op* split = first != nullptr ? Writer(first->inputs[0], "SPLIT") : nullptr;
+    const Op* first = Writer(join.inputs[0], OpKind::kConv);
+    const Op* split = first != nullptr ? Writer(first->inputs[0], OpKind::kSplit) : nullptr;
     if (split == nullptr || split->as<joining::Options>().axis != 3 ||
         split->outputs.size() != groups || IsStridedStem(*first) ||
         graph_.tensors[first->inputs[1]].elements() > kMaxElements / groups) {
@@ -108,7 +108,7 @@ class Simplifier {
     }
     std::vector<int> weights[2];  // The filters, and the biases.
     for (size_t i = 0; i < groups; ++i) {
-      const Op* layer = Writer(join.inputs[i], "CONV_2D");
+      const Op* layer = Writer(join.inputs[i], OpKind::kConv);
       if (layer == nullptr || layer->inputs[0] != split->outputs[i] || !IsFloat(layer->inputs[1]) ||
           readers_[join.inputs[i]] != 1 || readers_[split->outputs[i]] != 1 ||
           SettingsOf(graph_, *layer) != SettingsOf(graph_, *first)) {
@@ -153,15 +153,15 @@ class Simplifier {
   }
 
   bool AddToPart(const Op& add) {
-    if (add.name != "ADD" || !IsFloat(add.outputs[0]) || !add.activation.IsIdentity() ||
+    if (!add.Is(OpKind::kAdd) || !IsFloat(add.outputs[0]) || !add.activation.IsIdentity() ||
         ShapeOf(add.inputs[0]) != ShapeOf(add.inputs[1])) {
       return false;
     }
     for (const int side : {0, 1}) {
       const int padded = add.inputs[side];
       const int whole = add.inputs[1 - side];
-      const Op* pad = Writer(padded, "PAD");
-      const Op* join = Writer(whole, "CONCATENATION");
+      const Op* pad = Writer(padded, OpKind::kPad);
+      const Op* join = Writer(whole, OpKind::kConcatenation);
       if (pad == nullptr || pad->HasInput(2) || readers_[padded] != 1 || join == nullptr ||
           !JoinsChannels(graph_, *join) || join->inputs.size() > kMaxParts) {
         continue;

@@ -1,7 +1,6 @@
 #include "runtime/fusion.h"
 
 #include <optional>
-#include <string_view>
 #include <utility>
 
 #include "ops/banded_pair.h"
@@ -17,8 +16,8 @@ class Fuser {
       : tensors_(graph.tensors), readers_(graph.ReaderCounts()), writer_of_(tensors_.size()) {}
 
   void Add(Op op) {
-    if (op.name == "LceQuantize" && AbsorbQuantize(op)) return;
-    if (op.name == "ADD" && !AbsorbConvolution(op)) AbsorbScaling(op);
+    if (op.Is(OpKind::kPackSigns) && AbsorbQuantize(op)) return;
+    if (op.Is(OpKind::kAdd) && !AbsorbConvolution(op)) AbsorbScaling(op);
     const Type type = tensors_[op.outputs[0]].type;
     if (type == Type::kFloat32 || type == Type::kInt8) writer_of_[op.outputs[0]] = ops_.size();
     ops_.emplace_back(std::move(op));
@@ -33,24 +32,28 @@ class Fuser {
   }
 
  private:
-  // The op that writes a tensor of real values, if it has one of these names.
-  std::optional<Op>* Writer(int tensor, std::initializer_list<std::string_view> names) {
+  // The op that writes a tensor of real values, if it is of one of these kinds.
+  template <typename... Kinds>
+  std::optional<Op>* Writer(int tensor, Kinds... kinds) {
     if (!writer_of_[tensor]) return nullptr;
     std::optional<Op>& op = ops_[*writer_of_[tensor]];
-    return op && std::count(names.begin(), names.end(), op->name) > 0 ? &op : nullptr;
+    return op && op->Is(kinds...) ? &op : nullptr;
+  }
+
+  bool WritesSigns(const Op& op) const { return tensors_[op.outputs.back()].type == Type::kInt32; }
+  static bool HasResidual(const Op& op) {
+    return !op.Is(OpKind::kBatchNorm) && op.HasInput(binary_convolution::kResidual);
   }
 
   bool AbsorbQuantize(const Op& quantize) {
     const int input = quantize.inputs[0];
-    std::optional<Op>* writer = Writer(input, {"LceBconv2d", "LceBconv2d+ADD", "LceLowBitConv2d",
-                                               "LceLowBitConv2d+ADD", "MUL+ADD"});
-    if (writer == nullptr) return false;
+    std::optional<Op>* writer =
+        Writer(input, OpKind::kBinaryConv, OpKind::kLowBitConv, OpKind::kBatchNorm);
+    if (writer == nullptr || WritesSigns(**writer)) return false;
     Op& op = **writer;
     // This is also how zero-padded convolutions pass bits on, which the file cannot say.
-    const bool has_residual = op.name != "MUL+ADD" && op.HasInput(binary_convolution::kResidual);
-    if (readers_[input] == 1 && !has_residual) op.outputs.clear();
-    if (op.name != "MUL+ADD") op.as<binary_convolution::Options>().writes_signs = true;
-    op.name += "+LceQuantize";
+    if (readers_[input] == 1 && !HasResidual(op)) op.outputs.clear();
+    op.label += "+" + quantize.label;
     op.outputs.push_back(quantize.outputs[0]);
     return true;
   }
@@ -59,11 +62,11 @@ class Fuser {
   bool AbsorbConvolution(Op& add) {
     if (tensors_[add.inputs[0]].shape != tensors_[add.inputs[1]].shape) return false;
     for (const int side : {0, 1}) {
-      std::optional<Op>* bconv = Writer(add.inputs[side], {"LceBconv2d", "LceLowBitConv2d"});
-      if (bconv == nullptr || readers_[add.inputs[side]] != 1) continue;
+      std::optional<Op>* bconv = Writer(add.inputs[side], OpKind::kBinaryConv, OpKind::kLowBitConv);
+      if (bconv == nullptr || readers_[add.inputs[side]] != 1 || HasResidual(**bconv)) continue;
       Op fused = *std::exchange(*bconv, std::nullopt);
       fused.inputs.push_back(add.inputs[1 - side]);
-      fused.name += "+ADD";
+      fused.label += "+" + add.label;
       fused.as<binary_convolution::Options>().residual_activation = add.activation;
       fused.outputs = add.outputs;
       add = std::move(fused);
@@ -91,13 +94,12 @@ class Fuser {
     if (tensors_[add.outputs[0]].type != Type::kFloat32) return;
     const auto shifting = PerChannelOperands(add);
     if (!shifting || readers_[shifting->first] != 1) return;
-    std::optional<Op>* mul = Writer(shifting->first, {"MUL"});
+    std::optional<Op>* mul = Writer(shifting->first, OpKind::kMul);
     if (mul == nullptr || !(*mul)->activation.IsIdentity()) return;
     const auto scaling = PerChannelOperands(**mul);
     if (!scaling) return;
     mul->reset();
-    add.definition = &batch_normalization::kDefinition;
-    add.name = add.definition->name;
+    SetDefinition(add, batch_normalization::kDefinition);
     add.inputs = {scaling->second, shifting->second, scaling->first};
   }
 

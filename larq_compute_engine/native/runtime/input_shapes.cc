@@ -167,12 +167,12 @@ constexpr SizeRule kSizeRules[] = {
 void RefuseBuiltInSizes(const Graph& fixed, const Graph& resized) {
   for (const Op& op : resized.ops) {
     for (const SizeRule& rule : kSizeRules) {
-      if (rule.op != op.name) continue;
+      if (rule.op != std::string_view(op.definition->name)) continue;
       const int input = op.inputs[rule.operand];
       const int output = op.outputs[0];
       const Resizing r = {op, fixed.tensors[input].shape, fixed.tensors[output].shape,
                           resized.tensors[input].shape, resized.tensors[output].shape};
-      Require(r.input == r.old_input || rule.holds(r), "the ", op.name, " that writes '",
+      Require(r.input == r.old_input || rule.holds(r), "the ", op.label, " that writes '",
               resized.tensors[output].name, "' was made for ", r.old_input, ", not ", r.input);
     }
   }

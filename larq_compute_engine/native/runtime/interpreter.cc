@@ -56,7 +56,7 @@ Interpreter::Interpreter(Graph graph, const InterpreterOptions& options)
   for (const Op& op : graph_.ops) {
     steps_.push_back(
         MakeStep({graph_, op, options.path.kernels, options.threads, storage, memory_}));
-    step_labels_.push_back({op.name.c_str(), graph_.tensors[op.outputs[0]].name.c_str()});
+    step_labels_.push_back({op.label.c_str(), graph_.tensors[op.outputs[0]].name.c_str()});
     scratch_bytes = std::max(scratch_bytes, steps_.back().scratch_bytes);
   }
   for (const int i : graph_.inputs) inputs_.push_back(Describe(graph_.tensors[i], storage.Data(i)));

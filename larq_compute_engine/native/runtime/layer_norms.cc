@@ -1,7 +1,6 @@
 #include "runtime/layer_norms.h"
 
 #include <optional>
-#include <string_view>
 #include <utility>
 
 #include "ops/layer_normalization.h"
@@ -78,10 +77,10 @@ class Pass {
   Shape ShapeOf(int tensor) const { return Trimmed(graph_.tensors[tensor].shape); }
   bool IsConstant(int tensor) const { return graph_.tensors[tensor].constant != nullptr; }
 
-  // The op that writes the tensor, if it has this name and no activation.
-  const Op* Writer(int tensor, std::string_view name) const {
+  // The op that writes the tensor, if it is of this kind, and has no activation.
+  const Op* Writer(int tensor, OpKind kind) const {
     const Op* op = writers_[tensor];
-    return op != nullptr && op->name == name && op->activation.IsIdentity() ? op : nullptr;
+    return op != nullptr && op->Is(kind) && op->activation.IsIdentity() ? op : nullptr;
   }
 
   // Whether test(a, b) holds for the operands of the op, in either order.
@@ -93,7 +92,7 @@ class Pass {
 
   // The MEAN that writes the tensor, if it broadcasts back along the axes that were reduced.
   const Op* Mean(int tensor) const {
-    const Op* op = Writer(tensor, "MEAN");
+    const Op* op = Writer(tensor, OpKind::kMean);
     if (op == nullptr) return nullptr;
     Shape kept = graph_.tensors[op->inputs[0]].shape;
     for (size_t axis = 0; axis < kept.size(); ++axis) {
@@ -103,7 +102,7 @@ class Pass {
   }
 
   bool IsCentered(int tensor, const Match& match) const {
-    const Op* sub = Writer(tensor, "SUB");
+    const Op* sub = Writer(tensor, OpKind::kSub);
     return sub != nullptr && sub->inputs[0] == match.x && sub->inputs[1] == match.mean;
   }
 
@@ -111,11 +110,12 @@ class Pass {
     const Op* mean = Mean(tensor);
     if (mean == nullptr || ShapeOf(tensor) != ShapeOf(match.mean)) return false;
     const int squares = mean->inputs[0];
-    if (const Op* square = Writer(squares, "SQUARE")) return IsCentered(square->inputs[0], match);
-    if (const Op* mul = Writer(squares, "MUL")) {
+    if (const Op* square = Writer(squares, OpKind::kSquare))
+      return IsCentered(square->inputs[0], match);
+    if (const Op* mul = Writer(squares, OpKind::kMul)) {
       return IsCentered(mul->inputs[0], match) && IsCentered(mul->inputs[1], match);
     }
-    return EitherWay(Writer(squares, "SQUARED_DIFFERENCE"),
+    return EitherWay(Writer(squares, OpKind::kSquaredDifference),
                      [&](int a, int b) { return a == match.x && b == match.mean; });
   }
 
@@ -123,8 +123,9 @@ class Pass {
   // the rounding of the first mean. It then keeps the result from being negative.
   bool IsCorrectedVariance(int tensor, const Match& match) const {
     const Op* sub = writers_[tensor];
-    if (sub == nullptr || sub->name != "SUB" || sub->activation.high != Bounds().high) return false;
-    const Op* square = Writer(sub->inputs[1], "SQUARE");
+    if (sub == nullptr || !sub->Is(OpKind::kSub) || sub->activation.high != Bounds().high)
+      return false;
+    const Op* square = Writer(sub->inputs[1], OpKind::kSquare);
     const Op* error = square != nullptr ? Mean(square->inputs[0]) : nullptr;
     return error != nullptr && IsCentered(error->inputs[0], match) &&
            ShapeOf(error->outputs[0]) == ShapeOf(match.mean) && IsVariance(sub->inputs[0], match);
@@ -135,7 +136,7 @@ class Pass {
     const Op* op = Writer(tensor, root);
     const Op* mean = Mean(match.mean);
     if (op == nullptr || mean == nullptr || mean->inputs[0] != match.x) return false;
-    return EitherWay(Writer(op->inputs[0], "ADD"), [&](int variance, int epsilon) {
+    return EitherWay(Writer(op->inputs[0], OpKind::kAdd), [&](int variance, int epsilon) {
       match.epsilon = epsilon;
       return IsConstant(epsilon) && ShapeOf(epsilon).empty() &&
              (IsVariance(variance, match) || IsCorrectedVariance(variance, match));
@@ -145,20 +146,20 @@ class Pass {
   // Whether it is r, or r * gamma. Sets the gamma.
   bool IsFactor(int tensor, Match& match) const {
     match.gamma = kNoTensor;
-    return IsDeviation(tensor, "RSQRT", match) ||
-           EitherWay(Writer(tensor, "MUL"), [&](int r, int gamma) {
+    return IsDeviation(tensor, OpKind::kRsqrt, match) ||
+           EitherWay(Writer(tensor, OpKind::kMul), [&](int r, int gamma) {
              match.gamma = gamma;
-             return IsConstant(gamma) && IsDeviation(r, "RSQRT", match);
+             return IsConstant(gamma) && IsDeviation(r, OpKind::kRsqrt, match);
            });
   }
 
   // Whether it is the mean times the factor, or minus that. Sets the mean.
   bool IsScaledMean(int tensor, bool negated, int factor, Match& match) const {
-    if (const Op* neg = Writer(tensor, "NEG"); neg != nullptr && negated) {
+    if (const Op* neg = Writer(tensor, OpKind::kNeg); neg != nullptr && negated) {
       return IsScaledMean(neg->inputs[0], false, factor, match);
     }
-    return EitherWay(Writer(tensor, "MUL"), [&](int mean, int other) {
-      const Op* neg = Writer(mean, "NEG");
+    return EitherWay(Writer(tensor, OpKind::kMul), [&](int mean, int other) {
+      const Op* neg = Writer(mean, OpKind::kNeg);
       match.mean = neg != nullptr ? neg->inputs[0] : mean;
       return other == factor && negated == (neg != nullptr) && IsFactor(factor, match);
     });
@@ -171,39 +172,41 @@ class Pass {
       return (beta == kNoTensor || IsConstant(beta)) &&
              IsScaledMean(product, negated, factor, match);
     };
-    if (const Op* sub = Writer(tensor, "SUB"))
+    if (const Op* sub = Writer(tensor, OpKind::kSub))
       return with_beta(sub->inputs[0], sub->inputs[1], false);
     return with_beta(kNoTensor, tensor, true) ||
-           EitherWay(Writer(tensor, "ADD"), [&](int a, int b) { return with_beta(a, b, true); });
+           EitherWay(Writer(tensor, OpKind::kAdd),
+                     [&](int a, int b) { return with_beta(a, b, true); });
   }
 
   // `last` is the op that gives the normalized values.
   std::optional<Match> Find(const Op& last) const {
     Match match;
     const auto shifts = [&](int scaled, int shift) {
-      return EitherWay(Writer(scaled, "MUL"), [&](int x, int factor) {
+      return EitherWay(Writer(scaled, OpKind::kMul), [&](int x, int factor) {
         match.x = x;
-        return last.name == "ADD" ? IsShift(shift, factor, match)
-                                  : IsScaledMean(shift, false, factor, match);
+        return last.Is(OpKind::kAdd) ? IsShift(shift, factor, match)
+                                     : IsScaledMean(shift, false, factor, match);
       });
     };
     const auto scales = [&](int centered, int factor) {
-      const Op* sub = Writer(centered, "SUB");
+      const Op* sub = Writer(centered, OpKind::kSub);
       if (sub == nullptr) return false;
       match = {sub->inputs[0], sub->inputs[1]};
-      return last.name == "MUL" ? IsFactor(factor, match) : IsDeviation(factor, "SQRT", match);
+      return last.Is(OpKind::kMul) ? IsFactor(factor, match)
+                                   : IsDeviation(factor, OpKind::kSqrt, match);
     };
-    const bool found = last.name == "ADD"   ? EitherWay(&last, shifts)
-                       : last.name == "SUB" ? shifts(last.inputs[0], last.inputs[1])
-                       : last.name == "MUL"
+    const bool found = last.Is(OpKind::kAdd)   ? EitherWay(&last, shifts)
+                       : last.Is(OpKind::kSub) ? shifts(last.inputs[0], last.inputs[1])
+                       : last.Is(OpKind::kMul)
                            ? EitherWay(&last, scales)
-                           : last.name == "DIV" && scales(last.inputs[0], last.inputs[1]);
+                           : last.Is(OpKind::kDiv) && scales(last.inputs[0], last.inputs[1]);
     return found ? std::optional(match) : std::nullopt;
   }
 
   // Whether the op is a TRANSPOSE that amounts to turning a matrix of so many rows.
   bool TurnsMatrix(const Op* op, size_t rows) const {
-    if (op == nullptr || op->name != "TRANSPOSE") return false;
+    if (op == nullptr || !op->Is(OpKind::kTranspose)) return false;
     const Shape& shape = graph_.tensors[op->inputs[0]].shape;
     std::vector<int32_t> order;
     for (const int32_t axis : op->as<transposing::Options>().order) {
@@ -215,7 +218,7 @@ class Pass {
   }
 
   std::optional<Op> Fuse(const Op& op) const {
-    const bool on_columns = op.name == "TRANSPOSE";
+    const bool on_columns = op.Is(OpKind::kTranspose);
     const Op* last = on_columns ? writers_[op.inputs[0]] : &op;
     const std::optional<Match> match = last != nullptr ? Find(*last) : std::nullopt;
     if (!match) return std::nullopt;
@@ -239,11 +242,10 @@ class Pass {
     } else if (!EndsWith(x, row)) {
       return std::nullopt;
     }
-    if (const Op* reshape = Writer(values, "RESHAPE")) values = reshape->inputs[0];
+    if (const Op* reshape = Writer(values, OpKind::kReshape)) values = reshape->inputs[0];
 
     Op fused;
-    fused.definition = &kDefinition;
-    fused.name = kDefinition.name;
+    SetDefinition(fused, kDefinition);
     fused.options = Options{depth};
     fused.activation = last->activation;
     fused.inputs.assign(kInputCount, kNoTensor);
@@ -267,13 +269,13 @@ class Pass {
   std::optional<Op> Extend(const Op& op) const {
     std::optional<Op> fused;
     const auto follows = [&](int values) {
-      const Op* writer = Writer(values, kDefinition.name);
+      const Op* writer = Writer(values, OpKind::kLayerNorm);
       if (writer != nullptr && readers_[values] == 1) fused = *writer;
       return writer != nullptr && readers_[values] == 1;
     };
-    if (op.name == "RESHAPE") return follows(op.inputs[0]) ? fused : std::nullopt;
-    if (op.name != "MUL" && op.name != "ADD") return std::nullopt;
-    const Input position = op.name == "MUL" ? kScales : kShifts;
+    if (op.Is(OpKind::kReshape)) return follows(op.inputs[0]) ? fused : std::nullopt;
+    if (!op.Is(OpKind::kMul) && !op.Is(OpKind::kAdd)) return std::nullopt;
+    const Input position = op.Is(OpKind::kMul) ? kScales : kShifts;
     const bool joins = EitherWay(&op, [&](int values, int constant) {
       if (!IsConstant(constant) || !follows(values) || fused->HasInput(position) ||
           fused->HasInput(kShifts)) {

@@ -19,7 +19,7 @@ bool AbsorbPadding(const Graph& graph, const Op& pad, Op& layer) {
     return std::max(before[axis], after) <= (window.taps - 1) * window.dilation;
   };
   // A stem is quicker without borders, and its input is small.
-  const bool is_stem = layer.name == "CONV_2D" && inner[3] <= kMaxStemDepth;
+  const bool is_stem = layer.Is(OpKind::kConv) && inner[3] <= kMaxStemDepth;
   if (sliding.same_padding || is_stem || inner[0] != outer[0] || inner[3] != outer[3] ||
       !overlaps(sliding.rows, 1) || !overlaps(sliding.columns, 2)) {
     return false;
@@ -27,7 +27,7 @@ bool AbsorbPadding(const Graph& graph, const Op& pad, Op& layer) {
   sliding.rows.pad_before = before[1];
   sliding.columns.pad_before = before[2];
   layer.inputs[0] = pad.inputs[0];
-  layer.name = "PAD+" + layer.name;
+  layer.label = pad.label + "+" + layer.label;
   return true;
 }
 
@@ -57,18 +57,18 @@ void FoldPaddings(Graph& graph) {
   std::vector<int> readers = graph.ReaderCounts();
   std::vector<const Op*> pad_of(graph.tensors.size());
   for (Op& op : graph.ops) {
-    if ((op.name == "PAD" && !op.HasInput(2)) || op.name == "MIRROR_PAD") {
+    if ((op.Is(OpKind::kPad) && !op.HasInput(2)) || op.Is(OpKind::kMirrorPad)) {
       pad_of[op.outputs[0]] = &op;
     }
-    const bool is_pool = op.name == "MAX_POOL_2D";
-    if (!is_pool && op.name != "CONV_2D" && op.name != "DEPTHWISE_CONV_2D") continue;
+    const bool is_pool = op.Is(OpKind::kMaxPool);
+    if (!is_pool && !op.Is(OpKind::kConv, OpKind::kDepthwiseConv)) continue;
     const int padded = op.inputs[0];
     const Op* pad = readers[padded] == 1 ? pad_of[padded] : nullptr;
-    if (pad == nullptr || pad->name != (is_pool ? "MIRROR_PAD" : "PAD")) continue;
+    if (pad == nullptr || pad->kind != (is_pool ? OpKind::kMirrorPad : OpKind::kPad)) continue;
     if ((is_pool ? AbsorbMirror : AbsorbPadding)(graph, *pad, op)) readers[padded] = 0;
   }
   const auto is_unread = [&](const Op& op) {
-    return (op.name == "PAD" || op.name == "MIRROR_PAD") && readers[op.outputs[0]] == 0;
+    return op.Is(OpKind::kPad, OpKind::kMirrorPad) && readers[op.outputs[0]] == 0;
   };
   graph.ops.erase(std::remove_if(graph.ops.begin(), graph.ops.end(), is_unread), graph.ops.end());
 }

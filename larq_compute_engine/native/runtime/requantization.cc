@@ -41,9 +41,15 @@ void FuseRequantization(Graph& graph) {
     input = stored_as[input];
   };
 
+  // A binary convolution that adds its residual in float, and has one output, of this type.
+  const auto is_block = [&](const Op* op, Type type) {
+    return op != nullptr && op->Is(OpKind::kBinaryConv) && op->HasInput(kResidual) &&
+           graph.tensors[op->as<binary_convolution::Options>().result].type == Type::kFloat32 &&
+           op->outputs.size() == 1 && graph.tensors[op->outputs[0]].type == type;
+  };
   const auto absorb_quantize = [&](const Op& op) {
     Op* block = writer_of[op.inputs[0]];
-    if (block == nullptr || block->name != "LceBconv2d+ADD" || readers[op.inputs[0]] != 1 ||
+    if (!is_block(block, Type::kFloat32) || readers[op.inputs[0]] != 1 ||
         !HasOneInt8Scale(graph.tensors[op.outputs[0]])) {
       return false;
     }
@@ -53,35 +59,35 @@ void FuseRequantization(Graph& graph) {
       return false;
     }
     read_stored(residual);
-    block->name += "+QUANTIZE";
+    block->label += "+" + op.label;
     block->outputs = op.outputs;
     writer_of[op.outputs[0]] = block;
     return true;
   };
   const auto absorb_binarizer = [&](const Op& op) {
     Op* block = writer_of[op.inputs[0]];
-    if (block == nullptr || block->name != "LceBconv2d+ADD+QUANTIZE") return false;
-    block->name += "+LceQuantize";
-    block->as<binary_convolution::Options>().writes_signs = true;
+    if (!is_block(block, Type::kInt8)) return false;
+    block->label += "+" + op.label;
     block->outputs.push_back(op.outputs[0]);
     return true;
   };
 
   for (Op& op : graph.ops) {
-    if (op.name == "DEQUANTIZE" && HasOneInt8Scale(graph.tensors[op.inputs[0]])) {
+    if (op.Is(OpKind::kDequantize) && HasOneInt8Scale(graph.tensors[op.inputs[0]])) {
       stored_as[op.outputs[0]] = op.inputs[0];
     }
     // A scale is positive, so dequantizing keeps signs.
-    if (op.name == "LceQuantize" && stored_as[op.inputs[0]] != kNoTensor) read_stored(op.inputs[0]);
-    if ((op.name == "QUANTIZE" && absorb_quantize(op)) ||
-        (op.name == "LceQuantize" && absorb_binarizer(op))) {
+    if (op.Is(OpKind::kPackSigns) && stored_as[op.inputs[0]] != kNoTensor)
+      read_stored(op.inputs[0]);
+    if ((op.Is(OpKind::kQuantize) && absorb_quantize(op)) ||
+        (op.Is(OpKind::kPackSigns) && absorb_binarizer(op))) {
       op.outputs.clear();
     } else {
       writer_of[op.outputs[0]] = &op;
     }
   }
   const auto is_spent = [&](const Op& op) {
-    return op.outputs.empty() || (op.name == "DEQUANTIZE" && readers[op.outputs[0]] == 0);
+    return op.outputs.empty() || (op.Is(OpKind::kDequantize) && readers[op.outputs[0]] == 0);
   };
   graph.ops.erase(std::remove_if(graph.ops.begin(), graph.ops.end(), is_spent), graph.ops.end());
 }

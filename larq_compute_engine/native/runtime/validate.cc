@@ -120,7 +120,7 @@ void Validate(Graph& graph) {
       for (const int index : op.outputs) flow.Write(index);
       op.definition->check(OpChecker(graph, op));
     } catch (const Error& error) {
-      Fail(error.status(), "op ", position, " (", op.name, "): ", error.what());
+      Fail(error.status(), "op ", position, " (", op.label, "): ", error.what());
     }
     if (!evaluator.Evaluate(op)) graph.ops.push_back(std::move(op));
   }

@@ -43,9 +43,8 @@ std::string FirstDifference(const lce_tensor& actual, const lce_tensor& expected
 
 Op MakeOp(const std::string& name) {
   Op op;
-  op.name = name;
-  op.definition = FindOp(name);
-  REQUIRE_MESSAGE(op.definition != nullptr, name);
+  REQUIRE_MESSAGE(FindOp(name) != nullptr, name);
+  SetDefinition(op, *FindOp(name));
   // A file must state the options of these two.
   if (name == "LceBconv2d") {
     op.options = Bconv();

@@ -130,7 +130,7 @@ void CheckFunctions(std::initializer_list<const char*> names, Tolerance toleranc
         Op op = MakeOp(random.OneOf(names));
         unary::Options& options = op.as<unary::Options>();
         options.slope = random.OneOf({0.2f, -1.5f});
-        if (op.name == "GELU" && random.Flip()) options.function = UnaryFunction::kGeluByTanh;
+        if (op.label == "GELU" && random.Flip()) options.function = UnaryFunction::kGeluByTanh;
         const Shape shape = random.AnyShape(0, 4);
         const Type type = random.OneOf({kF32, kF32, kF32, Type::kInt8});
         random.Apply(op, {type == kF32 ? AwkwardInput(random, shape) : random.Input(type, shape)},
@@ -159,7 +159,7 @@ void CheckSoftmax(const char* name, Type type, Tolerance tolerance) {
   CheckManyAgainstReference(
       [&](RandomGraph& random) {
         Op op = MakeOp(name);
-        if (op.name == "SOFTMAX") op.options = random.OneOf({1.0f, 0.5f, 64.0f});
+        if (op.label == "SOFTMAX") op.options = random.OneOf({1.0f, 0.5f, 64.0f});
         random.Apply(op, {random.Input(type, random.AnyShape(1, 4))}, type);
       },
       tolerance);

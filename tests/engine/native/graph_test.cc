@@ -33,13 +33,13 @@ void Tangle(RandomGraph& random, const Shape& shape, int ops, bool starts_consta
     Op op = MakeOp(
         random.OneOf({"LceBconv2d", "LceBconv2d", "ADD", "ADD", "SUB", "ABS", "MAX_POOL_2D"}));
     op.activation = random.Activation();
-    if (op.name == "LceBconv2d") {
+    if (op.label == "LceBconv2d") {
       tensors.push_back(BinarizeAndConvolve(random, recent(), shape[3]));
-    } else if (op.name == "ADD" || op.name == "SUB") {
+    } else if (op.label == "ADD" || op.label == "SUB") {
       const int other = random.Between(0, 5) == 0 ? random.Constant(kF32, {shape[3]}) : recent();
       tensors.push_back(random.Apply(op, {recent(), other}, kF32));
     } else {
-      if (op.name == "MAX_POOL_2D") op.options = Sliding{{2}, {2}, true};
+      if (op.label == "MAX_POOL_2D") op.options = Sliding{{2}, {2}, true};
       tensors.push_back(random.Apply(op, {recent()}, kF32));
     }
     if (i == ops - 1 || random.Between(0, 4) == 0) random.graph.outputs.push_back(tensors.back());

@@ -45,7 +45,7 @@ void ApplyLayer(RandomGraph& random, Op op, const std::vector<int>& inputs, int 
 
 void ApplyWithWeights(RandomGraph& random, const Op& op, const Shape& input, const Shape& filter) {
   const std::vector<int> inputs =
-      LayerInputs(random, input, filter, op.name == "DEPTHWISE_CONV_2D" ? 3 : 0);
+      LayerInputs(random, input, filter, op.label == "DEPTHWISE_CONV_2D" ? 3 : 0);
   ApplyLayer(random, op, inputs, inputs[0]);
 }
 
@@ -285,7 +285,7 @@ TEST_CASE("int8 layers large enough for several tiles and threads") {
     SlidingOf(op).same_padding = true;
     std::vector<int> inputs = {input, random.Constant(Type::kInt8, filter)};
     QuantizeWeights(random, random.graph.tensors.back(), filter[0] == 1 ? 3 : 0);
-    if (op.name == "TRANSPOSE_CONV") {
+    if (op.label == "TRANSPOSE_CONV") {
       SlidingOf(op).rows.stride = SlidingOf(op).columns.stride = 2;
       inputs = {random.Integers({2, 42, 55, 5}), inputs[1], input};
     }

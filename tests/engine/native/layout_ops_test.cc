@@ -110,7 +110,7 @@ TEST_CASE("SLICE and STRIDED_SLICE") {
       ends.push_back(steps.back() > 0 ? begins.back() + counts.back() : INT32_MIN);
     }
     std::vector<int> inputs = {random.Input(type, shape), random.Integers(begins)};
-    if (op.name == "SLICE") {
+    if (op.label == "SLICE") {
       inputs.push_back(random.Integers(counts));
     } else {
       op.as<slicing::Options>().masks = {random.Between(0, 31), random.Between(0, 31),
@@ -178,7 +178,7 @@ TEST_CASE("DEPTH_TO_SPACE and SPACE_TO_DEPTH") {
     Op op = MakeOp(random.OneOf({"DEPTH_TO_SPACE", "SPACE_TO_DEPTH"}));
     const int32_t side = op.as<int32_t>() = random.Between(1, 4);
     Shape shape = random.AnyShape(4, 4);
-    const bool to_space = op.name == "DEPTH_TO_SPACE";
+    const bool to_space = op.label == "DEPTH_TO_SPACE";
     shape[to_space ? 3 : 1] *= side;
     shape[to_space ? 3 : 2] *= side;
     random.Apply(op, {random.Input(type, shape)}, type);
@@ -224,7 +224,7 @@ TEST_CASE("GATHER") {
 TEST_CASE("resizes") {
   CheckLayoutOp([](RandomGraph& random, Type type) {
     Op op = MakeOp(random.OneOf({"RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"}));
-    if (op.name == "RESIZE_BILINEAR") type = random.OneOf({kF32, Type::kInt8});
+    if (op.label == "RESIZE_BILINEAR") type = random.OneOf({kF32, Type::kInt8});
     op.options = random.OneOf<resizing::Options>({{false, false}, {true, false}, {false, true}});
     const Shape shape = {random.Between(1, 2), random.Between(1, 9), random.Between(1, 9),
                          random.Channels()};

@@ -15,8 +15,7 @@ namespace {
 template <typename Options>
 Op WithOptions(const std::string& name, Options options) {
   Op op;
-  op.name = name;
-  op.definition = FindOp(name);
+  SetDefinition(op, *FindOp(name));
   op.options = std::move(options);
   return op;
 }

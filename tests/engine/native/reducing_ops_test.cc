@@ -62,7 +62,7 @@ TEST_CASE("layer normalization") {
   const auto build = [](RandomGraph& random) {
     const auto apply = [&](const char* name, std::vector<int> inputs) {
       Op op = MakeOp(name);
-      if (op.name == "MEAN") op.as<reduction::Options>().keep_dims = true;
+      if (op.label == "MEAN") op.as<reduction::Options>().keep_dims = true;
       return random.Apply(op, inputs, kF32);
     };
     const Shape shape = {random.OneOf({1, 2, 5, 70}), random.Channels()};
