@@ -1,24 +1,5 @@
 // Compiles every kernel for the one Highway target that HWY_BASELINE_TARGETS names.
-//
-// Target pragmas, not compiler flags, select the instructions, and the kernels have internal
-// linkage. So an inline function of the standard library, which the linker may take from any file,
-// never holds an instruction that the CPU lacks. That needs all other headers to be included here,
-// ahead of the pragma; the -inl.h files include nothing themselves.
-#include <algorithm>
-#include <array>
-#include <cmath>
-#include <cstring>
-#include <type_traits>
-
-#include "kernels/kernel_table.h"
-
-#define HWY_COMPILE_ONLY_STATIC
-#define HWY_HEADER_ONLY
-#define HWY_DISABLE_PCLMUL_AES
-#define HWY_DISABLE_F16C
-#include "hwy/highway.h"
-
-#include "hwy/contrib/math/math-inl.h"
+#include "kernels/highway.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace lce {
@@ -31,18 +12,10 @@ namespace hn = hwy::HWY_NAMESPACE;
 #include "kernels/functions-inl.h"
 #include "kernels/patches-inl.h"
 
-#include "kernels/int8_finish-inl.h"
+#include "kernels/counting-inl.h"
 #include "kernels/int8_products-inl.h"
 
-#if HWY_TARGET == HWY_AVX2
-#include "kernels/count_by_lookup-inl.h"
-#include "kernels/encoded_rows-inl.h"
-#else
-#include "kernels/count_by_popcount-inl.h"
-#endif
-
 #include "kernels/bilinear-inl.h"
-#include "kernels/binary_conv-inl.h"
 #include "kernels/channelwise-inl.h"
 #include "kernels/elementwise-inl.h"
 #include "kernels/float_conv-inl.h"
@@ -53,9 +26,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 #include "kernels/reducing-inl.h"
 #include "kernels/tall_stem-inl.h"
 
-#include "kernels/low_bit_depthwise-inl.h"
-
-#include "kernels/low_bit-inl.h"
+#include "kernels/levels-inl.h"
 
 template <class Products>
 constexpr KernelTable MakeTable() {
@@ -69,12 +40,7 @@ constexpr KernelTable MakeTable() {
   table.find_largest = FindLargest;
   table.layer_norm = LayerNorm;
   table.l2_norm = L2Norm;
-  table.filter_block_bytes = FilterBlockBytes;
-  table.pack_filter_block = PackFilterBlock;
-  table.binary_conv_scratch = BinaryConvScratch;
-  table.binary_conv = BinaryConv;
-  table.low_bit_conv_scratch = LowBitConvScratch;
-  table.low_bit_conv = LowBitConv;
+  table.counting = kCounting;
   table.quantize_levels = QuantizeLevels;
   table.lanes = kLanes;
   table.block_channels = kFloatBlock;

@@ -1,10 +1,10 @@
-// Counts differing bits with byte shuffles, for AVX2, which has no vector population count.
-// Included by all_kernels-inl.h.
+// Counts differing bits with byte shuffles, for x86 without a vector population count.
+// Included by counting-inl.h.
 //
 // A step covers one nibble of the patch. The nibbles of two pixels select a 16-byte table, and a
-// vector with that nibble of 32 filters indexes it: each byte of the result has a score for one
-// pixel in its low half and for the other in its high half. So one shuffle does 256
-// multiply-adds, and needs no xor.
+// vector with that nibble of each filter indexes it: each byte of the result has a score for one
+// pixel in its low half and for the other in its high half. So a shuffle does eight
+// multiply-adds in each byte, and needs no xor.
 //
 // A count of 0 to 4 would overflow a half in four steps. But its parity is that of the pixel's
 // nibble plus the filter's, so the table holds (count + pixel's parity - filter's parity) / 2,
@@ -15,8 +15,9 @@ constexpr hn::ScalableTag<uint16_t> kU16;
 using ByteVector = hn::Vec<decltype(kU8)>;
 using Shorts = hn::Vec<decltype(kU16)>;
 
-constexpr size_t kVectorBytes = 32;
+constexpr size_t kVectorBytes = kByteLanes;
 constexpr size_t kBlockVectors = kSlabChannels / kVectorBytes;
+constexpr size_t kTilePairs = 4 / kBlockVectors;
 constexpr size_t kStepsPerWord = 8;
 constexpr size_t kStepsPerSum = 6;        // Fits a half, and divides a row of three taps.
 constexpr size_t kStepsPerTally = 126;    // Fits a byte.
@@ -53,9 +54,7 @@ HWY_INLINE int32_t OddNibbles(const uint32_t* words, size_t count) {
     const ByteVector of_bytes = OddNibblesOfBytes(lanes.Load(kU32, words + i));
     odd = hn::Add(odd, hn::BitCast(kI32, hn::SumsOf8(of_bytes)));
   });
-  const hn::Half<decltype(kI32)> half;
-  const auto pairs = hn::Add(hn::LowerHalf(half, odd), hn::UpperHalf(half, odd));
-  return hn::GetLane(pairs) + hn::ExtractLane(pairs, 2);
+  return hn::ReduceSum(kI32, odd);
 }
 
 constexpr size_t StepCount(size_t patch_words) {
@@ -66,24 +65,27 @@ constexpr size_t StepCount(size_t patch_words) {
 constexpr size_t kBlockHeaderBytes = kSlabChannels * sizeof(int32_t);
 // In place of the last of those, it marks a block whose filters all lie in the first vector.
 constexpr int32_t kNarrowBlock = -1;
-size_t FilterBlockBytes(size_t patch_words) {
-  return kBlockHeaderBytes + StepCount(patch_words) * kSlabChannels;
+size_t FilterBlockBytes(const BinaryConvArgs& args) {
+  return kBlockHeaderBytes + StepCount(args.patch_words) * kSlabChannels;
 }
 
-void PackFilterBlock(const uint32_t* filters, size_t count, size_t patch_words, uint8_t* block) {
-  uint8_t* const end = block + FilterBlockBytes(patch_words);
+void PackFilterBlock(const BinaryConvArgs& args, const uint32_t* filters, size_t count, uint8_t* block) {
+  const size_t patch_words = args.patch_words;
+  uint8_t* const end = block + FilterBlockBytes(args);
   for (size_t channel = 0; channel < count; ++channel) {
     reinterpret_cast<int32_t*>(block)[channel] =
         2 * OddNibbles(filters + channel * patch_words, patch_words);
   }
-  if (count <= kVectorBytes) reinterpret_cast<int32_t*>(block)[kSlabChannels - 1] = kNarrowBlock;
+  if (kBlockVectors > 1 && count <= kVectorBytes) {
+reinterpret_cast<int32_t*>(block)[kSlabChannels - 1] = kNarrowBlock;
+}
   block += kBlockHeaderBytes;
   for (size_t half_word = 0; half_word < 2 * patch_words; ++half_word) {
     uint16_t column[kSlabChannels] = {};
     for (size_t channel = 0; channel < count; ++channel) {
       // Totals are widened by taking even and odd lanes apart, twice. This order undoes that.
       const size_t byte =
-          (channel & 32) | (channel & 7) << 2 | (channel & 8) >> 2 | (channel & 16) >> 4;
+          (channel & kVectorBytes) + channel % kLanes * 4 + channel / kLanes % 2 * 2 + channel / (2 * kLanes) % 2;
       const uint32_t word = filters[channel * patch_words + half_word / 2];
       column[byte] = static_cast<uint16_t>(word >> half_word % 2 * 16);
     }
@@ -104,30 +106,33 @@ constexpr size_t kOffsetUnit = 8;
 // more.
 HWY_INLINE void EncodeWords(const uint32_t* first, const uint32_t* second, size_t words,
                             uint16_t* offsets) {
-  constexpr hn::Repartition<uint64_t, decltype(kU8)> u64;
-  constexpr hn::RebindToSigned<decltype(kU16)> i16;
+  constexpr hn::FixedTag<uint8_t, 32> u8;
+  constexpr hn::FixedTag<int8_t, 32> i8;
+  constexpr hn::FixedTag<uint16_t, 16> u16;
+  constexpr hn::FixedTag<int16_t, 16> i16;
+  constexpr hn::FixedTag<uint64_t, 4> u64;
   // Each 16-bit lane takes one byte of either pixel, and each byte goes to two lanes.
   alignas(32) static constexpr uint8_t kSpread[] = {0,  8,  0,  8,  1,  9,  1,  9,  2,  10, 2,
                                                     10, 3,  11, 3,  11, 4,  12, 4,  12, 5,  13,
                                                     5,  13, 6,  14, 6,  14, 7,  15, 7,  15};
-  const auto factors = hn::BitCast(kI8, hn::Set(kU16, 16 / kOffsetUnit | 256 / kOffsetUnit << 8));
+  const auto factors = hn::BitCast(i8, hn::Set(u16, 16 / kOffsetUnit | 256 / kOffsetUnit << 8));
   const auto broadcast = [&](const uint32_t* from) LCE_LAMBDA {
     uint64_t bits;
     std::memcpy(&bits, from, sizeof(bits));
     return hn::Set(u64, bits);
   };
   for (size_t i = 0; i < words; i += 2) {
-    const auto both = hn::BitCast(kU8, hn::OddEven(broadcast(second + i), broadcast(first + i)));
-    const Shorts bytes = hn::BitCast(kU16, hn::TableLookupBytes(both, hn::Load(kU8, kSpread)));
-    const Shorts nibbles =
-        hn::And(hn::OddEven(hn::ShiftRight<4>(bytes), bytes), hn::Set(kU16, 0x0f0f));
-    const auto steps = hn::SatWidenMulPairwiseAdd(i16, hn::BitCast(kU8, nibbles), factors);
-    hn::StoreU(hn::BitCast(kU16, steps), kU16, offsets + i * kStepsPerWord);
+    const auto both = hn::BitCast(u8, hn::OddEven(broadcast(second + i), broadcast(first + i)));
+    const auto bytes = hn::BitCast(u16, hn::TableLookupBytes(both, hn::Load(u8, kSpread)));
+    const auto nibbles =
+        hn::And(hn::OddEven(hn::ShiftRight<4>(bytes), bytes), hn::Set(u16, 0x0f0f));
+    const auto steps = hn::SatWidenMulPairwiseAdd(i16, hn::BitCast(u8, nibbles), factors);
+    hn::StoreU(hn::BitCast(u16, steps), u16, offsets + i * kStepsPerWord);
   }
 }
 
 // A quad has twice each pixel's odd nibbles, then [pair][step].
-constexpr size_t kQuadHeaderBytes = kVectorBytes;
+constexpr size_t kQuadHeaderBytes = 32;
 constexpr size_t PairStride(size_t patch_words) {
   return RoundUp(patch_words + 1, 2) * kStepsPerWord;
 }
@@ -162,7 +167,7 @@ struct Tally {
     Pin(shifted);
   }
 
-  // Each pointer is a pixel's 32 channels.
+  // Each pointer is a pixel's channels for this vector.
   template <bool kFirst>
   HWY_INLINE void AddTo(uint16_t* first, uint16_t* second) const {
     const Shorts s = hn::BitCast(kU16, shifted);
@@ -174,9 +179,9 @@ struct Tally {
       hn::Store(kFirst ? v : hn::Add(v, hn::Load(kU16, total)), kU16, total);
     };
     accumulate(hn::And(low, low_byte), first);
-    accumulate(low_odd, first + 16);
+    accumulate(low_odd, first + kVectorBytes / 2);
     accumulate(hn::And(hn::Sub(s, hn::ShiftLeft<4>(low_odd)), low_byte), second);
-    accumulate(hn::ShiftRight<8>(s), second + 16);
+    accumulate(hn::ShiftRight<8>(s), second + kVectorBytes / 2);
   }
 };
 
@@ -197,7 +202,7 @@ using Totals = uint16_t[kSlabChannels];
 
 constexpr size_t kStepsAhead = 32;
 
-// Counts at most kStepsPerTally steps, from step `first`. Two pairs also fetch from `ahead`.
+// Counts at most kStepsPerTally steps, from step `first`. Several pairs also fetch from `ahead`.
 template <size_t kPairs, size_t kVectors>
 HWY_INLINE void CountSteps(const Pair* pairs, size_t first, Runs runs, const uint8_t* filters,
                            const uint8_t* ahead, bool starts, Totals* totals) {
@@ -262,12 +267,18 @@ HWY_NOINLINE void CountPart(const Pair* pairs, size_t count, size_t first, const
   const size_t steps = runs.count * runs.steps;
   const uint8_t* ahead = filters + steps * kSlabChannels;
   size_t i = 0;
-  for (; i + 2 <= count; i += 2, ahead += steps / kStepsPerSum * 64) {
-    if (starts) lookahead.FetchQuad(2 * i);
-    CountSteps<2, kVectors>(pairs + i, first, runs, filters, ahead, starts, totals + 2 * i);
-  }
-  if (i < count)
-    CountSteps<1, kVectors>(pairs + i, first, runs, filters, ahead, starts, totals + 2 * i);
+  const auto count_tiles = [&](auto size) LCE_LAMBDA {
+    constexpr size_t kPairs = decltype(size)::value;
+    for (; i + kPairs <= count; i += kPairs, ahead += steps / kStepsPerSum * 64) {
+      LCE_UNROLL for (size_t p = 0; p < 2 * kPairs; ++p) {
+        if (starts) lookahead.Fetch(2 * i + p);
+      }
+      CountSteps<kPairs, kVectors>(pairs + i, first, runs, filters, ahead, starts, totals + 2 * i);
+    }
+  };
+  count_tiles(std::integral_constant<size_t, kTilePairs>());
+  if constexpr (kTilePairs > 2) count_tiles(std::integral_constant<size_t, 2>());
+  count_tiles(std::integral_constant<size_t, 1>());
 }
 
 // Turns totals into distances. Only a patch's first totals come with the parities.
@@ -280,8 +291,8 @@ HWY_NOINLINE void WidenTotals(const Pair* pairs, size_t count, const Totals* tot
     const Ints parities = hn::Set(kI32, kFirst ? pairs[pixel / 2].parities[pixel % 2] : 0);
     LCE_UNROLL for (size_t lane = 0; lane < kVectors * kVectorBytes; lane += kLanes) {
       // Four times the even scores, then the odd ones.
-      const auto factors = hn::BitCast(i16, hn::Set(kI32, 4 << lane % 16 * 2));
-      const auto scores = hn::BitCast(i16, hn::Load(kU16, totals[pixel] + lane / 16 * 16));
+      const auto factors = hn::BitCast(i16, hn::Set(kI32, 4 << lane / kLanes % 2 * 16));
+      const auto scores = hn::BitCast(i16, hn::Load(kU16, totals[pixel] + lane - lane % (2 * kLanes)));
       const Ints quadrupled = hn::WidenMulPairwiseAdd(kI32, scores, factors);
       const Ints rest = hn::Sub(hn::LoadU(kI32, so_far + lane), parities);
       hn::StoreU(hn::Add(quadrupled, rest), kI32, distances + lane);
@@ -324,9 +335,9 @@ HWY_INLINE void CountPairs(const Pair* pairs, size_t count, Runs runs, const uin
 }
 
 // The same for the pixels of neighbouring quads, at most kBatchPixels.
-HWY_INLINE void CountBatch(const uint32_t* /*patches*/, const void* encoded, size_t pixels,
-                           size_t patch_words, const uint8_t* block, int32_t* distances,
-                           Lookahead lookahead = {}) {
+HWY_INLINE void CountBatch(const BinaryConvArgs& args, const void* encoded, size_t pixels,
+                           const uint8_t* block, int32_t* distances, Lookahead lookahead) {
+  const size_t patch_words = args.patch_words;
   Pair pairs[kBatchPixels / 2];
   const size_t count = CeilDiv(pixels, 2);
   for (size_t i = 0; i < count; ++i) {

@@ -17,6 +17,7 @@ namespace {
 
 struct CpuFeatures {
   bool avx2 = false;
+  bool avx512bw = false;
   bool avx512 = false;
   DotProducts dot_products = DotProducts::kNone;
 };
@@ -38,8 +39,9 @@ CpuFeatures DetectCpu() {
   unsigned saved_state = 0;
   __asm__ volatile("xgetbv" : "=a"(saved_state), "=d"(edx) : "c"(0));
   cpu.avx2 = has(saved_state, kYmmState) && has(ebx, bit_AVX2 | bit_BMI | bit_BMI2);
-  cpu.avx512 = cpu.avx2 && has(saved_state, kZmmState) &&
-               has(ebx, bit_AVX512F | bit_AVX512CD | bit_AVX512VL | bit_AVX512DQ | bit_AVX512BW) &&
+  cpu.avx512bw = cpu.avx2 && has(saved_state, kZmmState) &&
+               has(ebx, bit_AVX512F | bit_AVX512CD | bit_AVX512VL | bit_AVX512DQ | bit_AVX512BW);
+  cpu.avx512 = cpu.avx512bw &&
                has(ecx, bit_AVX512VPOPCNTDQ | bit_AVX512VBMI | bit_AVX512VBMI2 | bit_AVX512VNNI |
                             bit_AVX512BITALG | bit_GFNI | bit_VAES | bit_VPCLMULQDQ);
   if (has(saved_state, kZmmState) && has(ebx, bit_AVX512F | bit_AVX512VL) &&
@@ -58,13 +60,22 @@ CpuFeatures DetectCpu() {
   return cpu;
 }
 
+const KernelTable* WithWideCounting(const KernelTable* avx2) {
+  if (avx2 == nullptr || Avx512BwCounting() == nullptr) return nullptr;
+  static KernelTable table = *avx2;
+  table.counting = *Avx512BwCounting();
+  return &table;
+}
+
 // Every path, with no kernels where this CPU or this build lacks it.
-const std::array<KernelPath, 4>& AllPaths() {
-  static const std::array<KernelPath, 4> paths = [] {
+const std::array<KernelPath, 5>& AllPaths() {
+  static const std::array<KernelPath, 5> paths = [] {
     const CpuFeatures cpu = DetectCpu();
-    return std::array<KernelPath, 4>{{{"portable", PortableKernels()},
+    const KernelTable* avx2 = cpu.avx2 ? Avx2Kernels(cpu.dot_products) : nullptr;
+    return std::array<KernelPath, 5>{{{"portable", PortableKernels()},
                                       {"neon", NeonKernels(cpu.dot_products)},
-                                      {"avx2", cpu.avx2 ? Avx2Kernels(cpu.dot_products) : nullptr},
+                                      {"avx2", avx2},
+{"avx512bw", cpu.avx512bw ? WithWideCounting(avx2) : nullptr},
                                       {"avx512", cpu.avx512 ? Avx512Kernels() : nullptr}}};
   }();
   return paths;

@@ -1,5 +1,5 @@
 // Turns a binary convolution's distances into int8, a vector of bytes at a time. Included by
-// all_kernels-inl.h.
+// binary_finish-inl.h.
 
 enum class Residual { kNone, kFixedPoint, kFloat };
 

@@ -43,6 +43,7 @@ struct BinaryConvArgs {
   const uint32_t* input;
   size_t groups;
   size_t group_words;  // In one pixel.
+  size_t group_step;   // From a group's first word to the next one's.
   size_t patch_words;  // In one filter.
   size_t channels;     // Of the output.
   const FilterBlock* blocks;
@@ -52,6 +53,7 @@ struct BinaryConvArgs {
   const int32_t* tap_sums;
 
   Type output_type;
+  size_t first_pixel;  // The one that FLOAT32 `output` starts with.
   void* output;               // Null if only the signs of the output are wanted.
   const int32_t* thresholds;  // Packed output: a bit is set where the distance is greater.
   Bounds distance_bounds;     // FLOAT32 output: the activation.
@@ -72,9 +74,21 @@ struct BinaryConvArgs {
   uint32_t* signs;
 };
 
-// It has no `blocks`. It finishes dot products in place of distances, so its tap sums are negated.
+// It has no `blocks`, and its `groups` are the input's planes. It finishes dot products in place of distances, so its tap sums are negated.
 struct LowBitConvArgs : BinaryConvArgs {
   BitPlaneArgs bits;
+};
+
+// Filters are packed for the window and the sizes in `args`.
+struct CountingKernels {
+  size_t (*filter_block_bytes)(const BinaryConvArgs& args);
+  // Packs `count` consecutive filters into a zeroed block.
+  void (*pack_filter_block)(const BinaryConvArgs& args, const uint32_t* filters, size_t count,
+                            uint8_t* block);
+  uint64_t (*binary_conv_scratch)(const BinaryConvArgs& args);
+  void (*binary_conv)(const BinaryConvArgs& args, Range pixels, Range slabs, void* scratch);
+  uint64_t (*low_bit_conv_scratch)(const LowBitConvArgs& args);
+  void (*low_bit_conv)(const LowBitConvArgs& args, Range pixels, Range slabs, void* scratch);
 };
 
 // A convolution of floats or of int8, as a product of patches and packed weights.
@@ -305,14 +319,7 @@ struct KernelTable {
   void (*layer_norm)(const LayerNormArgs& args, Range rows);
   void (*l2_norm)(const L2NormArgs& args, Range rows);
 
-  size_t (*filter_block_bytes)(size_t patch_words);
-  // Packs `count` consecutive filters into a zeroed block.
-  void (*pack_filter_block)(const uint32_t* filters, size_t count, size_t patch_words,
-                            uint8_t* block);
-  uint64_t (*binary_conv_scratch)(const BinaryConvArgs& args);
-  void (*binary_conv)(const BinaryConvArgs& args, Range pixels, Range slabs, void* scratch);
-  uint64_t (*low_bit_conv_scratch)(const LowBitConvArgs& args);
-  void (*low_bit_conv)(const LowBitConvArgs& args, Range pixels, Range slabs, void* scratch);
+  CountingKernels counting;
   void (*quantize_levels)(const LevelsArgs& args, Range rows);
 
   size_t lanes;           // Floats in a vector.
@@ -341,6 +348,7 @@ enum class DotProducts { kNone, kAvxVnni, kAvx512Vnni, kArm };
 // Null where the path is not compiled in. Whether the CPU can run it is for dispatch.h to say.
 const KernelTable* PortableKernels();
 const KernelTable* Avx2Kernels(DotProducts dot_products);
+const CountingKernels* Avx512BwCounting();
 const KernelTable* Avx512Kernels();
 const KernelTable* NeonKernels(DotProducts dot_products);
 

@@ -1,5 +1,5 @@
 // The dot products of a depthwise low-bit layer. Its channels share no word that could be counted,
-// so it unpacks each input row once, and multiplies 16-bit integers. Included by all_kernels-inl.h.
+// so it unpacks each input row once, and multiplies 16-bit integers. Included by counting-inl.h.
 
 // One slab of the input rows that the window last read, in scratch space.
 class UnpackedRows {

@@ -79,6 +79,9 @@ HWY_NOINLINE void GatherPatches(const Window& shared_window, const T* input, siz
 constexpr size_t kQuad = 4;
 // Distances are counted and finished this many at a time, which spreads the cost of starting.
 constexpr size_t kBatchPixels = 7 * kQuad;
+constexpr Range FirstBatch(Range pixels) {
+  return {pixels.begin, std::min(pixels.end, pixels.begin + kBatchPixels)};
+}
 // Twice a slab, since a block that starts within a slab still writes all of its lanes.
 constexpr size_t kDistanceStride = 2 * kSlabChannels;
 
@@ -88,10 +91,7 @@ struct Lookahead {
   const float* start = nullptr;
   size_t pixel_step = 0;
 
-  HWY_INLINE void FetchQuad(size_t first_pixel) const {
-    if (start == nullptr) return;
-    LCE_UNROLL for (size_t p = 0; p < kQuad; ++p) {
-      Prefetch(start + (first_pixel + p) * pixel_step, kSlabChannels);
-    }
+  HWY_INLINE void Fetch(size_t pixel) const {
+    if (start != nullptr) Prefetch(start + pixel * pixel_step, kSlabChannels);
   }
 };

@@ -10,6 +10,7 @@ using Floats = hn::Vec<decltype(kF32)>;
 using Ints = hn::Vec<decltype(kI32)>;
 using Bytes = hn::Vec<decltype(kI8)>;
 using Words = hn::Vec<decltype(kU32)>;
+using Mask = hn::Mask<decltype(kI32)>;
 constexpr size_t kLanes = hn::MaxLanes(kF32);
 
 // Register tiles are arrays of vectors, which stay in registers only if their loops are unrolled.
@@ -22,7 +23,7 @@ constexpr size_t kLanes = hn::MaxLanes(kF32);
 // loops until they run out of registers.
 template <class V>
 HWY_INLINE void Pin([[maybe_unused]] V& v) {
-#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3_DL
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
   __asm__ volatile("" : "+v"(v.raw));
 #elif HWY_TARGET_IS_NEON
   __asm__ volatile("" : "+w"(v.raw));
@@ -90,6 +91,8 @@ class Clamp {
   HWY_INLINE Floats operator()(Floats v) const {
 #if HWY_ARCH_X86
     return hn::Min(high_, hn::Max(low_, v));  // With a NaN, these give the second operand.
+#elif HWY_TARGET_IS_NEON && HWY_ARCH_ARM_A64
+    return Floats(vminq_f32(high_.raw, vmaxq_f32(low_.raw, v.raw)));  // Highway's drop a NaN.
 #else
     return hn::IfThenElse(hn::Lt(v, low_), low_, hn::IfThenElse(hn::Gt(v, high_), high_, v));
 #endif
@@ -123,7 +126,7 @@ HWY_INLINE Ints LoadBytes(Lanes lanes, const int8_t* from) {
 // The values must be within int8.
 template <class Lanes>
 HWY_INLINE void StoreBytes(Ints v, Lanes lanes, int8_t* to) {
-#if HWY_TARGET == HWY_AVX3_DL
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
   constexpr hn::RebindToUnsigned<decltype(kNarrowI8)> d;
   lanes.Store(hn::BitCast(kNarrowI8, hn::TruncateTo(d, hn::BitCast(kU32, v))), kNarrowI8, to);
 #else
@@ -282,15 +285,17 @@ class Codec<int8_t> {
   Floats high_;
 };
 
-HWY_INLINE uint64_t NegativeLanes(Floats v) {
+HWY_INLINE Mask IsNegative(Floats v) {
 #if HWY_ARCH_ARM_V7
   // 32-bit NEON takes subnormals for zero, so look for the bits between -0 and the NaNs.
   const Words above_zero = hn::Sub(hn::BitCast(kU32, v), hn::Set(kU32, 0x80000001));
-  return hn::BitsFromMask(kU32, hn::Lt(above_zero, hn::Set(kU32, 0x7f800000)));
+  return hn::RebindMask(kI32, hn::Lt(above_zero, hn::Set(kU32, 0x7f800000)));
 #else
-  return hn::BitsFromMask(kF32, hn::Lt(v, hn::Zero(kF32)));
+  return hn::RebindMask(kI32, hn::Lt(v, hn::Zero(kF32)));
 #endif
 }
+
+HWY_INLINE uint64_t NegativeLanes(Floats v) { return hn::BitsFromMask(kI32, IsNegative(v)); }
 
 // Writes the low `count` bits, 1 to 64, as whole words whose spare bits are 0.
 HWY_INLINE void StoreBits(uint64_t bits, size_t count, uint32_t* words) {

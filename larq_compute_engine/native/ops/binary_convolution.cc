@@ -185,15 +185,15 @@ void PackFilters(const StepContext& context, size_t slabs, BinaryConvArgs& args)
   size_t count = 0;
   for (size_t channel = 0; channel < args.channels; channel = block_end(channel)) ++count;
 
-  const size_t block_bytes = context.kernels->filter_block_bytes(args.patch_words);
+  const size_t block_bytes = context.kernels->counting.filter_block_bytes(args);
   auto* weights = context.memory.Allocate<uint8_t>(uint64_t{count} * block_bytes);
   auto* blocks = context.memory.Allocate<FilterBlock>(count);
   auto* slab_starts = context.memory.Allocate<size_t>(slabs + 1);
   for (size_t b = 0, channel = 0; b < count; ++b, channel = block_end(channel)) {
     blocks[b] = {weights + b * block_bytes, channel / group_channels, channel % kSlabChannels};
-    context.kernels->pack_filter_block(
+    context.kernels->counting.pack_filter_block(args,
         context.Input(kFilter).values<uint32_t>() + channel * args.patch_words,
-        block_end(channel) - channel, args.patch_words, weights + b * block_bytes);
+        block_end(channel) - channel, weights + b * block_bytes);
     slab_starts[channel / kSlabChannels + 1] = b + 1;
   }
   args.blocks = blocks;
@@ -287,7 +287,7 @@ Step MakeFastStep(const StepContext& context) {
       MakeWindow(options.sliding, context.Input(kActivations).shape, output.shape, context.memory);
   args.input = context.InputData<uint32_t>(kActivations);
   args.groups = options.groups;
-  args.group_words = filter[3];
+  args.group_words = args.group_step = filter[3];
   args.patch_words = ElementCount(filter, 1);
   args.channels = filter[0];
   const Type result_type = context.graph.tensors[options.result].type;
@@ -306,9 +306,12 @@ Step MakeFastStep(const StepContext& context) {
   (args.output_type == Type::kInt32 ? PrepareThresholds : PrepareDistanceMaps)(context, slabs,
                                                                                args);
   if (args.output_type == Type::kInt8) PrepareInt8(context, slabs, args);
-  return ConvolutionStep(context.kernels->binary_conv, args, ElementCount(output.shape, 0, 3),
+  // The kernel skips an infinite bound, and no distance is beyond these two.
+  if (args.distance_bounds.low == 0) args.distance_bounds.low = Bounds().low;
+  if (args.distance_bounds.high == 2 * FilterBits(options)) args.distance_bounds.high = Bounds().high;
+  return ConvolutionStep(context.kernels->counting.binary_conv, args, ElementCount(output.shape, 0, 3),
                          slabs, uint64_t{args.patch_words} * kSlabChannels, context.threads,
-                         context.kernels->binary_conv_scratch(args));
+                         context.kernels->counting.binary_conv_scratch(args));
 }
 
 constexpr OpDefinition kOps[] = {

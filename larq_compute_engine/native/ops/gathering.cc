@@ -91,7 +91,7 @@ class Lookup {
       const int64_t index = indices_.Integer((batch * count + i) * options_.indexed_axes + axis);
       const int32_t size = values.shape()[options_.axis + axis];
       if (index < 0 || index >= size) {
-        Fail(LCE_INVALID_ARGUMENT, op_.name, ": tensor '", indices_.tensor->name,
+        Fail(LCE_INVALID_ARGUMENT, op_.label, ": tensor '", indices_.tensor->name,
              "' holds the index ", index, ", but indices must be from 0 to ", size - 1);
       }
       choice = choice * size + static_cast<size_t>(index);

@@ -345,19 +345,20 @@ Step MakeTransposedStep(const StepContext& context, Layout layout, const LowBitC
   for (int32_t y = 0; y < std::min(sliding.rows.stride, output[1]); ++y) {
     for (int32_t x = 0; x < std::min(sliding.columns.stride, output[2]); ++x) {
       const Phase& phase = phases.emplace_back(MakePhase(context, layout, bound, y, x));
-      scratch_bytes = std::max(scratch_bytes, context.kernels->low_bit_conv_scratch(phase.args));
+      scratch_bytes = std::max(scratch_bytes, context.kernels->counting.low_bit_conv_scratch(phase.args));
       cost += CostOfSlab(phase.args) * slabs;
     }
   }
   // The phases take turns, so that they fill the output nearly in order.
-  constexpr size_t kTilePixels = 56;
-  const Shares tiles = context.Share(CeilDiv(phases[0].pixels, kTilePixels), kTilePixels * cost);
+  const size_t width = phases[0].args.window.output_width;
+  const size_t tile_pixels = RoundUp(size_t{56}, 4 * width);
+  const Shares tiles = context.Share(CeilDiv(phases[0].pixels, tile_pixels), tile_pixels * cost);
   return {tiles.count(), scratch_bytes,
-          [=, kernel = context.kernels->low_bit_conv](size_t task, void* scratch) {
+          [=, kernel = context.kernels->counting.low_bit_conv](size_t task, void* scratch) {
             for (size_t tile = tiles[task].begin; tile < tiles[task].end; ++tile) {
               for (const Phase& phase : phases) {
-                const size_t end = std::min(phase.pixels, (tile + 1) * kTilePixels);
-                kernel(phase.args, {tile * kTilePixels, end}, {0, slabs}, scratch);
+                const size_t end = std::min(phase.pixels, (tile + 1) * tile_pixels);
+                kernel(phase.args, {tile * tile_pixels, end}, {0, slabs}, scratch);
               }
             }
           }};
@@ -374,9 +375,9 @@ Step MakeConvolutionStep(const StepContext& context) {
   layout.taps.resize(layout.window.taps_y * layout.window.taps_x);
   std::iota(layout.taps.begin(), layout.taps.end(), 0);
   PackLayout(layout, *context.kernels, context.memory, args);
-  return ConvolutionStep(context.kernels->low_bit_conv, args, ElementCount(output, 0, 3),
+  return ConvolutionStep(context.kernels->counting.low_bit_conv, args, ElementCount(output, 0, 3),
                          CeilDiv(layout.channels, kSlabChannels), CostOfSlab(args), context.threads,
-                         context.kernels->low_bit_conv_scratch(args));
+                         context.kernels->counting.low_bit_conv_scratch(args));
 }
 
 constexpr OpDefinition kOps[] = {

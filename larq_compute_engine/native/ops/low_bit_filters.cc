@@ -56,7 +56,8 @@ class Packer {
     args_.window = layout_.window;
     args_.channels = layout_.channels;
     bits_.input = layout_.input;
-    bits_.plane_words = PackedWords(layout_.channels_in);
+    args_.groups = layout_.input.count;
+    args_.group_step = bits_.plane_words = PackedWords(layout_.channels_in);
     bits_.depthwise = depth_ == 1 && layout_.groups == layout_.channels;
     auto* offsets = memory_.Allocate<int32_t>(uint64_t{slabs_} * kSlabChannels);
     for (size_t c = 0; c < layout_.channels; ++c) {
@@ -133,7 +134,7 @@ class Packer {
       }
     }
 
-    const size_t block_bytes = kernels_.filter_block_bytes(args_.patch_words);
+    const size_t block_bytes = kernels_.counting.filter_block_bytes(args_);
     auto* block = memory_.Allocate<uint8_t>(uint64_t{slabs_} * bits_.filter_planes * block_bytes);
     bits_.filters = block;
     std::vector<uint32_t> rows(kSlabChannels * args_.patch_words);
@@ -149,7 +150,7 @@ class Packer {
                      row + tap * args_.group_words, position);
           }
         }
-        kernels_.pack_filter_block(rows.data(), channels.size(), args_.patch_words, block);
+        kernels_.counting.pack_filter_block(args_, rows.data(), channels.size(), block);
       }
     }
     return needs_zeros ? args_.group_words * kBitsPerWord : depth_;

@@ -33,6 +33,7 @@ LowBitConvArgs MakeArgs(const StepContext& context) {
   LowBitConvArgs args = {};
   args.window = MakeWindow({}, {1, 1, rows, words}, {1, 1, rows, 1}, context.memory);
   args.group_words = args.patch_words = args.bits.plane_words = words;
+  args.groups = 1;
   args.channels = output.back();
   args.output_type = Type::kFloat32;
   auto* slopes = context.memory.Allocate<float>(lanes);
@@ -60,7 +61,7 @@ Step MakeFastStep(const StepContext& context) {
   const size_t columns = common.channels;
   const size_t words = common.patch_words;
   const size_t slabs = CeilDiv(columns, kSlabChannels);
-  const size_t block_bytes = kernels->filter_block_bytes(words);
+  const size_t block_bytes = kernels->counting.filter_block_bytes(common);
   const uint64_t filter_bytes = RoundUp(uint64_t{slabs} * block_bytes, kAlignment);
   float* output = context.OutputData<float>();
 
@@ -75,15 +76,15 @@ Step MakeFastStep(const StepContext& context) {
     args.bits.filters = scratch;
     std::memset(scratch, 0, static_cast<size_t>(filter_bytes));
     for (size_t first = 0; first < columns; first += kSlabChannels) {
-      kernels->pack_filter_block(b.At(index, batch.size()) + first * words,
-                                 std::min(kSlabChannels, columns - first), words,
+      kernels->counting.pack_filter_block(args, b.At(index, batch.size()) + first * words,
+                                 std::min(kSlabChannels, columns - first),
                                  scratch + first / kSlabChannels * block_bytes);
     }
-    kernels->low_bit_conv(args, lines, {0, slabs}, scratch + filter_bytes);
+    kernels->counting.low_bit_conv(args, lines, {0, slabs}, scratch + filter_bytes);
   };
   const Shares shares =
       context.Share(context.Output().elements() / columns, uint64_t{columns} * words);
-  return {shares.count(), filter_bytes + kernels->low_bit_conv_scratch(common),
+  return {shares.count(), filter_bytes + kernels->counting.low_bit_conv_scratch(common),
           [=](size_t task, void* scratch) {
             const Range share = shares[task];
             for (size_t row = share.begin, count = 0; row < share.end; row += count) {

@@ -132,7 +132,7 @@ class Pass {
   }
 
   // `root` is SQRT or RSQRT. Sets the epsilon.
-  bool IsDeviation(int tensor, std::string_view root, Match& match) const {
+  bool IsDeviation(int tensor, OpKind root, Match& match) const {
     const Op* op = Writer(tensor, root);
     const Op* mean = Mean(match.mean);
     if (op == nullptr || mean == nullptr || mean->inputs[0] != match.x) return false;

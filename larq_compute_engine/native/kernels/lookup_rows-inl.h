@@ -1,5 +1,5 @@
 // A tile of a binary convolution that gathers no patches, for the counter of count_by_lookup-inl.h.
-// Included by all_kernels-inl.h.
+// Included by counting-inl.h.
 //
 // Each input pixel is encoded once, as a pair with its neighbour on the right. With a stride of 1,
 // the steps of two neighbouring output pixels are then one run in each of the rows that they read.
@@ -9,17 +9,16 @@ class EncodedRows {
   // A pair must not straddle two rows, and shares of pixels start at even ones.
   static bool Suits(const BinaryConvArgs& args) {
     const Window& window = args.window;
-    return args.groups == 1 && window.taps_x > 1 && window.output_width % 2 == 0 &&
-           window.stride_step == window.pixel_step && window.tap_x_step == window.pixel_step &&
-           window.tap_y_step == window.row_step && window.stride_y == 1 &&
+    return window.taps_x > 1 && window.output_width % 2 == 0 &&
+           window.IsDense() && window.stride_step == window.pixel_step && window.stride_y == 1 &&
+           ReadsWholeRows(window) &&
            window.taps_x * args.group_words * kStepsPerWord % kStepsPerSum == 0;
   }
 
   static uint64_t ScratchBytes(const BinaryConvArgs& args) {
-    const uint64_t rows = std::min(kTileRows, args.window.output_height) + args.window.taps_y - 1;
     const uint64_t words = PaddedWords(args);
     return words * sizeof(uint32_t) +
-           rows * (words * kStepsPerWord * sizeof(uint16_t) + Positions(args) * sizeof(int32_t));
+           uint64_t{args.groups} * GroupRows(args) * (words * kStepsPerWord * sizeof(uint16_t) + Positions(args) * sizeof(int32_t));
   }
 
   EncodedRows(const BinaryConvArgs& args, void* scratch)
@@ -30,31 +29,36 @@ class EncodedRows {
         padded_(static_cast<uint32_t*>(scratch)),
         offsets_(reinterpret_cast<uint16_t*>(padded_ + PaddedWords(args))),
         parities_(reinterpret_cast<int32_t*>(
-            offsets_ +
-            (std::min(kTileRows, window_.output_height) + window_.taps_y - 1) * runs_.stride)) {}
+            offsets_ + args.groups * GroupRows(args) * runs_.stride)) {}
 
   // Takes the first of these pixels, and returns those that it took.
-  HWY_NOINLINE Range Load(Range pixels, Range /*groups*/) {
+  HWY_NOINLINE Range Load(const uint32_t* input, Range pixels, Range groups) {
     const size_t width = window_.output_width;
     first_row_ = pixels.begin / width;
     const size_t y = first_row_ % window_.output_height;
     const size_t rows =
         std::min({kTileRows, window_.output_height - y, CeilDiv(pixels.end, width) - first_row_});
-    const uint32_t* image = args_.input + first_row_ / window_.output_height * window_.image_step;
+    const uint32_t* image = input + first_row_ / window_.output_height * window_.image_step;
     const size_t top = window_.rows[y].first_input - size_t{window_.rows[y].first_tap};
+    for (size_t group = groups.begin; group < groups.end; ++group) {
+      const uint32_t* words = image + group * args_.group_step;
+      const size_t first = group * GroupRows(args_);
     for (size_t i = 0; i < rows + window_.taps_y - 1; ++i) {
       // Above the image, this wraps around.
       const bool inside = top + i < window_.image_step / window_.row_step;
-      EncodeRow(inside ? image + (top + i) * window_.row_step : nullptr, i);
+      EncodeRow(inside ? words + (top + i) * window_.row_step : nullptr, first + i);
     }
-    for (size_t row = 0; row < rows; ++row) SumParities(row);
+    for (size_t row = 0; row < rows; ++row) SumParities(first + row);
+    }
     return {pixels.begin, std::min(pixels.end, (first_row_ + rows) * width)};
   }
+
+  HWY_INLINE Range Batch(Range pixels) const { return FirstBatch(pixels); }
 
   HWY_INLINE void Count(Range batch, const FilterBlock& block, int32_t* distances,
                         Lookahead lookahead) const {
     Pair pairs[kBatchPixels / 2];
-    size_t row = batch.begin / window_.output_width - first_row_;
+    size_t row = block.group * GroupRows(args_) + batch.begin / window_.output_width - first_row_;
     size_t x = batch.begin % window_.output_width;
     for (size_t i = 0; i < batch.size() / 2; ++i) {
       const int32_t* parities = parities_ + row * Positions(args_) + x;
@@ -69,6 +73,15 @@ class EncodedRows {
   // Enough that few rows are encoded twice, for the tiles above and below.
   static constexpr size_t kTileRows = 14;
 
+  // A phase of a transposed convolution may not.
+  static bool ReadsWholeRows(const Window& window) {
+    const Span& last = window.columns[window.output_width - 1];
+    return window.columns[0].first_input == 0 &&
+           (last.first_input + last.taps) * window.pixel_step == window.row_step;
+  }
+  static size_t GroupRows(const BinaryConvArgs& args) {
+    return std::min(kTileRows, args.window.output_height) + args.window.taps_y - 1;
+  }
   // Of a padded row, with room for whole vectors.
   static size_t Positions(const BinaryConvArgs& args) {
     return RoundUp(args.window.output_width, kLanes) + args.window.taps_x;
@@ -82,8 +95,13 @@ class EncodedRows {
     const size_t words = args_.group_words;
     const size_t positions = window_.output_width + window_.taps_x - 1;
     std::fill_n(padded_, PaddedWords(args_), 0);
-    if (input != nullptr) {
-      std::copy_n(input, window_.row_step, padded_ + window_.columns[0].first_tap * words);
+    uint32_t* inside = padded_ + window_.columns[0].first_tap * words;
+    if (input != nullptr && words == window_.pixel_step) {
+      std::copy_n(input, window_.row_step, inside);
+    } else if (input != nullptr) {
+      for (size_t i = 0; i < window_.row_step; i += window_.pixel_step, inside += words) {
+        CopyRun<kLongestPiece<uint32_t>>(input + i, words, inside);
+      }
     }
     EncodeWords(padded_, padded_ + words, (positions - 1) * words, offsets_ + row * runs_.stride);
 
