@@ -39,6 +39,8 @@ class GatheredTile {
   GatheredTile(const BinaryConvArgs& args, void* scratch)
       : args_(args), layout_(args), scratch_(scratch) {}
 
+  static constexpr bool kRemovesPadding = false;
+
   static uint64_t ScratchBytes(const BinaryConvArgs& args) {
     return uint64_t{args.groups} * TileLayout(args).group_bytes();
   }
@@ -59,11 +61,10 @@ class GatheredTile {
 
   HWY_INLINE Range Batch(Range pixels) const { return FirstBatch(pixels); }
 
-  HWY_INLINE void Count(Range batch, const FilterBlock& block, int32_t* distances,
-                        Lookahead lookahead) const {
+  HWY_INLINE void Count(Range batch, const FilterBlock& block, const Results& results) const {
     const size_t quad = (batch.begin - pixels_.begin) / kQuad;
     CountBatch(args_, layout_.Encoded(scratch_, block.group, quad), batch.size(),
-               block.weights, distances, lookahead);
+               block.weights, results);
   }
 
  private:
@@ -72,15 +73,6 @@ class GatheredTile {
   void* scratch_;
   Range pixels_ = {};
 };
-
-HWY_INLINE Lookahead ResidualOf(const BinaryConvArgs& args, size_t pixel, size_t slab) {
-  const auto* residual = static_cast<const float*>(args.residual);
-  if (args.output_type != Type::kFloat32 || residual == nullptr ||
-      (slab + 1) * kSlabChannels > args.channels) {
-    return {};
-  }
-  return {residual + pixel * args.channels + slab * kSlabChannels, args.channels};
-}
 
 template <class Tile>
 void ConvolveTiles(const BinaryConvArgs& args, Range pixels, Range slabs, void* scratch) {
@@ -92,12 +84,20 @@ void ConvolveTiles(const BinaryConvArgs& args, Range pixels, Range slabs, void* 
   for (Range loaded; pixels.begin < pixels.end; pixels.begin = loaded.end) {
     loaded = tile.Load(args.input, pixels, groups);
     for (size_t slab = slabs.begin; slab < slabs.end; ++slab) {
+      const size_t channel = slab * kSlabChannels;
+      const Range blocks = {args.slab_starts[slab], args.slab_starts[slab + 1]};
+      const bool is_plain = args.output_type != Type::kInt8 && blocks.size() == 1 &&
+                            channel + kSlabChannels <= args.channels;
+      const bool has_residual = is_plain && args.residual != nullptr;
+      if (kCounterFinishes && is_plain && (Tile::kRemovesPadding || args.tap_sums == nullptr)) {
+        tile.Count(loaded, args.blocks[blocks.begin], {loaded.begin, nullptr, channel, has_residual});
+        continue;
+      }
       WindowCursor cursor(args.window, loaded.begin);
       for (Range batch = {0, loaded.begin}; batch.end < loaded.end;) {
         batch = tile.Batch({batch.end, loaded.end});
-        for (size_t b = args.slab_starts[slab]; b < args.slab_starts[slab + 1]; ++b) {
-          tile.Count(batch, args.blocks[b], distances + args.blocks[b].first_lane,
-                     ResidualOf(args, batch.begin, slab));
+        for (size_t b = blocks.begin; b < blocks.end; ++b) {
+          tile.Count(batch, args.blocks[b], {batch.begin, distances + args.blocks[b].first_lane, channel, has_residual});
         }
         if (args.tap_sums != nullptr) RemovePadding(args, cursor, batch.size(), slab, distances);
         finish(args, batch, slab, distances);

@@ -4,146 +4,206 @@ constexpr size_t kSlabVectors = kSlabChannels / kLanes;
 
 #include "kernels/int8_finish-inl.h"
 
-// Takes back what the taps outside the image contributed: all taps' sum, less the rectangle inside.
+// What the taps outside the image contributed to a slab: all taps' sum, less the rectangle inside.
+class PaddingShare {
+ public:
+  HWY_INLINE PaddingShare(const BinaryConvArgs& args, size_t slab, Span row, Span column)
+      : right_(column.taps * kSlabChannels) {
+    const size_t row_step = (args.window.taps_x + 1) * kSlabChannels;
+    const size_t slab_step = (args.window.taps_y + 1) * row_step;
+    const int32_t* sums = args.tap_sums + slab * slab_step;
+    all_ = sums + slab_step - kSlabChannels;
+    top_ = sums + row.first_tap * row_step + column.first_tap * kSlabChannels;
+    bottom_ = top_ + row.taps * row_step;
+  }
+
+  HWY_INLINE void AddTo(int32_t* distances) const {
+    for (size_t i = 0; i < kSlabChannels; i += kLanes) {
+      const auto at = [&](const int32_t* from) LCE_LAMBDA { return hn::Load(kI32, from + i); };
+      const Ints inside = hn::Sub(hn::Sub(at(bottom_ + right_), at(bottom_)),
+                                  hn::Sub(at(top_ + right_), at(top_)));
+      hn::Store(hn::Add(at(distances), hn::Sub(at(all_), inside)), kI32, distances + i);
+    }
+  }
+
+ private:
+  size_t right_;
+  const int32_t* all_;
+  const int32_t* top_;
+  const int32_t* bottom_;
+};
+
 HWY_NOINLINE void RemovePadding(const BinaryConvArgs& args, WindowCursor& shared_cursor,
                                 size_t pixels, size_t slab, int32_t* distances) {
   WindowCursor cursor = shared_cursor;
-  const size_t row_step = (args.window.taps_x + 1) * kSlabChannels;
-  const size_t slab_step = (args.window.taps_y + 1) * row_step;
-  const int32_t* sums = args.tap_sums + slab * slab_step;
-  const int32_t* all = sums + slab_step - kSlabChannels;
   for (size_t done = 0; pixels > 0;
        pixels -= done, distances += done * kDistanceStride, cursor.Advance(done)) {
-    if (cursor.IsInterior()) {
-      done = std::min(pixels, cursor.InteriorAhead());
-      continue;
-    }
-    done = 1;
-    const int32_t* top =
-        sums + cursor.row().first_tap * row_step + cursor.column().first_tap * kSlabChannels;
-    const int32_t* bottom = top + cursor.row().taps * row_step;
-    const size_t right = cursor.column().taps * kSlabChannels;
-    for (size_t i = 0; i < kSlabChannels; i += kLanes) {
-      const auto at = [&](const int32_t* from) LCE_LAMBDA { return hn::Load(kI32, from + i); };
-      const Ints inside =
-          hn::Sub(hn::Sub(at(bottom + right), at(bottom)), hn::Sub(at(top + right), at(top)));
-      hn::Store(hn::Add(at(distances), hn::Sub(at(all), inside)), kI32, distances + i);
-    }
+    done = cursor.IsInterior() ? std::min(pixels, cursor.InteriorAhead()) : 1;
+    if (!cursor.IsInterior()) PaddingShare(args, slab, cursor.row(), cursor.column()).AddTo(distances);
   }
   shared_cursor = cursor;
 }
 
-// Writes a bit for each lane of a slab's masks, as two words.
-HWY_INLINE void StoreSlabBits(const Mask (&masks)[kSlabVectors], uint32_t* words) {
-#if HWY_TARGET <= HWY_AVX3 && HWY_ARCH_X86
-  LCE_UNROLL for (size_t v = 0; v < kSlabVectors; ++v) {
-    hn::StoreMaskBits(kI32, masks[v], reinterpret_cast<uint8_t*>(words) + v * kLanes / 8);
-  }
-#elif HWY_TARGET_IS_NEON && HWY_ARCH_ARM_A64
+// Writes a bit for each lane of test(pixel, vector). A pixel's lanes are a multiple of 16, and all
+// together at most 16 vectors.
+template <size_t kPixels, size_t kVectors, class Test>
+HWY_INLINE void StoreMasks(const Test& test, uint8_t* bytes, size_t pixel_step) {
+#if HWY_TARGET_IS_NEON && HWY_ARCH_ARM_A64
+  constexpr size_t kShorts = kPixels * kVectors / 4;
   const uint8x16_t places = vreinterpretq_u8_u64(vdupq_n_u64(0x8040201008040201));
-  const auto half = [&](size_t v) LCE_LAMBDA {
-    const auto shorts = [&](size_t i) LCE_LAMBDA {
-      return vreinterpretq_u16_s32(hn::VecFromMask(kI32, masks[i]).raw);
+  const auto narrowed = [&](size_t i) LCE_LAMBDA {
+    const auto shorts = [&](size_t v) LCE_LAMBDA {
+      return vreinterpretq_u16_s32(hn::VecFromMask(kI32, test(v / kVectors, v % kVectors)).raw);
     };
-    return vreinterpretq_u8_u16(vuzp1q_u16(shorts(v), shorts(v + 1)));
+    const auto half = [&](size_t v) LCE_LAMBDA {
+      return vreinterpretq_u8_u16(vuzp1q_u16(shorts(v), shorts(v + 1)));
+    };
+    return i < kShorts ? vandq_u8(vuzp1q_u8(half(4 * i), half(4 * i + 2)), places) : places;
   };
-  const auto bytes = [&](size_t v) LCE_LAMBDA {
-    return vandq_u8(vuzp1q_u8(half(v), half(v + 2)), places);
-  };
-  const uint8x16_t nibbles = vpaddq_u8(vpaddq_u8(bytes(0), bytes(4)), vpaddq_u8(bytes(8), bytes(12)));
-  vst1_u32(words, vreinterpret_u32_u8(vget_low_u8(vpaddq_u8(nibbles, nibbles))));
-#else
-  uint64_t bits = 0;
-  LCE_UNROLL for (size_t v = 0; v < kSlabVectors; ++v) {
-    bits |= hn::BitsFromMask(kI32, masks[v]) << v * kLanes;
+  const uint8x16_t nibbles =
+      vpaddq_u8(vpaddq_u8(narrowed(0), narrowed(1)), vpaddq_u8(narrowed(2), narrowed(3)));
+  const uint16x8_t bits = vreinterpretq_u16_u8(vpaddq_u8(nibbles, nibbles));
+  LCE_UNROLL for (size_t i = 0; i < kShorts; ++i) {
+    const uint16_t part = bits[i];
+    std::memcpy(bytes + 4 * i / kVectors * pixel_step + 4 * i % kVectors / 2, &part, sizeof part);
   }
-  StoreBits(bits, kSlabChannels, words);
+#else
+  LCE_UNROLL for (size_t p = 0; p < kPixels; ++p, bytes += pixel_step) {
+    uint64_t bits = 0;
+    LCE_UNROLL for (size_t v = 0; v < kVectors; ++v) {
+      if constexpr (kLanes == 16) {
+        hn::StoreMaskBits(kI32, test(p, v), bytes + v * kLanes / 8);
+      } else {
+        bits |= hn::BitsFromMask(kI32, test(p, v)) << v * kLanes;
+      }
+    }
+    if constexpr (kLanes < 16) std::memcpy(bytes, &bits, kVectors * kLanes / 8);
+  }
 #endif
 }
 
-// Calls finish(distances, offset, lane, Whole or Part, masks) for some pixels of one slab, and packs
-// the masks that it sets. Each call takes as many vectors as it gets masks.
-template <class Finish>
-HWY_INLINE void FinishSlab(const BinaryConvArgs& args, Range pixels, size_t slab,
-                           const int32_t* distances, uint32_t* signs, const Finish& finish) {
-  const size_t first = slab * kSlabChannels;
-  const size_t channels = args.channels;
-  const size_t count = std::min(kSlabChannels, channels - first);
-  uint32_t unwanted[2];
-  const size_t sign_step = signs != nullptr ? PackedWords(channels) : 0;
-  signs = signs != nullptr ? signs + pixels.begin * sign_step + first / kBitsPerWord : unwanted;
-  const size_t end = pixels.end * channels;
-  for (size_t offset = pixels.begin * channels + first; offset < end;
-       offset += channels, distances += kDistanceStride, signs += sign_step) {
-    if (count == kSlabChannels) {
-      Mask masks[kSlabVectors];
-      finish(distances, offset, first, Whole(), masks);
-      StoreSlabBits(masks, signs);
-      continue;
-    }
+// Makes floats, their signs or bits from a tile of distances in registers. Each part that a layer
+// lacks costs one branch for the whole tile.
+class Finisher {
+ public:
+  HWY_INLINE explicit Finisher(const BinaryConvArgs& args)
+      : args_(args),
+        has_low_(args.distance_bounds.low != Bounds().low),
+        has_high_(args.distance_bounds.high != Bounds().high),
+        clamps_sum_(!args.residual_activation.IsIdentity()),
+        signs_(args.output_type == Type::kInt32 ? static_cast<uint32_t*>(args.output) : args.signs),
+        words_(PackedWords(args.channels)) {}
+
+  // Float tensors rarely fit in cache, and counting takes long enough to hide the fetch.
+  template <size_t kPixels, size_t kChannels>
+  HWY_INLINE void FetchResidual(size_t pixel, size_t pixel_step, size_t channel) const {
+    if (args_.residual == nullptr) return;
+    const float* from = static_cast<const float*>(args_.residual) + pixel * args_.channels + channel;
+    LCE_UNROLL for (size_t p = 0; p < kPixels; ++p) Prefetch(from + p * pixel_step * args_.channels, kChannels);
+  }
+
+  template <size_t kPixels, size_t kVectors>
+  HWY_INLINE void Finish(const Ints (&distances)[kPixels][kVectors], size_t pixel,
+                         size_t pixel_step, size_t channel) const {
+    Compute(distances, pixel, pixel_step, channel, Whole(), [&](const auto& test) LCE_LAMBDA {
+      StoreMasks<kPixels, kVectors>(test, reinterpret_cast<uint8_t*>(signs_ + pixel * words_) + channel / 8,
+                                    pixel_step * words_ * sizeof(uint32_t));
+    });
+  }
+
+  // For the last channels of a pixel, which do not fill a slab.
+  HWY_INLINE void FinishRagged(const int32_t* distances, size_t pixel, size_t first) const {
+    const size_t count = args_.channels - first;
     uint64_t bits = 0;
     ForEachVector({0, count}, [&](size_t i, auto lanes) LCE_LAMBDA {
-      Mask mask[1];
-      finish(distances + i, offset + i, first + i, lanes, mask);
-      bits |= hn::BitsFromMask(kI32, mask[0]) << i;
+      const Ints one[1][1] = {{hn::Load(kI32, distances + i)}};
+      Compute(one, pixel, 0, first + i, lanes, [&](const auto& test) LCE_LAMBDA {
+        bits |= hn::BitsFromMask(kI32, test(0, 0)) << i;
+      });
     });
-    StoreBits(bits, count, signs);
+    if (signs_ != nullptr) StoreBits(bits, count, signs_ + pixel * words_ + first / kBitsPerWord);
+  }
+
+ private:
+  // If bits are wanted, it ends with pack(test), where test(pixel, vector) gives them as a mask.
+  template <size_t kPixels, size_t kVectors, class Lanes, class Pack>
+  HWY_INLINE void Compute(const Ints (&distances)[kPixels][kVectors], size_t pixel,
+                          size_t pixel_step, size_t channel, Lanes lanes, const Pack& pack) const {
+    if (const int32_t* thresholds = args_.thresholds) {
+      return pack([&](size_t p, size_t v) LCE_LAMBDA {
+        return hn::Gt(distances[p][v], hn::Load(kI32, thresholds + channel + v * kLanes));
+      });
+    }
+    Floats values[kPixels][kVectors];
+    const auto change = [&](const auto& function) LCE_LAMBDA {
+      LCE_UNROLL for (size_t p = 0; p < kPixels; ++p) {
+        LCE_UNROLL for (size_t v = 0; v < kVectors; ++v) values[p][v] = function(p, v);
+      }
+    };
+    change([&](size_t p, size_t v) LCE_LAMBDA { return hn::ConvertTo(kF32, distances[p][v]); });
+    if (has_low_) {
+      const Floats low = hn::Set(kF32, args_.distance_bounds.low);
+      change([&](size_t p, size_t v) LCE_LAMBDA { return hn::Max(values[p][v], low); });
+    }
+    if (has_high_) {
+      const Floats high = hn::Set(kF32, args_.distance_bounds.high);
+      change([&](size_t p, size_t v) LCE_LAMBDA { return hn::Min(values[p][v], high); });
+    }
+    // Not fused, so that every path rounds alike.
+    change([&](size_t p, size_t v) LCE_LAMBDA {
+      return hn::Add(hn::Mul(values[p][v], hn::Load(kF32, args_.slopes + channel + v * kLanes)),
+                     hn::Load(kF32, args_.intercepts + channel + v * kLanes));
+    });
+    const size_t step = pixel_step * args_.channels;
+    if (args_.residual != nullptr) {
+      const float* from = static_cast<const float*>(args_.residual) + pixel * args_.channels + channel;
+      change([&](size_t p, size_t v) LCE_LAMBDA {
+        return hn::Add(values[p][v], lanes.Load(kF32, from + p * step + v * kLanes));
+      });
+    }
+    if (clamps_sum_) {
+      const Clamp activate(args_.residual_activation);
+      change([&](size_t p, size_t v) LCE_LAMBDA { return activate(values[p][v]); });
+    }
+    if (args_.output != nullptr) {
+      float* to = static_cast<float*>(args_.output) + (pixel - args_.first_pixel) * args_.channels + channel;
+      LCE_UNROLL for (size_t p = 0; p < kPixels; ++p) {
+        LCE_UNROLL for (size_t v = 0; v < kVectors; ++v) lanes.Store(values[p][v], kF32, to + p * step + v * kLanes);
+      }
+    }
+    if (signs_ != nullptr) pack([&](size_t p, size_t v) LCE_LAMBDA { return IsNegative(values[p][v]); });
+  }
+
+  const BinaryConvArgs& args_;
+  bool has_low_;
+  bool has_high_;
+  bool clamps_sum_;
+  uint32_t* signs_;
+  size_t words_;  // Of a pixel's signs.
+};
+
+// Turns the distances of some pixels, in one slab, into floats or bits.
+HWY_NOINLINE void FinishPixels(const BinaryConvArgs& shared_args, Range pixels, size_t slab,
+                               const int32_t* distances) {
+  constexpr size_t kVectors = std::min<size_t>(kSlabVectors, 16);
+  const BinaryConvArgs args = shared_args;  // A copy that the stores below cannot alias.
+  const Finisher finisher(args);
+  const size_t first = slab * kSlabChannels;
+  if (first + kSlabChannels > args.channels) {
+    for (size_t pixel = pixels.begin; pixel < pixels.end; ++pixel, distances += kDistanceStride) {
+      finisher.FinishRagged(distances, pixel, first);
+    }
+    return;
+  }
+  for (size_t pixel = pixels.begin; pixel < pixels.end; ++pixel, distances += kDistanceStride) {
+    for (size_t lane = 0; lane < kSlabChannels; lane += kVectors * kLanes) {
+      Ints tile[1][kVectors];
+      LCE_UNROLL for (size_t v = 0; v < kVectors; ++v) tile[0][v] = hn::Load(kI32, distances + lane + v * kLanes);
+      finisher.Finish(tile, pixel, 0, first + lane);
+    }
   }
 }
 
-HWY_NOINLINE void FinishBits(const BinaryConvArgs& args, Range pixels, size_t slab,
-                             const int32_t* batch) {
-  const int32_t* thresholds = args.thresholds;
-  FinishSlab(args, pixels, slab, batch, static_cast<uint32_t*>(args.output),
-             [&](const int32_t* distances, size_t, size_t lane, auto, auto& masks) LCE_LAMBDA {
-               LCE_UNROLL for (size_t v = 0; v < sizeof masks / sizeof(Mask); ++v) {
-                 masks[v] = hn::Gt(hn::Load(kI32, distances + v * kLanes),
-                                   hn::Load(kI32, thresholds + lane + v * kLanes));
-               }
-             });
-}
-
-// Each part that a layer lacks costs one branch for a whole slab.
-HWY_NOINLINE void FinishFloats(const BinaryConvArgs& args, Range pixels, size_t slab,
-                               const int32_t* batch) {
-  const float* slopes = args.slopes;
-  const float* intercepts = args.intercepts;
-  const auto* residual = static_cast<const float*>(args.residual);
-  auto* output = static_cast<float*>(args.output);
-  const size_t skipped = args.first_pixel * args.channels;
-  const bool has_low = args.distance_bounds.low != Bounds().low;
-  const bool has_high = args.distance_bounds.high != Bounds().high;
-  const bool clamps_sum = !args.residual_activation.IsIdentity();
-  const Floats low = hn::Set(kF32, args.distance_bounds.low);
-  const Floats high = hn::Set(kF32, args.distance_bounds.high);
-  const Clamp activate_sum(args.residual_activation);
-  const auto finish = [&](const int32_t* distances, size_t offset, size_t lane, auto lanes,
-                          auto& masks) LCE_LAMBDA {
-    constexpr size_t kVectors = sizeof masks / sizeof(Mask);
-    Floats values[kVectors];
-    const auto for_each = [&](const auto& change) LCE_LAMBDA {
-      LCE_UNROLL for (size_t v = 0; v < kVectors; ++v) change(values[v], v * kLanes);
-    };
-    for_each([&](Floats& x, size_t i) LCE_LAMBDA { x = hn::ConvertTo(kF32, hn::Load(kI32, distances + i)); });
-    if (has_low) for_each([&](Floats& x, size_t) LCE_LAMBDA { x = hn::Max(x, low), Pin(x); });
-    if (has_high) for_each([&](Floats& x, size_t) LCE_LAMBDA { x = hn::Min(x, high), Pin(x); });
-    // Not fused, so that every path rounds alike.
-    for_each([&](Floats& x, size_t i) LCE_LAMBDA {
-      x = hn::Add(hn::Mul(x, hn::Load(kF32, slopes + lane + i)), hn::Load(kF32, intercepts + lane + i));
-    });
-    if (residual != nullptr) {
-      for_each([&](Floats& x, size_t i) LCE_LAMBDA { x = hn::Add(x, lanes.Load(kF32, residual + offset + i)); });
-    }
-    if (clamps_sum) for_each([&](Floats& x, size_t) LCE_LAMBDA { x = activate_sum(x), Pin(x); });
-    if (output != nullptr) {
-      for_each([&](Floats& x, size_t i) LCE_LAMBDA { lanes.Store(x, kF32, output + (offset - skipped) + i); });
-    }
-    for_each([&](Floats& x, size_t i) LCE_LAMBDA { masks[i / kLanes] = IsNegative(x); });
-  };
-  FinishSlab(args, pixels, slab, batch, args.signs, finish);
-}
-
 auto ChooseFinish(const BinaryConvArgs& args) {
-  if (args.output_type == Type::kInt8) return ChooseInt8Finish(args);
-  return args.output_type == Type::kInt32 ? &FinishBits : &FinishFloats;
+  return args.output_type == Type::kInt8 ? ChooseInt8Finish(args) : &FinishPixels;
 }

@@ -185,6 +185,26 @@ struct Tally {
   }
 };
 
+constexpr bool kCounterFinishes = false;
+
+// A slab of a batch's residual. Float tensors rarely fit in cache, and counting takes long enough
+// to hide the fetch.
+class Lookahead {
+ public:
+  Lookahead(const BinaryConvArgs& args, const Results& results) : pixel_step_(args.channels) {
+    if (!results.has_residual) return;
+    start_ = static_cast<const float*>(args.residual) + results.first_pixel * pixel_step_ + results.first_channel;
+  }
+
+  HWY_INLINE void Fetch(size_t pixel) const {
+    if (start_ != nullptr) Prefetch(start_ + pixel * pixel_step_, kSlabChannels);
+  }
+
+ private:
+  const float* start_ = nullptr;
+  size_t pixel_step_;
+};
+
 // The encoded patches of two pixels.
 struct Pair {
   const uint16_t* offsets;
@@ -336,7 +356,7 @@ HWY_INLINE void CountPairs(const Pair* pairs, size_t count, Runs runs, const uin
 
 // The same for the pixels of neighbouring quads, at most kBatchPixels.
 HWY_INLINE void CountBatch(const BinaryConvArgs& args, const void* encoded, size_t pixels,
-                           const uint8_t* block, int32_t* distances, Lookahead lookahead) {
+                           const uint8_t* block, const Results& results) {
   const size_t patch_words = args.patch_words;
   Pair pairs[kBatchPixels / 2];
   const size_t count = CeilDiv(pixels, 2);
@@ -347,5 +367,5 @@ HWY_INLINE void CountBatch(const BinaryConvArgs& args, const void* encoded, size
                     i % 2 * PairStride(patch_words),
                 {parities[0], parities[1]}};
   }
-  CountPairs(pairs, count, {1, StepCount(patch_words), 0}, block, distances, lookahead);
+  CountPairs(pairs, count, {1, StepCount(patch_words), 0}, block, results.distances, {args, results});
 }

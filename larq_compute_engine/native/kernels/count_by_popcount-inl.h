@@ -80,8 +80,8 @@ constexpr size_t kStepsPerTally = SIZE_MAX;
 HWY_INLINE Tally AddBits(Tally tally, Words bits) {
   return hn::Add(tally, hn::PopulationCount(bits));
 }
-HWY_INLINE Words AddFourTimes(Words sum, Tally tally) {
-  return hn::Add(sum, hn::ShiftLeft<2>(tally));
+HWY_INLINE Ints AddFourTimes(Ints sum, Tally tally) {
+  return hn::Add(sum, hn::BitCast(kI32, hn::ShiftLeft<2>(tally)));
 }
 #else
 // Only bytes have a cheap count here, and a byte holds the counts of 31 steps.
@@ -91,19 +91,24 @@ constexpr size_t kStepsPerTally = 31;
 HWY_INLINE Tally AddBits(Tally tally, Words bits) {
   return hn::Add(tally, hn::PopulationCount(hn::BitCast(kU8, bits)));
 }
-HWY_INLINE Words AddFourTimes(Words sum, Tally tally) {
-  return hn::Add(sum, hn::SumsOf2(hn::ShiftLeft<2>(hn::SumsOf2(tally))));
+HWY_INLINE Ints AddFourTimes(Ints sum, Tally tally) {
+  return hn::Add(sum, hn::BitCast(kI32, hn::SumsOf2(hn::ShiftLeft<2>(hn::SumsOf2(tally)))));
 }
 #endif
 
-// The encoded patch of one pixel of a batch.
-struct Patch {
-  const uint32_t* steps;
-  uint32_t odd;  // Twice its odd positions.
-  uint32_t pixel;
+// Where a pixel has its patch's first step, twice its odd positions, and its output. It is also how
+// far those are from one pixel to another.
+struct Place {
+  size_t step;
+  size_t odd;
+  size_t pixel;
+
+  Place Plus(size_t times, const Place& other) const {
+    return {step + times * other.step, odd + times * other.odd, pixel + times * other.pixel};
+  }
 };
 
-// The steps that some patches have inside the image are `count` runs, which need not touch.
+// The steps that a patch has inside the image are `count` runs, which need not touch.
 struct Runs {
   size_t count;
   size_t steps;
@@ -112,15 +117,37 @@ struct Runs {
   size_t first_step;
 };
 
-// What some patches are counted against, and where their distances go.
+// Some encoded patches with the same runs, and the block of filters that they meet.
 struct Counting {
-  const uint32_t* block;
+  Counting(const BinaryConvArgs& args, const uint8_t* filters, const Results& results)
+      : results(results),
+        finisher(args),
+        block(reinterpret_cast<const int32_t*>(filters)),
+        block_steps(StepCount(args.patch_words)),
+        header(block),
+        ahead(filters + FilterBlockBytes(args)),
+        furthest(ahead + FilterBlockBytes(args)) {}
+
+  Results results;
+  Finisher finisher;
+  const int32_t* block;
   size_t block_steps;
-  const uint32_t* header;
-  int32_t* distances;
-  Lookahead lookahead;
-  const uint8_t* ahead;  // The next filters to fetch.
+  const int32_t* header;
+  // Each step fetches a line of what follows the block, which is most often the next one.
+  const uint8_t* ahead;
+  const uint8_t* furthest;
+  const uint32_t* steps = nullptr;
+  const uint32_t* odds = nullptr;
+  Runs runs = {};
 };
+
+// As a float, since GCC would take an integer through a scalar register.
+HWY_INLINE Words BroadcastWord(const uint32_t* word) {
+  if constexpr (kLanes == 1) return hn::Set(kU32, *word);
+  float bits;
+  std::memcpy(&bits, word, sizeof bits);
+  return hn::BitCast(kU32, hn::Set(kF32, bits));
+}
 
 template <size_t kPixels>
 HWY_INLINE void CountStep(const uint32_t* (&steps)[kPixels], const uint32_t* filters,
@@ -135,9 +162,10 @@ HWY_INLINE void CountStep(const uint32_t* (&steps)[kPixels], const uint32_t* fil
   LCE_UNROLL for (size_t p = 0; p < kPixels; ++p) {
 #if HWY_TARGET_IS_NEON && HWY_ARCH_ARM_A64
     const uint32x4x2_t both = vld2q_dup_u32(steps[p]);
-    const Words first(both.val[0]), parity(both.val[1]);
+    Words first(both.val[0]), parity(both.val[1]);
+    Pin(first), Pin(parity);
 #else
-    const Words first = hn::Set(kU32, steps[p][0]), parity = hn::Set(kU32, steps[p][1]);
+    const Words first = BroadcastWord(steps[p]), parity = BroadcastWord(steps[p] + 1);
 #endif
     steps[p] += 2;
     LCE_UNROLL for (size_t v = 0; v < kCountVectors; ++v) {
@@ -150,90 +178,108 @@ HWY_INLINE void CountStep(const uint32_t* (&steps)[kPixels], const uint32_t* fil
 
 // Counts kPixels patches against the filters from `lane` on, as many as one pass takes.
 template <size_t kPixels>
-HWY_INLINE void CountPass(const Patch* patches, const Runs& runs, size_t lane, Counting& counting) {
+HWY_INLINE void CountPass(Counting& counting, const Place& first, const Place& along, size_t lane,
+                          Ints (&distances)[kPixels][kCountVectors]) {
+  const Runs& runs = counting.runs;
   const uint32_t* steps[kPixels];
-  LCE_UNROLL for (size_t p = 0; p < kPixels; ++p) steps[p] = patches[p].steps;
-  const uint32_t* filters = counting.block + kSlabChannels + 2 * lane * counting.block_steps +
-                            runs.first_step * kStepWords;
-  size_t runs_left = runs.count;
-  size_t steps_left = runs.steps;
-  for (bool starts = true; runs_left > 0; starts = false) {
-    Tally tallies[kPixels][kCountVectors];
-    LCE_UNROLL for (auto& row : tallies) {
-      LCE_UNROLL for (Tally& tally : row) tally = hn::Zero(hn::DFromV<Tally>());
+  LCE_UNROLL for (size_t p = 0; p < kPixels; ++p) steps[p] = counting.steps + first.Plus(p, along).step;
+  const uint32_t* filters = reinterpret_cast<const uint32_t*>(counting.block) + kSlabChannels +
+                            2 * lane * counting.block_steps + runs.first_step * kStepWords;
+  const uint8_t* ahead = std::min(counting.ahead, counting.furthest);
+  Tally tallies[kPixels][kCountVectors];
+  const auto for_each = [&](const auto& visit) LCE_LAMBDA {
+    LCE_UNROLL for (size_t p = 0; p < kPixels; ++p) {
+      LCE_UNROLL for (size_t v = 0; v < kCountVectors; ++v) visit(p, v);
     }
-    size_t room = kStepsPerTally;
+  };
+  const auto clear = [&](size_t p, size_t v) LCE_LAMBDA { tallies[p][v] = hn::Zero(hn::DFromV<Tally>()); };
+  for_each(clear);
+  // What the tallies had when they were full.
+  alignas(16) int32_t spilled[kPixels][kCountVectors][kLanes];
+  bool has_spilled = false;
+  size_t room = kStepsPerTally;
+  for (size_t runs_left = runs.count, steps_left = runs.steps;;) {
+    const size_t count = std::min(room, steps_left);
+    const uint32_t* end = filters + count * kStepWords;
     do {
-      const size_t count = std::min(room, steps_left);
-      const uint32_t* end = filters + count * kStepWords;
-      do {
-        CountStep(steps, filters, tallies);
-        if constexpr (kPassChannels == kSlabChannels) {
-          __builtin_prefetch(counting.ahead, 0, 2);
-          counting.ahead += 64;
-        }
-      } while ((filters += kStepWords) != end);
-      if constexpr (kStepsPerTally != SIZE_MAX) room -= count;
-      if ((steps_left -= count) > 0) break;
+      CountStep(steps, filters, tallies);
+      if constexpr (kPassChannels == kSlabChannels) __builtin_prefetch(ahead += 64, 0, 2);
+    } while ((filters += kStepWords) != end);
+    if ((steps_left -= count) == 0) {
       if (--runs_left == 0) break;
       steps_left = runs.steps;
       filters += runs.filter_gap * kStepWords;
       LCE_UNROLL for (const uint32_t*& step : steps) step += runs.patch_gap;
-    } while (room > 0);
-
-    LCE_UNROLL for (size_t p = 0; p < kPixels; ++p) {
-      auto* to = reinterpret_cast<uint32_t*>(counting.distances) +
-                 patches[p].pixel * kDistanceStride + lane;
-      const uint32_t* so_far = starts ? counting.header + lane : to;
-      const Words excess = hn::Set(kU32, starts ? patches[p].odd : 0);
-      Words sums[kCountVectors];
-      LCE_UNROLL for (size_t v = 0; v < kCountVectors; ++v) {
-        sums[v] = AddFourTimes(hn::Sub(hn::LoadU(kU32, so_far + v * kLanes), excess), tallies[p][v]);
-      }
-      LCE_UNROLL for (size_t v = 0; v < kCountVectors; ++v) hn::StoreU(sums[v], kU32, to + v * kLanes);
     }
-    if constexpr (kStepsPerTally == SIZE_MAX) break;
+    if constexpr (kStepsPerTally != SIZE_MAX) {
+      if (HWY_LIKELY((room -= count) > 0)) continue;
+      if (!has_spilled) std::memset(spilled, 0, sizeof spilled);
+      for_each([&](size_t p, size_t v) LCE_LAMBDA {
+        hn::Store(AddFourTimes(hn::Load(kI32, spilled[p][v]), tallies[p][v]), kI32, spilled[p][v]);
+      });
+      for_each(clear);
+      has_spilled = true;
+      room = kStepsPerTally;
+    }
   }
+  if constexpr (kPassChannels == kSlabChannels) counting.ahead = ahead;
+  for_each([&](size_t p, size_t v) LCE_LAMBDA {
+    const Ints odd = hn::BitCast(kI32, BroadcastWord(counting.odds + first.Plus(p, along).odd));
+    const Ints rest = hn::Sub(hn::Load(kI32, counting.header + lane + v * kLanes), odd);
+    distances[p][v] = AddFourTimes(rest, tallies[p][v]);
+  });
+  if (!has_spilled) return;
+  for_each([&](size_t p, size_t v) LCE_LAMBDA {
+    distances[p][v] = hn::Add(distances[p][v], hn::Load(kI32, spilled[p][v]));
+  });
 }
 
+// With fewer channels in a pass, their signs would not fill 16 bits.
+constexpr bool kCounterFinishes = kPassChannels >= 16;
+
+// Counts a line of tiles, each of kPixels pixels that lie `along` apart.
 template <size_t kPixels>
-HWY_NOINLINE void CountTiles(const Patch* patches, size_t tiles, const Runs& shared_runs,
-                             Counting& shared_counting) {
-  const Runs runs = shared_runs;  // Copies that the stores below cannot alias.
-  Counting counting = shared_counting;
-  for (; tiles > 0; --tiles, patches += kPixels) {
-    LCE_UNROLL for (size_t p = 0; p < kPixels; ++p) counting.lookahead.Fetch(patches[p].pixel);
-    _Pragma("GCC unroll 1") for (size_t lane = 0; lane < kSlabChannels; lane += kPassChannels) {
-      CountPass<kPixels>(patches, runs, lane, counting);
+HWY_NOINLINE void CountTiles(Counting& counting, const Place& start, const Place& shared_along, size_t tiles) {
+  const Results& results = counting.results;
+  const Place along = shared_along;
+  _Pragma("GCC unroll 1") for (size_t lane = 0; lane < kSlabChannels; lane += kPassChannels) {
+    const size_t channel = results.first_channel + lane;
+    Place first = start;
+    for (size_t left = tiles; left > 0; --left, first = first.Plus(kPixels, along)) {
+      if (results.has_residual) counting.finisher.FetchResidual<kPixels, kPassChannels>(first.pixel, along.pixel, channel);
+      Ints distances[kPixels][kCountVectors];
+      CountPass(counting, first, along, lane, distances);
+      if constexpr (kCounterFinishes) {
+        if (results.distances == nullptr) {
+          counting.finisher.Finish(distances, first.pixel, along.pixel, channel);
+          continue;
+        }
+      }
+      LCE_UNROLL for (size_t p = 0; p < kPixels; ++p) {
+        int32_t* to = results.distances + (first.Plus(p, along).pixel - results.first_pixel) * kDistanceStride + lane;
+        LCE_UNROLL for (size_t v = 0; v < kCountVectors; ++v) hn::StoreU(distances[p][v], kI32, to + v * kLanes);
+      }
     }
   }
-  shared_counting.ahead = counting.ahead;
 }
 
-// Writes the distances of some patches to a block's filters, as [pixel][kDistanceStride].
-HWY_INLINE void CountPatches(const Patch* patches, size_t count, const Runs& runs,
-                             Counting& counting) {
-  if (count >= kQuad) CountTiles<kQuad>(patches, count / kQuad, runs, counting);
-  static constexpr decltype(&CountTiles<1>) kFewer[] = {CountTiles<1>, CountTiles<2>, CountTiles<3>};
-  if (const size_t left = count % kQuad) kFewer[left - 1](patches + count - left, 1, runs, counting);
+HWY_INLINE void CountLine(Counting& counting, const Place& first, const Place& along, size_t pixels) {
+  // One pixel alone would load as much as it counts, so five go as three and two.
+  const size_t left = pixels % kQuad == 1 && pixels > 1 ? kQuad + 1 : pixels % kQuad;
+  if (pixels > left) CountTiles<kQuad>(counting, first, along, (pixels - left) / kQuad);
+  if (left >= 3) CountTiles<3>(counting, first.Plus(pixels - left, along), along, 1);
+  if (left % 3 == 2) CountTiles<2>(counting, first.Plus(pixels - 2, along), along, 1);
+  if (left == 1) CountTiles<1>(counting, first, along, 1);
 }
 
-HWY_INLINE Counting StartCounting(const BinaryConvArgs& args, const uint8_t* block,
-                                  int32_t* distances, Lookahead lookahead) {
-  const auto* words = reinterpret_cast<const uint32_t*>(block);
-  return {words,     StepCount(args.patch_words),   words, distances,
-          lookahead, block + FilterBlockBytes(args)};
-}
-
-// A quad has twice each pixel's odd positions, then [pixel][step].
+// Each pixel of a quad has twice its odd positions, a spare word and then its steps.
 constexpr size_t EncodedQuadBytes(size_t patch_words) {
-  return kQuad * (1 + 2 * StepCount(patch_words)) * sizeof(uint32_t);
+  return kQuad * (2 + 2 * StepCount(patch_words)) * sizeof(uint32_t);
 }
 
 HWY_INLINE void EncodeQuad(const uint32_t* HWY_RESTRICT patches, size_t patch_words, void* quad) {
-  auto* header = static_cast<uint32_t*>(quad);
-  uint32_t* HWY_RESTRICT step = header + kQuad;
-  for (size_t p = 0; p < kQuad; ++p, patches += patch_words, step += 2 * StepCount(patch_words)) {
+  uint32_t* HWY_RESTRICT step = static_cast<uint32_t*>(quad) + 2;
+  for (size_t p = 0; p < kQuad; ++p, patches += patch_words, step += 2 + 2 * StepCount(patch_words)) {
     uint32_t odd = 0;
     size_t i = 0;
 #if HWY_TARGET != HWY_SCALAR
@@ -252,19 +298,16 @@ HWY_INLINE void EncodeQuad(const uint32_t* HWY_RESTRICT patches, size_t patch_wo
       odd += EncodeStep(patches[i], i + 1 < patch_words ? patches[i + 1] : 0, step + i);
       __asm__ volatile("");  // Too few are left for a vectorized loop to pay.
     }
-    header[p] = 2 * odd;
+    step[-2] = 2 * odd;
   }
 }
 
-// Writes the distances of neighbouring quads' pixels, at most kBatchPixels.
+// Counts the pixels of neighbouring quads.
 HWY_INLINE void CountBatch(const BinaryConvArgs& args, const void* encoded, size_t pixels,
-                           const uint8_t* block, int32_t* distances, Lookahead lookahead) {
-  const size_t steps = StepCount(args.patch_words);
-  Patch patches[kBatchPixels];
-  for (uint32_t p = 0; p < pixels; ++p) {
-    const auto* quad = static_cast<const uint32_t*>(encoded) + p / kQuad * kQuad * (1 + 2 * steps);
-    patches[p] = {quad + kQuad + p % kQuad * 2 * steps, quad[p % kQuad], p};
-  }
-  Counting counting = StartCounting(args, block, distances, lookahead);
-  CountPatches(patches, pixels, {1, steps, 0, 0, 0}, counting);
+                           const uint8_t* block, const Results& results) {
+  Counting counting(args, block, results);
+  counting.steps = counting.odds = static_cast<const uint32_t*>(encoded);
+  counting.runs = {1, counting.block_steps, 0, 0, 0};
+  const size_t words = 2 + 2 * counting.block_steps;
+  CountLine(counting, {2, 0, results.first_pixel}, {words, words, 1}, pixels);
 }

@@ -15,6 +15,8 @@ class EncodedRows {
            window.taps_x * args.group_words * kStepsPerWord % kStepsPerSum == 0;
   }
 
+  static constexpr bool kRemovesPadding = false;
+
   static uint64_t ScratchBytes(const BinaryConvArgs& args) {
     const uint64_t words = PaddedWords(args);
     return words * sizeof(uint32_t) +
@@ -55,8 +57,7 @@ class EncodedRows {
 
   HWY_INLINE Range Batch(Range pixels) const { return FirstBatch(pixels); }
 
-  HWY_INLINE void Count(Range batch, const FilterBlock& block, int32_t* distances,
-                        Lookahead lookahead) const {
+  HWY_INLINE void Count(Range batch, const FilterBlock& block, const Results& results) const {
     Pair pairs[kBatchPixels / 2];
     size_t row = block.group * GroupRows(args_) + batch.begin / window_.output_width - first_row_;
     size_t x = batch.begin % window_.output_width;
@@ -66,7 +67,7 @@ class EncodedRows {
                   {parities[0], parities[1]}};
       if ((x += 2) == window_.output_width) x = 0, ++row;
     }
-    CountPairs(pairs, batch.size() / 2, runs_, block.weights, distances, lookahead);
+    CountPairs(pairs, batch.size() / 2, runs_, block.weights, results.distances, {args_, results});
   }
 
  private:

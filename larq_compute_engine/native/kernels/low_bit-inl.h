@@ -34,7 +34,7 @@ HWY_INLINE void CountPlanes(const LowBitConvArgs& args, const Tile& tile, Range 
     const uint8_t* block = bits.filters + (slab * bits.filter_planes + f) * FilterBlockBytes(args);
     for (size_t plane = 0; plane < bits.input.count; ++plane) {
       const bool starts = f == 0 && plane == 0;
-      tile.Count(batch, {block, plane, 0}, distances, {});
+      tile.Count(batch, {block, plane, 0}, {batch.begin, distances});
       SubtractPlane(bits.filter_factors[f] * bits.input.weights[plane], distances, batch.size(),
                     starts ? bits.offsets + slab * kSlabChannels : dots,
                     starts ? 0 : kDistanceStride, dots);

@@ -85,13 +85,10 @@ constexpr Range FirstBatch(Range pixels) {
 // Twice a slab, since a block that starts within a slab still writes all of its lanes.
 constexpr size_t kDistanceStride = 2 * kSlabChannels;
 
-// A slab of a batch's residual. Float tensors rarely fit in cache, and counting takes long enough
-// to hide the fetch.
-struct Lookahead {
-  const float* start = nullptr;
-  size_t pixel_step = 0;
-
-  HWY_INLINE void Fetch(size_t pixel) const {
-    if (start != nullptr) Prefetch(start + pixel * pixel_step, kSlabChannels);
-  }
+// Where a counter puts what it finds for a batch.
+struct Results {
+  size_t first_pixel;
+  int32_t* distances;  // As [pixel][kDistanceStride]. Null to have the counter finish them.
+  size_t first_channel = 0;
+  bool has_residual = false;  // Of floats, in a whole slab.
 };

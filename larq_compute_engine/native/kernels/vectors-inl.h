@@ -22,12 +22,14 @@ constexpr size_t kLanes = hn::MaxLanes(kF32);
 // Holds a vector in a register at this point. Left to themselves, compilers reorder the counters'
 // loops until they run out of registers.
 template <class V>
-HWY_INLINE void Pin([[maybe_unused]] V& v) {
+HWY_INLINE void Pin(V& v) {
+  auto raw = v.raw;  // GCC leaves an array in memory if one of its elements is an operand.
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
-  __asm__ volatile("" : "+v"(v.raw));
+  __asm__ volatile("" : "+v"(raw));
 #elif HWY_TARGET_IS_NEON
-  __asm__ volatile("" : "+w"(v.raw));
+  __asm__ volatile("" : "+w"(raw));
 #endif
+  v.raw = raw;
 }
 
 // A loop body takes one of these two, and so serves both whole vectors and the ragged end.
