@@ -63,7 +63,7 @@ class GatheredTile {
 
   HWY_INLINE void Count(Range batch, const FilterBlock& block, const Results& results) const {
     const size_t quad = (batch.begin - pixels_.begin) / kQuad;
-    CountBatch(args_, layout_.Encoded(scratch_, block.group, quad), batch.size(),
+    CountBatch(args_, layout_.Encoded(scratch_, block.group, quad), layout_.group_bytes(), batch.size(),
                block.weights, results);
   }
 
@@ -73,6 +73,12 @@ class GatheredTile {
   void* scratch_;
   Range pixels_ = {};
 };
+
+// Whether the counter itself can finish a whole slab of floats or bits.
+template <class Tile>
+HWY_INLINE bool CanFinish(const BinaryConvArgs& args) {
+  return kCounterFinishes && (Tile::kRemovesPadding || args.tap_sums == nullptr);
+}
 
 template <class Tile>
 void ConvolveTiles(const BinaryConvArgs& args, Range pixels, Range slabs, void* scratch) {
@@ -89,7 +95,7 @@ void ConvolveTiles(const BinaryConvArgs& args, Range pixels, Range slabs, void* 
       const bool is_plain = args.output_type != Type::kInt8 && blocks.size() == 1 &&
                             channel + kSlabChannels <= args.channels;
       const bool has_residual = is_plain && args.residual != nullptr;
-      if (kCounterFinishes && is_plain && (Tile::kRemovesPadding || args.tap_sums == nullptr)) {
+      if (is_plain && CanFinish<Tile>(args)) {
         tile.Count(loaded, args.blocks[blocks.begin], {loaded.begin, nullptr, channel, has_residual});
         continue;
       }

@@ -67,17 +67,21 @@ HWY_INLINE void StoreMasks(const Test& test, uint8_t* bytes, size_t pixel_step) 
     const uint16_t part = bits[i];
     std::memcpy(bytes + 4 * i / kVectors * pixel_step + 4 * i % kVectors / 2, &part, sizeof part);
   }
+#elif HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+  LCE_UNROLL for (size_t p = 0; p < kPixels; ++p, bytes += pixel_step) {
+    LCE_UNROLL for (size_t v = 0; v < kVectors; ++v) {
+      // Compilers would join these stores, with instructions on the vectors' own ports.
+      auto* to = reinterpret_cast<std::array<uint8_t, 2>*>(bytes) + v;
+      __asm__("kmovw %1, %0" : "=m"(*to) : "k"(test(p, v).raw));
+    }
+  }
 #else
   LCE_UNROLL for (size_t p = 0; p < kPixels; ++p, bytes += pixel_step) {
     uint64_t bits = 0;
     LCE_UNROLL for (size_t v = 0; v < kVectors; ++v) {
-      if constexpr (kLanes == 16) {
-        hn::StoreMaskBits(kI32, test(p, v), bytes + v * kLanes / 8);
-      } else {
-        bits |= hn::BitsFromMask(kI32, test(p, v)) << v * kLanes;
-      }
+      bits |= hn::BitsFromMask(kI32, test(p, v)) << v * kLanes;
     }
-    if constexpr (kLanes < 16) std::memcpy(bytes, &bits, kVectors * kLanes / 8);
+    std::memcpy(bytes, &bits, kVectors * kLanes / 8);
   }
 #endif
 }

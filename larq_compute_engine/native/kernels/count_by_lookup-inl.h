@@ -355,7 +355,7 @@ HWY_INLINE void CountPairs(const Pair* pairs, size_t count, Runs runs, const uin
 }
 
 // The same for the pixels of neighbouring quads, at most kBatchPixels.
-HWY_INLINE void CountBatch(const BinaryConvArgs& args, const void* encoded, size_t pixels,
+HWY_INLINE void CountBatch(const BinaryConvArgs& args, const void* encoded, size_t /*group_bytes*/, size_t pixels,
                            const uint8_t* block, const Results& results) {
   const size_t patch_words = args.patch_words;
   Pair pairs[kBatchPixels / 2];

@@ -117,27 +117,37 @@ struct Runs {
   size_t first_step;
 };
 
-// Some encoded patches with the same runs, and the block of filters that they meet.
+// Some encoded patches with the same runs, and the block of filters that they meet. With bit
+// planes, there is a group of patches and a block for each.
 struct Counting {
   Counting(const BinaryConvArgs& args, const uint8_t* filters, const Results& results)
       : results(results),
         finisher(args),
         block(reinterpret_cast<const int32_t*>(filters)),
         block_steps(StepCount(args.patch_words)),
+        block_words(FilterBlockBytes(args) / sizeof(int32_t)),
+        blocks(results.planes != nullptr ? results.planes->filter_planes : 1),
         header(block),
-        ahead(filters + FilterBlockBytes(args)),
-        furthest(ahead + FilterBlockBytes(args)) {}
+        header_words(block_words),
+        offsets(results.planes != nullptr ? results.planes->offsets + results.first_channel : nullptr),
+        ahead(filters + blocks * FilterBlockBytes(args)),
+        furthest(ahead + blocks * FilterBlockBytes(args)) {}
 
   Results results;
   Finisher finisher;
   const int32_t* block;
   size_t block_steps;
+  size_t block_words;
+  size_t blocks;
   const int32_t* header;
+  size_t header_words;  // From one block's to the next.
+  const int32_t* offsets;
   // Each step fetches a line of what follows the block, which is most often the next one.
   const uint8_t* ahead;
   const uint8_t* furthest;
   const uint32_t* steps = nullptr;
   const uint32_t* odds = nullptr;
+  size_t group_words = 0;
   Runs runs = {};
 };
 
@@ -147,6 +157,17 @@ HWY_INLINE Words BroadcastWord(const uint32_t* word) {
   float bits;
   std::memcpy(&bits, word, sizeof bits);
   return hn::BitCast(kU32, hn::Set(kF32, bits));
+}
+
+HWY_INLINE Words Select(Words mask, Words yes, Words no) {
+#if HWY_TARGET_IS_NEON && HWY_ARCH_ARM_A64
+  // Clang can take the intrinsic apart into three instructions.
+  auto raw = mask.raw;
+  __asm__("bsl %0.16b, %1.16b, %2.16b" : "+w"(raw) : "w"(yes.raw), "w"(no.raw));
+  return Words(raw);
+#else
+  return hn::BitwiseIfThenElse(mask, yes, no);
+#endif
 }
 
 template <size_t kPixels>
@@ -162,15 +183,16 @@ HWY_INLINE void CountStep(const uint32_t* (&steps)[kPixels], const uint32_t* fil
   LCE_UNROLL for (size_t p = 0; p < kPixels; ++p) {
 #if HWY_TARGET_IS_NEON && HWY_ARCH_ARM_A64
     const uint32x4x2_t both = vld2q_dup_u32(steps[p]);
-    Words first(both.val[0]), parity(both.val[1]);
-    Pin(first), Pin(parity);
+    const Words first(both.val[0]), parity(both.val[1]);
 #else
     const Words first = BroadcastWord(steps[p]), parity = BroadcastWord(steps[p] + 1);
 #endif
     steps[p] += 2;
+    Words scores[kCountVectors];
+    LCE_UNROLL for (size_t v = 0; v < kCountVectors; ++v) scores[v] = hn::Xor(first, seconds[v]);
+    LCE_UNROLL for (size_t v = 0; v < kCountVectors; ++v) scores[v] = Select(scores[v], evens[v], parity);
     LCE_UNROLL for (size_t v = 0; v < kCountVectors; ++v) {
-      const Words score = hn::BitwiseIfThenElse(hn::Xor(first, seconds[v]), evens[v], parity);
-      tallies[p][v] = AddBits(tallies[p][v], score);
+      tallies[p][v] = AddBits(tallies[p][v], scores[v]);
       Pin(tallies[p][v]);
     }
   }
@@ -178,12 +200,12 @@ HWY_INLINE void CountStep(const uint32_t* (&steps)[kPixels], const uint32_t* fil
 
 // Counts kPixels patches against the filters from `lane` on, as many as one pass takes.
 template <size_t kPixels>
-HWY_INLINE void CountPass(Counting& counting, const Place& first, const Place& along, size_t lane,
+HWY_INLINE void CountPass(Counting& counting, const Place& first, const Place& along, size_t block, size_t lane,
                           Ints (&distances)[kPixels][kCountVectors]) {
   const Runs& runs = counting.runs;
   const uint32_t* steps[kPixels];
   LCE_UNROLL for (size_t p = 0; p < kPixels; ++p) steps[p] = counting.steps + first.Plus(p, along).step;
-  const uint32_t* filters = reinterpret_cast<const uint32_t*>(counting.block) + kSlabChannels +
+  const uint32_t* filters = reinterpret_cast<const uint32_t*>(counting.block) + block * counting.block_words + kSlabChannels +
                             2 * lane * counting.block_steps + runs.first_step * kStepWords;
   const uint8_t* ahead = std::min(counting.ahead, counting.furthest);
   Tally tallies[kPixels][kCountVectors];
@@ -223,9 +245,10 @@ HWY_INLINE void CountPass(Counting& counting, const Place& first, const Place& a
     }
   }
   if constexpr (kPassChannels == kSlabChannels) counting.ahead = ahead;
+  const int32_t* header = counting.header + block * counting.header_words + lane;
   for_each([&](size_t p, size_t v) LCE_LAMBDA {
     const Ints odd = hn::BitCast(kI32, BroadcastWord(counting.odds + first.Plus(p, along).odd));
-    const Ints rest = hn::Sub(hn::Load(kI32, counting.header + lane + v * kLanes), odd);
+    const Ints rest = hn::Sub(hn::Load(kI32, header + v * kLanes), odd);
     distances[p][v] = AddFourTimes(rest, tallies[p][v]);
   });
   if (!has_spilled) return;
@@ -234,11 +257,43 @@ HWY_INLINE void CountPass(Counting& counting, const Place& first, const Place& a
   });
 }
 
+// The dot products of bit planes, as BitPlaneArgs defines them.
+template <size_t kPixels>
+HWY_INLINE void CountPlanePairs(Counting& counting, Place first, const Place& along, size_t lane,
+                                Ints (&dots)[kPixels][kCountVectors]) {
+  const BitPlaneArgs& bits = *counting.results.planes;
+  alignas(64) int32_t so_far[kPixels][kPassChannels];
+  const int32_t* from = counting.offsets + lane;
+  size_t from_step = 0;
+  for (size_t plane = 0, block = 0;; from = so_far[0], from_step = kPassChannels) {
+    CountPass(counting, first, along, block, lane, dots);
+    const int32_t factor = bits.filter_factors[block] * bits.input.weights[plane];
+    if (factor != 2) {
+      LCE_UNROLL for (auto& row : dots) {
+        LCE_UNROLL for (Ints& x : row) x = hn::Mul(hn::ShiftRight<1>(x), hn::Set(kI32, factor));
+      }
+    }
+    LCE_UNROLL for (size_t p = 0; p < kPixels; ++p) {
+      LCE_UNROLL for (size_t v = 0; v < kCountVectors; ++v) {
+        dots[p][v] = hn::Sub(hn::Load(kI32, from + p * from_step + v * kLanes), dots[p][v]);
+      }
+    }
+    if (++block == bits.filter_planes) {
+      if (++plane == bits.input.count) return;
+      block = 0;
+      first = first.Plus(counting.group_words, {1, 1, 0});
+    }
+    LCE_UNROLL for (size_t p = 0; p < kPixels; ++p) {
+      LCE_UNROLL for (size_t v = 0; v < kCountVectors; ++v) hn::Store(dots[p][v], kI32, so_far[p] + v * kLanes);
+    }
+  }
+}
+
 // With fewer channels in a pass, their signs would not fill 16 bits.
 constexpr bool kCounterFinishes = kPassChannels >= 16;
 
 // Counts a line of tiles, each of kPixels pixels that lie `along` apart.
-template <size_t kPixels>
+template <size_t kPixels, bool kPlanes>
 HWY_NOINLINE void CountTiles(Counting& counting, const Place& start, const Place& shared_along, size_t tiles) {
   const Results& results = counting.results;
   const Place along = shared_along;
@@ -248,9 +303,13 @@ HWY_NOINLINE void CountTiles(Counting& counting, const Place& start, const Place
     for (size_t left = tiles; left > 0; --left, first = first.Plus(kPixels, along)) {
       if (results.has_residual) counting.finisher.FetchResidual<kPixels, kPassChannels>(first.pixel, along.pixel, channel);
       Ints distances[kPixels][kCountVectors];
-      CountPass(counting, first, along, lane, distances);
+      if constexpr (kPlanes) {
+        CountPlanePairs(counting, first, along, lane, distances);
+      } else {
+        CountPass(counting, first, along, 0, lane, distances);
+      }
       if constexpr (kCounterFinishes) {
-        if (results.distances == nullptr) {
+        if (kPlanes || results.distances == nullptr) {
           counting.finisher.Finish(distances, first.pixel, along.pixel, channel);
           continue;
         }
@@ -263,13 +322,17 @@ HWY_NOINLINE void CountTiles(Counting& counting, const Place& start, const Place
   }
 }
 
+template <bool kPlanes = false>
 HWY_INLINE void CountLine(Counting& counting, const Place& first, const Place& along, size_t pixels) {
+  if constexpr (kCounterFinishes && !kPlanes) {
+    if (counting.results.planes != nullptr) return CountLine<true>(counting, first, along, pixels);
+  }
   // One pixel alone would load as much as it counts, so five go as three and two.
   const size_t left = pixels % kQuad == 1 && pixels > 1 ? kQuad + 1 : pixels % kQuad;
-  if (pixels > left) CountTiles<kQuad>(counting, first, along, (pixels - left) / kQuad);
-  if (left >= 3) CountTiles<3>(counting, first.Plus(pixels - left, along), along, 1);
-  if (left % 3 == 2) CountTiles<2>(counting, first.Plus(pixels - 2, along), along, 1);
-  if (left == 1) CountTiles<1>(counting, first, along, 1);
+  if (pixels > left) CountTiles<kQuad, kPlanes>(counting, first, along, (pixels - left) / kQuad);
+  if (left >= 3) CountTiles<3, kPlanes>(counting, first.Plus(pixels - left, along), along, 1);
+  if (left % 3 == 2) CountTiles<2, kPlanes>(counting, first.Plus(pixels - 2, along), along, 1);
+  if (left == 1) CountTiles<1, kPlanes>(counting, first, along, 1);
 }
 
 // Each pixel of a quad has twice its odd positions, a spare word and then its steps.
@@ -303,10 +366,11 @@ HWY_INLINE void EncodeQuad(const uint32_t* HWY_RESTRICT patches, size_t patch_wo
 }
 
 // Counts the pixels of neighbouring quads.
-HWY_INLINE void CountBatch(const BinaryConvArgs& args, const void* encoded, size_t pixels,
+HWY_INLINE void CountBatch(const BinaryConvArgs& args, const void* encoded, size_t group_bytes, size_t pixels,
                            const uint8_t* block, const Results& results) {
   Counting counting(args, block, results);
   counting.steps = counting.odds = static_cast<const uint32_t*>(encoded);
+  counting.group_words = group_bytes / sizeof(uint32_t);
   counting.runs = {1, counting.block_steps, 0, 0, 0};
   const size_t words = 2 + 2 * counting.block_steps;
   CountLine(counting, {2, 0, results.first_pixel}, {words, words, 1}, pixels);

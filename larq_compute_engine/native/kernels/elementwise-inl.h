@@ -232,18 +232,18 @@ HWY_NOINLINE void SoftmaxRows(const SoftmaxArgs& shared_args, Range rows) {
     };
     Floats total = hn::Zero(kF32);
     ForEachVector(range, [&](size_t i, auto lanes) LCE_LAMBDA {
-      const Floats weight = Exp(exponent(i, lanes));
+      const Floats weight = ExpOfNegative(exponent(i, lanes));
       if constexpr (std::is_same_v<T, float>) lanes.Store(weight, kF32, output + i);
       total = hn::Add(total, lanes.KeepOr(weight, hn::Zero(kF32)));
     });
     total = hn::SumOfLanes(kF32, total);
-    if (args.logarithm) total = Log(total);
+    total = args.logarithm ? Log(total) : Divide(hn::Set(kF32, 1), total);
     ForEachVector(range, [&](size_t i, auto lanes) LCE_LAMBDA {
       if (args.logarithm) return codec.Store(hn::Sub(exponent(i, lanes), total), lanes, output + i);
       // Bytes are too coarse to have kept the weights.
       const Floats weight =
-          std::is_same_v<T, float> ? codec.Load(lanes, output + i) : Exp(exponent(i, lanes));
-      codec.Store(Divide(weight, total), lanes, output + i);
+          std::is_same_v<T, float> ? codec.Load(lanes, output + i) : ExpOfNegative(exponent(i, lanes));
+      codec.Store(hn::Mul(weight, total), lanes, output + i);
     });
   }
 }

@@ -1,11 +1,14 @@
 // CONV_2D and FULLY_CONNECTED, as a product of patches and packed weights. Included by
 // all_kernels-inl.h.
 
-constexpr size_t kFloatVectors = HWY_TARGET == HWY_SCALAR || HWY_ARCH_ARM_A64 ? 4 : 2;
+constexpr size_t kFloatVectors = HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_AVX3_DL || HWY_ARCH_ARM_A64 ? 4 : 2;
 constexpr size_t kFloatBlock = kFloatVectors * kLanes;
-// Twelve sums, two vectors of weights and a broadcast fill sixteen registers. AArch64 has room for
-// twice the sums, and needs them to hide its loads.
+// Twelve sums, two vectors of weights and a broadcast fill sixteen registers. AVX-512 and AArch64 have
+// room for twice the sums, and need them to hide their loads.
 constexpr size_t kFloatRows = 6;
+// Six sums alone would each wait for the last.
+template <size_t kVectors>
+constexpr size_t kTallRows = HWY_TARGET == HWY_AVX3_DL && kVectors == 1 ? 2 * kFloatRows : kFloatRows;
 
 // As many pixels as keep a tile's patches within about 16 KiB, but enough to reuse the weights.
 size_t FloatTilePixels(const ConvArgs& args) {
@@ -28,9 +31,12 @@ struct FloatPatches {
   size_t line_step = 0;
 };
 
-template <size_t kRows, size_t kVectors>
+// Calls each_step() for each value of a patch. `last` stores the last vector of each row.
+// The activation, which may be null, is read late, so that it takes no registers until then.
+template <size_t kRows, size_t kVectors, class Lanes, class EachStep>
 HWY_INLINE void MultiplyRows(const FloatPatches& patches, size_t first_row, const float* block,
-                             Bounds activation, float* output, size_t output_step) {
+                             const Bounds* activation, float* output, size_t output_step, Lanes last,
+                             const EachStep& each_step) {
   Floats sums[kRows][kVectors];
   LCE_UNROLL for (size_t row = 0; row < kRows; ++row) {
     LCE_UNROLL for (size_t v = 0; v < kVectors; ++v) {
@@ -46,10 +52,13 @@ HWY_INLINE void MultiplyRows(const FloatPatches& patches, size_t first_row, cons
       size_t i = 0;
       do {
         block += kFloatBlock;
+        each_step();
+        Floats weights[kVectors];
+        LCE_UNROLL for (size_t v = 0; v < kVectors; ++v) weights[v] = hn::Load(kF32, block + v * kLanes);
         LCE_UNROLL for (size_t row = 0; row < kRows; ++row) {
           const Floats value = hn::Set(kF32, run[row * patches.pixel_step + i]);
           LCE_UNROLL for (size_t v = 0; v < kVectors; ++v) {
-            sums[row][v] = hn::MulAdd(value, hn::Load(kF32, block + v * kLanes), sums[row][v]);
+            sums[row][v] = hn::MulAdd(value, weights[v], sums[row][v]);
           }
         }
       } while (++i < patches.run);
@@ -58,14 +67,15 @@ HWY_INLINE void MultiplyRows(const FloatPatches& patches, size_t first_row, cons
     line += patches.line_step;
   } while (--lines_left > 0);
 
-  if (!activation.IsIdentity()) {
-    const Clamp activate(activation);
+  if (activation != nullptr) {
+    const Clamp activate(*activation);
     LCE_UNROLL for (auto& row : sums) { LCE_UNROLL for (Floats& sum : row) sum = activate(sum); }
   }
   LCE_UNROLL for (size_t row = 0; row < kRows; ++row, output += output_step) {
     LCE_UNROLL for (size_t v = 0; v < kVectors; ++v) {
-      hn::StoreU(sums[row][v], kF32, output + v * kLanes);
+      if (v + 1 < kVectors) hn::StoreU(sums[row][v], kF32, output + v * kLanes);
     }
+    last.Store(sums[row][kVectors - 1], kF32, output + (kVectors - 1) * kLanes);
   }
 }
 
@@ -85,30 +95,47 @@ HWY_NOINLINE size_t MultiplyTile(const FloatPatches& shared_patches, Range rows,
   const FloatPatches patches = shared_patches;  // Copies that the stores below cannot alias.
   const FloatOutput output = shared_output;
   constexpr size_t kWidth = kVectors * kLanes;
+  const Bounds* activation = output.activation.IsIdentity() ? nullptr : &shared_output.activation;
+  size_t row = rows.begin;
+#if HWY_TARGET == HWY_AVX3_DL
+  // Each step fetches a line of the next block, so four tiles have it all in the second-level cache.
+  const float* ahead = block + (patches.run * patches.runs * patches.lines + 1) * kFloatBlock;
+  const float* const furthest = ahead + (ahead - block);
+  for (; row + kRows <= rows.end; row += kRows, ahead = std::min(ahead, furthest)) {
+    MultiplyRows<kRows, kVectors>(patches, row, block, activation,
+                                  output.start + row * output.pixel_step, output.pixel_step,
+                                  Part{output.channels + kLanes - kWidth}, [&]() LCE_LAMBDA {
+                                    if (kRows > 2 && kVectors > 2) __builtin_prefetch(ahead += kLanes, 0, 2);
+                                  });
+  }
+#else
   const bool whole = output.channels == kWidth;
   alignas(64) float ragged[kRows * kWidth];
-  size_t row = rows.begin;
   for (; row + kRows <= rows.end; row += kRows) {
     float* to = output.start + row * output.pixel_step;
-    MultiplyRows<kRows, kVectors>(patches, row, block, output.activation, whole ? to : ragged,
-                                  whole ? output.pixel_step : kWidth);
+    MultiplyRows<kRows, kVectors>(patches, row, block, activation, whole ? to : ragged,
+                                  whole ? output.pixel_step : kWidth, Whole(), [] {});
     for (size_t i = 0; !whole && i < kRows; ++i) {
       CopyRun<std::min<size_t>(kWidth, 8)>(ragged + i * kWidth, output.channels,
                                            to + i * output.pixel_step);
     }
   }
+#endif
   return row;
 }
 
 template <size_t kVectors = kFloatVectors>
 HWY_INLINE void MultiplyBlock(const FloatPatches& patches, size_t rows, const float* block,
                               const FloatOutput& output) {
-  if constexpr (kVectors == kFloatVectors) {
-    if (output.channels <= kFloatBlock / 2) {
-      return MultiplyBlock<kVectors / 2>(patches, rows, block, output);
+  if constexpr (kVectors > 1) {
+    if (output.channels <= (kVectors - 1) * kLanes) {
+      return MultiplyBlock<kVectors - 1>(patches, rows, block, output);
     }
   }
   size_t row = 0;
+  if (kTallRows<kVectors> > kFloatRows && rows >= kTallRows<kVectors>) {
+    row = MultiplyTile<kTallRows<kVectors>, kVectors>(patches, {0, rows}, block, output);
+  }
   for (const auto multiply :
        {MultiplyTile<kFloatRows, kVectors>, MultiplyTile<2, kVectors>, MultiplyTile<1, kVectors>}) {
     if (row < rows) row = multiply(patches, {row, rows}, block, output);

@@ -9,6 +9,23 @@ HWY_INLINE Floats Exp(Floats x) {
   return hn::IfThenElse(hn::IsNaN(x), x, hn::Exp(kF32, Clamp({-128, 104})(x)));
 }
 
+// For arguments of at most 0, which need half of the work. It gives 0 in place of a subnormal.
+HWY_INLINE Floats ExpOfNegative(Floats x) {
+  // Adding this rounds to a whole number, and leaves that number's float exponent in the low bits.
+  const Floats magic = hn::Set(kF32, 12582912.0f + 127);
+  const Floats shifted = hn::MulAdd(x, hn::Set(kF32, 1.44269504f), magic);
+  const Floats twos = hn::Sub(shifted, magic);
+  // The logarithm of 2 is in two parts, and the first is short enough for an exact product.
+  const Floats rest = hn::NegMulAdd(twos, hn::Set(kF32, 1.42860682e-6f),
+                                    hn::NegMulAdd(twos, hn::Set(kF32, 0.693145752f), x));
+  Floats sum = hn::Set(kF32, 1.0f / 5040);
+  LCE_UNROLL for (const float factorial : {720.0f, 120.0f, 24.0f, 6.0f, 2.0f, 1.0f, 1.0f}) {
+    sum = hn::MulAdd(sum, rest, hn::Set(kF32, 1 / factorial));
+  }
+  const Floats power = hn::BitCast(kF32, hn::ShiftLeft<23>(hn::BitCast(kI32, shifted)));
+  return hn::IfThenZeroElse(hn::Lt(x, hn::Set(kF32, -87.33f)), hn::Mul(sum, power));
+}
+
 HWY_INLINE Floats Tanh(Floats x) {
   return hn::IfThenElse(hn::IsNaN(x), x, hn::Tanh(kF32, Clamp({-16, 16})(x)));
 }

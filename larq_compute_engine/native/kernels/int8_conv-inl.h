@@ -69,9 +69,10 @@ HWY_NOINLINE size_t MultiplyInt8Tile(const Int8Tile& shared_tile, Range rows,
 
 template <class Products, size_t kVectors = kFloatVectors>
 HWY_INLINE void MultiplyInt8Block(const Int8Tile& tile, size_t rows, const Codec<int8_t>& codec) {
-  if constexpr (kVectors == kFloatVectors) {
-    if (tile.channels <= kFloatBlock / 2)
+  if constexpr (kVectors > 1 && kVectors * kLanes > 8) {
+    if (tile.channels <= kVectors / 2 * kLanes) {
       return MultiplyInt8Block<Products, kVectors / 2>(tile, rows, codec);
+    }
   }
   const size_t row = MultiplyInt8Tile<Products, kFloatRows, kVectors>(tile, {0, rows}, codec);
   if (row < rows) MultiplyInt8Tile<Products, 1, kVectors>(tile, {row, rows}, codec);

@@ -23,26 +23,29 @@ template <size_t kSteps, bool kAbove>
 HWY_NOINLINE void QuantizeRows(const LevelsArgs& shared_args, Range rows) {
   const LevelsArgs args = shared_args;  // A copy that the stores below cannot alias.
   const size_t steps = kSteps > 0 ? kSteps : args.steps;
-  const size_t planes = kSteps > 0 ? Planes(kSteps + 1).count : args.planes;
+  constexpr Planes kLevels(kSteps + 1);
+  const size_t planes = kSteps > 0 ? kLevels.count : args.planes;
   const size_t words = PackedWords(args.channels);
   for (size_t row = rows.begin; row < rows.end; ++row) {
-    for (size_t word = 0; word < words; ++word) {
-      const size_t first = row * args.channels + word * kBitsPerWord;
-      const size_t count = std::min<size_t>(kBitsPerWord, args.channels - word * kBitsPerWord);
+    uint32_t* output = args.output + row * planes * words;
+    const auto quantize = [&](size_t word, size_t count) LCE_LAMBDA {
+      const float* input = args.input + row * args.channels + word * kBitsPerWord;
       uint32_t bits[kMaxPlanes] = {};
-      for (size_t step = 0; step < steps; ++step) {
+      _Pragma("GCC unroll 3") for (size_t step = 0; step < steps; ++step) {
         const Floats threshold = hn::Set(kF32, args.thresholds[step]);
         uint32_t passed = 0;
-        PackRow({first, first + count}, &passed, [&](size_t i, auto lanes) LCE_LAMBDA {
-          const Floats x = lanes.Load(kF32, args.input + i);
+        PackRow({0, count}, &passed, [&](size_t i, auto lanes) LCE_LAMBDA {
+          const Floats x = lanes.Load(kF32, input + i);
           return kAbove ? LesserLanes(threshold, x) : LesserLanes(x, threshold);
         });
-        LCE_UNROLL for (size_t p = 0; p < kMaxPlanes; ++p) {
-          bits[p] ^= passed & -(args.toggles[step] >> p & 1);
-        }
+        const uint32_t toggles = kSteps > 0 ? kLevels.Toggles(step) : args.toggles[step];
+        LCE_UNROLL for (size_t p = 0; p < kMaxPlanes; ++p) bits[p] ^= passed & -(toggles >> p & 1);
       }
-      for (size_t p = 0; p < planes; ++p) args.output[(row * planes + p) * words + word] = bits[p];
-    }
+      for (size_t p = 0; p < planes; ++p) output[p * words + word] = bits[p];
+    };
+    const size_t whole = args.channels / kBitsPerWord;
+    for (size_t word = 0; word < whole; ++word) quantize(word, kBitsPerWord);
+    if (whole < words) quantize(whole, args.channels % kBitsPerWord);
   }
 }
 

@@ -19,7 +19,6 @@ HWY_NOINLINE void SubtractPlane(int32_t factor, const int32_t* distances, size_t
     }
   };
   if (factor == 2) return subtract([](Ints distance) LCE_LAMBDA { return distance; });
-  if (factor == 4) return subtract([](Ints distance) LCE_LAMBDA { return hn::Add(distance, distance); });
   const Ints factors = hn::Set(kI32, factor);
   subtract([&](Ints distance) LCE_LAMBDA { return hn::Mul(hn::ShiftRight<1>(distance), factors); });
 }
@@ -84,13 +83,20 @@ void LowBitDepthwise(const LowBitConvArgs& args, Range pixels, Range slabs, void
 
 template <class Tile>
 void ConvolvePlanes(const LowBitConvArgs& args, Range pixels, Range slabs, void* scratch) {
-  const size_t* first_words = args.bits.first_words;
+  const BitPlaneArgs& bits = args.bits;
+  const size_t* first_words = bits.first_words;
   Tile tile(args, scratch);
   alignas(64) int32_t dots[kBatchPixels * kDistanceStride];
   for (Range loaded = {}; pixels.begin < pixels.end; pixels.begin = loaded.end) {
     for (size_t slab = slabs.begin; slab < slabs.end; ++slab) {
       if (slab == slabs.begin || first_words[slab] != first_words[slab - 1]) {
         loaded = tile.Load(args.input + first_words[slab], pixels, {0, args.groups});
+      }
+      const size_t channel = slab * kSlabChannels;
+      if (CanFinish<Tile>(args) && channel + kSlabChannels <= args.channels && bits.placement.column_step == 0) {
+        const uint8_t* block = bits.filters + slab * bits.filter_planes * FilterBlockBytes(args);
+        tile.Count(loaded, {block, 0, 0}, {loaded.begin, nullptr, channel, args.residual != nullptr, &bits});
+        continue;
       }
       WindowCursor cursor(args.window, loaded.begin);
       for (Range batch = {0, loaded.begin}; batch.end < loaded.end;) {

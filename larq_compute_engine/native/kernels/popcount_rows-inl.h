@@ -66,6 +66,7 @@ class EncodedRows {
     Counting counting(args_, block.weights, results);
     counting.steps = steps_ + block.group * group_words_;
     counting.odds = odds_ + block.group * group_words_;
+    counting.group_words = group_words_;
     size_t y = (batch.begin - image_start_) / width;
     size_t x = (batch.begin - image_start_) % width;
     for (size_t left = batch.size(); left > 0; x = 0) {
@@ -153,14 +154,22 @@ class EncodedRows {
     const Span row = window_.rows[rows.begin];
     const Span column = window_.columns[columns.begin];
     const size_t words = args_.group_words;
-    alignas(64) int32_t header[kSlabChannels];
-    counting.header = counting.block;
-    if (row.taps < window_.taps_y || column.taps < window_.taps_x) {
-      AddSkippedTaps(counting.block, row, column, header);
-      if (counting.results.distances == nullptr && args_.tap_sums != nullptr) {
-        PaddingShare(args_, counting.results.first_channel / kSlabChannels, row, column).AddTo(header);
-      }
-      counting.header = header;
+    alignas(64) int32_t headers[2 * kMaxPlanes][kSlabChannels];
+    alignas(64) int32_t offsets[kSlabChannels];
+    const Results& results = counting.results;
+    const bool skips = row.taps < window_.taps_y || column.taps < window_.taps_x;
+    counting.header = skips ? headers[0] : counting.block;
+    counting.header_words = skips ? kSlabChannels : counting.block_words;
+    for (size_t b = 0; skips && b < counting.blocks; ++b) {
+      AddSkippedTaps(counting.block + b * counting.block_words, row, column, headers[b]);
+    }
+    if (results.planes != nullptr) {
+      std::copy_n(results.planes->offsets + results.first_channel, kSlabChannels, offsets);
+      counting.offsets = offsets;
+    }
+    if (skips && results.distances == nullptr && args_.tap_sums != nullptr) {
+      PaddingShare(args_, results.first_channel / kSlabChannels, row, column)
+          .AddTo(results.planes != nullptr ? offsets : headers[0]);
     }
     counting.runs = {row.taps, column.taps * words / 2, row_words_ - column.taps * words,
                      (window_.taps_x - column.taps) * words / 2,

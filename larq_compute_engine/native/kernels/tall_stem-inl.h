@@ -4,7 +4,7 @@
 // down the columns. Included by all_kernels-inl.h.
 
 // Tiles are made this many at a time, so that their products stay in the first-level cache.
-constexpr size_t kStemTiles = 2 * kFloatRows;
+constexpr size_t kStemTiles = (kFloatBlock > 32 ? 1 : 2) * kFloatRows;
 constexpr size_t kStemColumns = kStemTiles * winograd::kOutputs;
 
 // Scratch space has a band as [point][phase] rows, each with zeros for its padding on both sides.
@@ -44,22 +44,23 @@ HWY_INLINE Ints Magnitudes(Floats v) {
   return hn::And(hn::BitCast(kI32, v), hn::Set(kI32, INT32_MAX));
 }
 
-HWY_INLINE Floats PlusScaled(Floats sum, float scale, Floats term) {
-  return scale == 1 ? hn::Add(sum, term) : hn::MulAdd(hn::Set(kF32, scale), term, sum);
+template <class V>
+HWY_INLINE V PlusScaled(V sum, float scale, V term) {
+  return scale == 1 ? hn::Add(sum, term) : hn::MulAdd(hn::Set(hn::DFromV<V>(), scale), term, sum);
 }
 
 // From seven neighbouring inputs to their values at each point.
 template <class Load, class Store>
 HWY_INLINE void ToPoints(const Load& load, const Store& store) {
   using namespace winograd;
-  Floats in[kPoints];
+  decltype(load(0)) in[kPoints];
   LCE_UNROLL for (size_t i = 0; i < kPoints; ++i) in[i] = load(i);
   LCE_UNROLL for (size_t pair = 0; pair < kPairs; ++pair) {
     const auto without_others = [&](size_t i) LCE_LAMBDA {
       return PlusScaled(PlusScaled(in[i + 4], Quadratic(pair), in[i + 2]), Constant(pair), in[i]);
     };
-    const Floats even = without_others(0);
-    const Floats odd = without_others(1);
+    const auto even = without_others(0);
+    const auto odd = without_others(1);
     store(2 * pair, PlusScaled(odd, kRoots[pair], even));
     store(2 * pair + 1, PlusScaled(odd, -kRoots[pair], even));
     if (pair == 0) store(kInfinity, PlusScaled(without_others(2), -Square(pair), even));
@@ -128,13 +129,15 @@ HWY_NOINLINE void TransformBand(const TallStemArgs& args, size_t image, size_t o
   }
 }
 
-// Moves whole vectors, whose spare lanes the next store overwrites.
+// Moves whole vectors, whose spare lanes the next store overwrites. Runs are short and unaligned,
+// so wider ones would only straddle more cache lines.
 HWY_NOINLINE void TransformTiles(const TallStemArgs& args, size_t output_x, size_t tiles,
                                  float* scratch) {
   using namespace winograd;
   const StemLayout layout(args);
   const size_t stride_step = layout.stride_step;
   const size_t point_step = layout.point_step;
+  constexpr hn::CappedTag<float, 8> d;
   const size_t short_run = args.columns.long_phases * args.depth;
   const float* band =
       scratch + layout.margin - args.columns.padding * args.depth + output_x * stride_step;
@@ -144,11 +147,11 @@ HWY_NOINLINE void TransformTiles(const TallStemArgs& args, size_t output_x, size
       const float* from = band + tile * kOutputs * stride_step;
       float* to = scratch + layout.patches + row * kPoints * point_step + tile * layout.tile_step;
       for (size_t phase = 0; phase < phases; ++phase, from += layout.row_step) {
-        _Pragma("GCC unroll 1") for (size_t x = 0; x < stride_step; x += kLanes) {
-          ToPoints([&](size_t i) LCE_LAMBDA { return hn::LoadU(kF32, from + i * stride_step + x); },
-                   [&](size_t point, Floats value) LCE_LAMBDA {
+        _Pragma("GCC unroll 1") for (size_t x = 0; x < stride_step; x += hn::MaxLanes(d)) {
+          ToPoints([&](size_t i) LCE_LAMBDA { return hn::LoadU(d, from + i * stride_step + x); },
+                   [&](size_t point, auto value) LCE_LAMBDA {
                      const size_t run = point == kInfinity ? short_run : stride_step;
-                     hn::StoreU(value, kF32, to + point * point_step + phase * run + x);
+                     hn::StoreU(value, d, to + point * point_step + phase * run + x);
                    });
         }
       }
@@ -170,7 +173,7 @@ HWY_NOINLINE const float* MultiplyPoints(const StemLayout& layout, const float* 
   _Pragma("GCC unroll 1") for (size_t point = 0; point < kPoints; ++point) {
     const size_t patch_size = point == kInfinity ? short_patch : long_patch;
     MultiplyRows<kTiles, kFloatVectors>({patches + point * point_step, tile_step, patch_size}, 0,
-                                        block, {}, products + point * kPointProducts, kFloatBlock);
+                                        block, nullptr, products + point * kPointProducts, kFloatBlock, Whole(), [] {});
     block += (1 + patch_size) * kFloatBlock;
   }
   _Pragma("GCC unroll 1") for (size_t tile = 0; tile < kTiles; ++tile) {

@@ -87,7 +87,7 @@ Step MakeLevelsStep(const StepContext& context) {
   std::sort(first, first + steps);
   if (!args.above) std::reverse(first, first + steps);
   args.planes = planes.count;
-  for (int32_t i = 0; i < steps; ++i) args.toggles[i] = planes.Code(i) ^ planes.Code(i + 1);
+  for (int32_t i = 0; i < steps; ++i) args.toggles[i] = planes.Toggles(i);
   args.output = context.OutputData<uint32_t>();
   return SharedStep(
       context.kernels->quantize_levels, args,

@@ -48,7 +48,7 @@ const float* PackStemWeights(const StepContext& context, const TallStemArgs& arg
     std::vector<double> block(filter_size * width);
     for (size_t lane = 0; lane < std::min(width, args.channels - first); ++lane) {
       // The first point is 1, whose product every output of a tile takes unscaled.
-      to[lane] = context.Input(2).values<float>()[first + lane];
+      if (context.op.HasInput(2)) to[lane] = context.Input(2).values<float>()[first + lane];
       for (size_t i = 0; i < filter_size; ++i) {
         block[i * width + lane] = filter.values<float>()[(first + lane) * filter_size + i];
       }
@@ -80,15 +80,8 @@ StemAxis MakeStemAxis(const WindowAxis& axis, size_t inputs, size_t outputs) {
           static_cast<size_t>(std::max(1, axis.taps - 3 * axis.stride))};
 }
 
-// In a channel without one, black pixels give exactly zero, and rounding errors would give that
-// either sign.
-bool HasBiases(const StepContext& context) {
-  if (!context.op.HasInput(2)) return false;
-  const float* biases = context.Input(2).values<float>();
-  return std::count(biases, biases + context.Input(2).elements(), 0.0f) == 0;
-}
-
-// A bias counts for as much as noise of its size divided by the weights' norm.
+// A bias counts for as much as noise of its size divided by the weights' norm. Without one,
+// black pixels must give exactly zero, so no value is harmless.
 float HarmlessValue(const Layer& layer) {
   double harmless = winograd::kMaxValue;
   for (size_t channel = 0, size = layer.patch_size(); channel < layer.channels; ++channel) {
@@ -96,7 +89,7 @@ float HarmlessValue(const Layer& layer) {
     double squares = 0;
     for (size_t i = 0; i < size; ++i) squares += double{weights[i]} * weights[i];
     if (squares == 0) continue;
-    const double bias = std::abs(layer.bias->values<float>()[channel]);
+    const double bias = layer.bias != nullptr ? std::abs(layer.bias->values<float>()[channel]) : 0;
     harmless = std::min(harmless, winograd::kMaxContrast * bias / std::sqrt(squares));
   }
   return static_cast<float>(harmless);
@@ -108,8 +101,7 @@ bool IsTallStem(const StepContext& context) {
   const Options& options = context.op.as<Options>();
   return context.op.Is(OpKind::kConv) && options.groups == 1 &&
          context.Input(1).type == Type::kFloat32 && context.Input(0).shape[3] <= kMaxStemDepth &&
-         HasLongPhases(options.sliding.rows) && HasLongPhases(options.sliding.columns) &&
-         HasBiases(context);
+         HasLongPhases(options.sliding.rows) && HasLongPhases(options.sliding.columns);
 }
 
 Step MakeTallStemStep(const StepContext& context, const Layer& layer) {

@@ -165,7 +165,10 @@ TEST_CASE("CONV_2D as a tall stem with a channel that has no bias, whose zeros m
   Op op = MakeOp("CONV_2D");
   SlidingOf(op).rows.taps = SlidingOf(op).columns.taps = 7;
   SlidingOf(op).rows.stride = SlidingOf(op).columns.stride = 2;
-  const int input = random.Input(kF32, {1, 20, 9, 3});
+  // Each tile has a black window, and no window has two of these pixels.
+  std::vector<float> image(60 * 37 * 3);
+  for (size_t i = 0; i < image.size(); i += 19 * 37 * 3 + 31) image[i] = 0.875f;
+  const int input = random.Input(kF32, {1, 60, 37, 3}, random.AsBytes(image));
   const int filter = random.Constant(kF32, {8, 7, 7, 3});
   const int zeros =
       random.Constant(kF32, {8}, random.AsBytes(std::vector<float>{1, 1, 1, 0, 1, 1, 1, 1}));
