@@ -153,6 +153,13 @@ HWY_INLINE void EncodeQuad(const uint32_t* patches, size_t patch_words, void* qu
   }
 }
 
+// GCC would add into another register, and copy the sum back.
+HWY_INLINE void AddInPlace(ByteVector& sum, ByteVector term) {
+  auto raw = sum.raw;
+  __asm__ volatile("vpaddb %1, %0, %0" : "+v"(raw) : "v"(term.raw));
+  sum.raw = raw;
+}
+
 // Sums of both halves of each byte, kept without ever masking. With L and H the wanted sums,
 // `plain` holds L + 16 H. `shifted` holds H in odd bytes, and in even bytes H + 16 times the odd
 // neighbour's L. All wrap at 256, but L and H are below that, so they can be peeled off in turn.
@@ -161,10 +168,8 @@ struct Tally {
   ByteVector shifted;
 
   HWY_INLINE void Add(ByteVector scores) {
-    plain = hn::Add(plain, scores);
-    shifted = hn::Add(shifted, hn::BitCast(kU8, hn::ShiftRight<4>(hn::BitCast(kU16, scores))));
-    Pin(plain);
-    Pin(shifted);
+    AddInPlace(plain, scores);
+    AddInPlace(shifted, hn::BitCast(kU8, hn::ShiftRight<4>(hn::BitCast(kU16, scores))));
   }
 
   // Each pointer is a pixel's channels for this vector.
@@ -222,10 +227,11 @@ using Totals = uint16_t[kSlabChannels];
 
 constexpr size_t kStepsAhead = 32;
 
-// Counts at most kStepsPerTally steps, from step `first`. Several pairs also fetch from `ahead`.
+// Counts at most kStepsPerTally steps, from step `first`. Several pairs also fetch the line that
+// lies `ahead` bytes beyond each sum's filters.
 template <size_t kPairs, size_t kVectors>
 HWY_INLINE void CountSteps(const Pair* pairs, size_t first, Runs runs, const uint8_t* filters,
-                           const uint8_t* ahead, bool starts, Totals* totals) {
+                           size_t ahead, bool starts, Totals* totals) {
   Tally tallies[kPairs][kVectors];
   LCE_UNROLL for (auto& row : tallies) {
     LCE_UNROLL for (Tally& tally : row) tally = {hn::Zero(kU8), hn::Zero(kU8)};
@@ -234,6 +240,7 @@ HWY_INLINE void CountSteps(const Pair* pairs, size_t first, Runs runs, const uin
   LCE_UNROLL for (size_t pair = 0; pair < kPairs; ++pair) offsets[pair] = pairs[pair].offsets;
   do {
     size_t step = first;
+    const uint8_t* end = filters + runs.steps * kSlabChannels;
     do {
       ByteVector sums[kPairs][kVectors];
       LCE_UNROLL for (size_t i = 0; i < kStepsPerSum; ++i) {
@@ -260,10 +267,11 @@ HWY_INLINE void CountSteps(const Pair* pairs, size_t first, Runs runs, const uin
         // In a dense layer this pair is the only one, so no other has fetched its filters.
         Prefetch(filters + kStepsAhead * kSlabChannels, kStepsPerSum * kSlabChannels);
       } else {
-        __builtin_prefetch(ahead);
-        ahead += 64;
+        __builtin_prefetch(filters + ahead);
       }
-    } while ((step += kStepsPerSum) < first + runs.steps);
+      // Scalar instructions take the vectors' ports, so all the pairs are made to share this one.
+      __asm__("" : "+r"(step += kStepsPerSum));
+    } while (filters != end);
     first += runs.stride;
   } while (--runs.count > 0);
 
@@ -285,11 +293,11 @@ HWY_NOINLINE void CountPart(const Pair* pairs, size_t count, size_t first, const
                             const uint8_t* filters, bool starts, Totals* totals,
                             const Lookahead& lookahead) {
   const size_t steps = runs.count * runs.steps;
-  const uint8_t* ahead = filters + steps * kSlabChannels;
+  size_t ahead = (steps - kStepsPerSum) * kSlabChannels;
   size_t i = 0;
   const auto count_tiles = [&](auto size) LCE_LAMBDA {
     constexpr size_t kPairs = decltype(size)::value;
-    for (; i + kPairs <= count; i += kPairs, ahead += steps / kStepsPerSum * 64) {
+    for (; i + kPairs <= count; i += kPairs, ahead += 64) {
       LCE_UNROLL for (size_t p = 0; p < 2 * kPairs; ++p) {
         if (starts) lookahead.Fetch(2 * i + p);
       }

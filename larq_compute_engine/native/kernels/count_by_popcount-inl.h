@@ -129,9 +129,7 @@ struct Counting {
         blocks(results.planes != nullptr ? results.planes->filter_planes : 1),
         header(block),
         header_words(block_words),
-        offsets(results.planes != nullptr ? results.planes->offsets + results.first_channel : nullptr),
-        ahead(filters + blocks * FilterBlockBytes(args)),
-        furthest(ahead + blocks * FilterBlockBytes(args)) {}
+        offsets(results.planes != nullptr ? results.planes->offsets + results.first_channel : nullptr) {}
 
   Results results;
   Finisher finisher;
@@ -142,9 +140,7 @@ struct Counting {
   const int32_t* header;
   size_t header_words;  // From one block's to the next.
   const int32_t* offsets;
-  // Each step fetches a line of what follows the block, which is most often the next one.
-  const uint8_t* ahead;
-  const uint8_t* furthest;
+  size_t passes = 0;
   const uint32_t* steps = nullptr;
   const uint32_t* odds = nullptr;
   size_t group_words = 0;
@@ -170,8 +166,10 @@ HWY_INLINE Words Select(Words mask, Words yes, Words no) {
 #endif
 }
 
+// Moves on to the next step. AArch64's loads move each pointer for free. Elsewhere, scalar
+// instructions take the vectors' ports, so only `index` moves.
 template <size_t kPixels>
-HWY_INLINE void CountStep(const uint32_t* (&steps)[kPixels], const uint32_t* filters,
+HWY_INLINE void CountStep(const uint32_t* (&steps)[kPixels], [[maybe_unused]] size_t& index, const uint32_t* filters,
                           Tally (&tallies)[kPixels][kCountVectors]) {
   Words seconds[kCountVectors];
   Words evens[kCountVectors];
@@ -184,10 +182,11 @@ HWY_INLINE void CountStep(const uint32_t* (&steps)[kPixels], const uint32_t* fil
 #if HWY_TARGET_IS_NEON && HWY_ARCH_ARM_A64
     const uint32x4x2_t both = vld2q_dup_u32(steps[p]);
     const Words first(both.val[0]), parity(both.val[1]);
-#else
-    const Words first = BroadcastWord(steps[p]), parity = BroadcastWord(steps[p] + 1);
-#endif
     steps[p] += 2;
+#else
+    const Words first = BroadcastWord(steps[p] + index), parity = BroadcastWord(steps[p] + index + 1);
+    if (p + 1 == kPixels) __asm__("" : "+r"(index += 2));
+#endif
     Words scores[kCountVectors];
     LCE_UNROLL for (size_t v = 0; v < kCountVectors; ++v) scores[v] = hn::Xor(first, seconds[v]);
     LCE_UNROLL for (size_t v = 0; v < kCountVectors; ++v) scores[v] = Select(scores[v], evens[v], parity);
@@ -207,7 +206,9 @@ HWY_INLINE void CountPass(Counting& counting, const Place& first, const Place& a
   LCE_UNROLL for (size_t p = 0; p < kPixels; ++p) steps[p] = counting.steps + first.Plus(p, along).step;
   const uint32_t* filters = reinterpret_cast<const uint32_t*>(counting.block) + block * counting.block_words + kSlabChannels +
                             2 * lane * counting.block_steps + runs.first_step * kStepWords;
-  const uint8_t* ahead = std::min(counting.ahead, counting.furthest);
+  // Each step fetches one of its eight lines in what follows the blocks, most often the next slab's.
+  constexpr bool kFetches = kPassChannels == kSlabChannels;
+  const size_t ahead = kFetches ? counting.blocks * counting.block_words + counting.passes++ % 8 * kLanes : 0;
   Tally tallies[kPixels][kCountVectors];
   const auto for_each = [&](const auto& visit) LCE_LAMBDA {
     LCE_UNROLL for (size_t p = 0; p < kPixels; ++p) {
@@ -219,19 +220,24 @@ HWY_INLINE void CountPass(Counting& counting, const Place& first, const Place& a
   // What the tallies had when they were full.
   alignas(16) int32_t spilled[kPixels][kCountVectors][kLanes];
   bool has_spilled = false;
+  size_t index = 0;
   size_t room = kStepsPerTally;
   for (size_t runs_left = runs.count, steps_left = runs.steps;;) {
     const size_t count = std::min(room, steps_left);
     const uint32_t* end = filters + count * kStepWords;
     do {
-      CountStep(steps, filters, tallies);
-      if constexpr (kPassChannels == kSlabChannels) __builtin_prefetch(ahead += 64, 0, 2);
+      CountStep(steps, index, filters, tallies);
+      if constexpr (kFetches) __builtin_prefetch(filters + ahead, 0, 2);
     } while ((filters += kStepWords) != end);
     if ((steps_left -= count) == 0) {
       if (--runs_left == 0) break;
       steps_left = runs.steps;
       filters += runs.filter_gap * kStepWords;
+      if constexpr (HWY_TARGET_IS_NEON && HWY_ARCH_ARM_A64) {
       LCE_UNROLL for (const uint32_t*& step : steps) step += runs.patch_gap;
+      } else {
+        index += runs.patch_gap;
+      }
     }
     if constexpr (kStepsPerTally != SIZE_MAX) {
       if (HWY_LIKELY((room -= count) > 0)) continue;
@@ -244,7 +250,6 @@ HWY_INLINE void CountPass(Counting& counting, const Place& first, const Place& a
       room = kStepsPerTally;
     }
   }
-  if constexpr (kPassChannels == kSlabChannels) counting.ahead = ahead;
   const int32_t* header = counting.header + block * counting.header_words + lane;
   for_each([&](size_t p, size_t v) LCE_LAMBDA {
     const Ints odd = hn::BitCast(kI32, BroadcastWord(counting.odds + first.Plus(p, along).odd));

@@ -6,9 +6,6 @@ constexpr size_t kFloatBlock = kFloatVectors * kLanes;
 // Twelve sums, two vectors of weights and a broadcast fill sixteen registers. AVX-512 and AArch64 have
 // room for twice the sums, and need them to hide their loads.
 constexpr size_t kFloatRows = 6;
-// Six sums alone would each wait for the last.
-template <size_t kVectors>
-constexpr size_t kTallRows = HWY_TARGET == HWY_AVX3_DL && kVectors == 1 ? 2 * kFloatRows : kFloatRows;
 
 // As many pixels as keep a tile's patches within about 16 KiB, but enough to reuse the weights.
 size_t FloatTilePixels(const ConvArgs& args) {
@@ -31,12 +28,12 @@ struct FloatPatches {
   size_t line_step = 0;
 };
 
-// Calls each_step() for each value of a patch. `last` stores the last vector of each row.
+// `last` stores the last vector of each row. With kFetches, each step fetches a line,
+// from `ahead` on.
 // The activation, which may be null, is read late, so that it takes no registers until then.
-template <size_t kRows, size_t kVectors, class Lanes, class EachStep>
+template <size_t kRows, size_t kVectors, bool kFetches = false, class Lanes = Whole>
 HWY_INLINE void MultiplyRows(const FloatPatches& patches, size_t first_row, const float* block,
-                             const Bounds* activation, float* output, size_t output_step, Lanes last,
-                             const EachStep& each_step) {
+                             const Bounds* activation, float* output, size_t output_step, Lanes last = {}, const float* ahead = nullptr) {
   Floats sums[kRows][kVectors];
   LCE_UNROLL for (size_t row = 0; row < kRows; ++row) {
     LCE_UNROLL for (size_t v = 0; v < kVectors; ++v) {
@@ -52,7 +49,7 @@ HWY_INLINE void MultiplyRows(const FloatPatches& patches, size_t first_row, cons
       size_t i = 0;
       do {
         block += kFloatBlock;
-        each_step();
+        if constexpr (kFetches) __builtin_prefetch(ahead += kLanes, 0, 2);
         Floats weights[kVectors];
         LCE_UNROLL for (size_t v = 0; v < kVectors; ++v) weights[v] = hn::Load(kF32, block + v * kLanes);
         LCE_UNROLL for (size_t row = 0; row < kRows; ++row) {
@@ -98,15 +95,12 @@ HWY_NOINLINE size_t MultiplyTile(const FloatPatches& shared_patches, Range rows,
   const Bounds* activation = output.activation.IsIdentity() ? nullptr : &shared_output.activation;
   size_t row = rows.begin;
 #if HWY_TARGET == HWY_AVX3_DL
-  // Each step fetches a line of the next block, so four tiles have it all in the second-level cache.
-  const float* ahead = block + (patches.run * patches.runs * patches.lines + 1) * kFloatBlock;
-  const float* const furthest = ahead + (ahead - block);
-  for (; row + kRows <= rows.end; row += kRows, ahead = std::min(ahead, furthest)) {
-    MultiplyRows<kRows, kVectors>(patches, row, block, activation,
+  // Four tiles bring all of the next block into the second-level cache.
+  const size_t block_size = (patches.run * patches.runs * patches.lines + 1) * kFloatBlock;
+  for (size_t quarter = 0; row + kRows <= rows.end; row += kRows, quarter = (quarter + 1) % 4) {
+    MultiplyRows<kRows, kVectors, (kRows > 2 && kVectors > 2)>(patches, row, block, activation,
                                   output.start + row * output.pixel_step, output.pixel_step,
-                                  Part{output.channels + kLanes - kWidth}, [&]() LCE_LAMBDA {
-                                    if (kRows > 2 && kVectors > 2) __builtin_prefetch(ahead += kLanes, 0, 2);
-                                  });
+                                  Part{output.channels + kLanes - kWidth}, block + block_size + quarter * block_size / 4);
   }
 #else
   const bool whole = output.channels == kWidth;
@@ -114,7 +108,7 @@ HWY_NOINLINE size_t MultiplyTile(const FloatPatches& shared_patches, Range rows,
   for (; row + kRows <= rows.end; row += kRows) {
     float* to = output.start + row * output.pixel_step;
     MultiplyRows<kRows, kVectors>(patches, row, block, activation, whole ? to : ragged,
-                                  whole ? output.pixel_step : kWidth, Whole(), [] {});
+                                  whole ? output.pixel_step : kWidth);
     for (size_t i = 0; !whole && i < kRows; ++i) {
       CopyRun<std::min<size_t>(kWidth, 8)>(ragged + i * kWidth, output.channels,
                                            to + i * output.pixel_step);
@@ -133,9 +127,6 @@ HWY_INLINE void MultiplyBlock(const FloatPatches& patches, size_t rows, const fl
     }
   }
   size_t row = 0;
-  if (kTallRows<kVectors> > kFloatRows && rows >= kTallRows<kVectors>) {
-    row = MultiplyTile<kTallRows<kVectors>, kVectors>(patches, {0, rows}, block, output);
-  }
   for (const auto multiply :
        {MultiplyTile<kFloatRows, kVectors>, MultiplyTile<2, kVectors>, MultiplyTile<1, kVectors>}) {
     if (row < rows) row = multiply(patches, {row, rows}, block, output);
