@@ -49,8 +49,8 @@ class GatheredTile {
   HWY_NOINLINE Range Load(const uint32_t* input, Range pixels, Range groups) {
     pixels_ = {pixels.begin, std::min(pixels.end, pixels.begin + kTileQuads * kQuad)};
     for (size_t group = groups.begin; group < groups.end; ++group) {
-      GatherPatches(args_.window, input + group * args_.group_step, args_.group_words,
-                    pixels_, layout_.Patches(scratch_, group, 0));
+      GatherPatches(args_.window, input + group * args_.group_step, args_.group_words, pixels_,
+                    layout_.Patches(scratch_, group, 0));
       for (size_t quad = 0; quad < CeilDiv(pixels_.size(), kQuad); ++quad) {
         EncodeQuad(layout_.Patches(scratch_, group, quad), args_.patch_words,
                    layout_.Encoded(scratch_, group, quad));
@@ -63,8 +63,8 @@ class GatheredTile {
 
   HWY_INLINE void Count(Range batch, const FilterBlock& block, const Results& results) const {
     const size_t quad = (batch.begin - pixels_.begin) / kQuad;
-    CountBatch(args_, layout_.Encoded(scratch_, block.group, quad), layout_.group_bytes(), batch.size(),
-               block.weights, results);
+    CountBatch(args_, layout_.Encoded(scratch_, block.group, quad), layout_.group_bytes(),
+               batch.size(), block.weights, results);
   }
 
  private:
@@ -96,14 +96,16 @@ void ConvolveTiles(const BinaryConvArgs& args, Range pixels, Range slabs, void* 
                             channel + kSlabChannels <= args.channels;
       const bool has_residual = is_plain && args.residual != nullptr;
       if (is_plain && CanFinish<Tile>(args)) {
-        tile.Count(loaded, args.blocks[blocks.begin], {loaded.begin, nullptr, channel, has_residual});
+        tile.Count(loaded, args.blocks[blocks.begin],
+                   {loaded.begin, nullptr, channel, has_residual});
         continue;
       }
       WindowCursor cursor(args.window, loaded.begin);
       for (Range batch = {0, loaded.begin}; batch.end < loaded.end;) {
         batch = tile.Batch({batch.end, loaded.end});
         for (size_t b = blocks.begin; b < blocks.end; ++b) {
-          tile.Count(batch, args.blocks[b], {batch.begin, distances + args.blocks[b].first_lane, channel, has_residual});
+          tile.Count(batch, args.blocks[b],
+                     {batch.begin, distances + args.blocks[b].first_lane, channel, has_residual});
         }
         if (args.tap_sums != nullptr) RemovePadding(args, cursor, batch.size(), slab, distances);
         finish(args, batch, slab, distances);
@@ -117,5 +119,6 @@ uint64_t BinaryConvScratch(const BinaryConvArgs& args) {
 }
 
 void BinaryConv(const BinaryConvArgs& args, Range pixels, Range slabs, void* scratch) {
-  (EncodedRows::Suits(args) ? ConvolveTiles<EncodedRows> : ConvolveTiles<GatheredTile>)(args, pixels, slabs, scratch);
+  (EncodedRows::Suits(args) ? ConvolveTiles<EncodedRows>
+                            : ConvolveTiles<GatheredTile>)(args, pixels, slabs, scratch);
 }

@@ -20,8 +20,8 @@ class PaddingShare {
   HWY_INLINE void AddTo(int32_t* distances) const {
     for (size_t i = 0; i < kSlabChannels; i += kLanes) {
       const auto at = [&](const int32_t* from) LCE_LAMBDA { return hn::Load(kI32, from + i); };
-      const Ints inside = hn::Sub(hn::Sub(at(bottom_ + right_), at(bottom_)),
-                                  hn::Sub(at(top_ + right_), at(top_)));
+      const Ints inside =
+          hn::Sub(hn::Sub(at(bottom_ + right_), at(bottom_)), hn::Sub(at(top_ + right_), at(top_)));
       hn::Store(hn::Add(at(distances), hn::Sub(at(all_), inside)), kI32, distances + i);
     }
   }
@@ -39,7 +39,8 @@ HWY_NOINLINE void RemovePadding(const BinaryConvArgs& args, WindowCursor& shared
   for (size_t done = 0; pixels > 0;
        pixels -= done, distances += done * kDistanceStride, cursor.Advance(done)) {
     done = cursor.IsInterior() ? std::min(pixels, cursor.InteriorAhead()) : 1;
-    if (!cursor.IsInterior()) PaddingShare(args, slab, cursor.row(), cursor.column()).AddTo(distances);
+    if (!cursor.IsInterior())
+      PaddingShare(args, slab, cursor.row(), cursor.column()).AddTo(distances);
   }
   shared_cursor = cursor;
 }
@@ -102,16 +103,19 @@ class Finisher {
   template <size_t kPixels, size_t kChannels>
   HWY_INLINE void FetchResidual(size_t pixel, size_t pixel_step, size_t channel) const {
     if (args_.residual == nullptr) return;
-    const float* from = static_cast<const float*>(args_.residual) + pixel * args_.channels + channel;
-    LCE_UNROLL for (size_t p = 0; p < kPixels; ++p) Prefetch(from + p * pixel_step * args_.channels, kChannels);
+    const float* from =
+        static_cast<const float*>(args_.residual) + pixel * args_.channels + channel;
+    LCE_UNROLL for (size_t p = 0; p < kPixels; ++p)
+        Prefetch(from + p * pixel_step * args_.channels, kChannels);
   }
 
   template <size_t kPixels, size_t kVectors>
   HWY_INLINE void Finish(const Ints (&distances)[kPixels][kVectors], size_t pixel,
                          size_t pixel_step, size_t channel) const {
     Compute(distances, pixel, pixel_step, channel, Whole(), [&](const auto& test) LCE_LAMBDA {
-      StoreMasks<kPixels, kVectors>(test, reinterpret_cast<uint8_t*>(signs_ + pixel * words_) + channel / 8,
-                                    pixel_step * words_ * sizeof(uint32_t));
+      StoreMasks<kPixels, kVectors>(
+          test, reinterpret_cast<uint8_t*>(signs_ + pixel * words_) + channel / 8,
+          pixel_step * words_ * sizeof(uint32_t));
     });
   }
 
@@ -160,7 +164,8 @@ class Finisher {
     });
     const size_t step = pixel_step * args_.channels;
     if (args_.residual != nullptr) {
-      const float* from = static_cast<const float*>(args_.residual) + pixel * args_.channels + channel;
+      const float* from =
+          static_cast<const float*>(args_.residual) + pixel * args_.channels + channel;
       change([&](size_t p, size_t v) LCE_LAMBDA {
         return hn::Add(values[p][v], lanes.Load(kF32, from + p * step + v * kLanes));
       });
@@ -170,12 +175,15 @@ class Finisher {
       change([&](size_t p, size_t v) LCE_LAMBDA { return activate(values[p][v]); });
     }
     if (args_.output != nullptr) {
-      float* to = static_cast<float*>(args_.output) + (pixel - args_.first_pixel) * args_.channels + channel;
+      float* to = static_cast<float*>(args_.output) + (pixel - args_.first_pixel) * args_.channels +
+                  channel;
       LCE_UNROLL for (size_t p = 0; p < kPixels; ++p) {
-        LCE_UNROLL for (size_t v = 0; v < kVectors; ++v) lanes.Store(values[p][v], kF32, to + p * step + v * kLanes);
+        LCE_UNROLL for (size_t v = 0; v < kVectors; ++v)
+            lanes.Store(values[p][v], kF32, to + p * step + v * kLanes);
       }
     }
-    if (signs_ != nullptr) pack([&](size_t p, size_t v) LCE_LAMBDA { return IsNegative(values[p][v]); });
+    if (signs_ != nullptr)
+      pack([&](size_t p, size_t v) LCE_LAMBDA { return IsNegative(values[p][v]); });
   }
 
   const BinaryConvArgs& args_;
@@ -202,7 +210,8 @@ HWY_NOINLINE void FinishPixels(const BinaryConvArgs& shared_args, Range pixels, 
   for (size_t pixel = pixels.begin; pixel < pixels.end; ++pixel, distances += kDistanceStride) {
     for (size_t lane = 0; lane < kSlabChannels; lane += kVectors * kLanes) {
       Ints tile[1][kVectors];
-      LCE_UNROLL for (size_t v = 0; v < kVectors; ++v) tile[0][v] = hn::Load(kI32, distances + lane + v * kLanes);
+      LCE_UNROLL for (size_t v = 0; v < kVectors; ++v) tile[0][v] =
+          hn::Load(kI32, distances + lane + v * kLanes);
       finisher.Finish(tile, pixel, 0, first + lane);
     }
   }

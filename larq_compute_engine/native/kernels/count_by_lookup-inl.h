@@ -69,7 +69,8 @@ size_t FilterBlockBytes(const BinaryConvArgs& args) {
   return kBlockHeaderBytes + StepCount(args.patch_words) * kSlabChannels;
 }
 
-void PackFilterBlock(const BinaryConvArgs& args, const uint32_t* filters, size_t count, uint8_t* block) {
+void PackFilterBlock(const BinaryConvArgs& args, const uint32_t* filters, size_t count,
+                     uint8_t* block) {
   const size_t patch_words = args.patch_words;
   uint8_t* const end = block + FilterBlockBytes(args);
   for (size_t channel = 0; channel < count; ++channel) {
@@ -77,15 +78,15 @@ void PackFilterBlock(const BinaryConvArgs& args, const uint32_t* filters, size_t
         2 * OddNibbles(filters + channel * patch_words, patch_words);
   }
   if (kBlockVectors > 1 && count <= kVectorBytes) {
-reinterpret_cast<int32_t*>(block)[kSlabChannels - 1] = kNarrowBlock;
-}
+    reinterpret_cast<int32_t*>(block)[kSlabChannels - 1] = kNarrowBlock;
+  }
   block += kBlockHeaderBytes;
   for (size_t half_word = 0; half_word < 2 * patch_words; ++half_word) {
     uint16_t column[kSlabChannels] = {};
     for (size_t channel = 0; channel < count; ++channel) {
       // Totals are widened by taking even and odd lanes apart, twice. This order undoes that.
-      const size_t byte =
-          (channel & kVectorBytes) + channel % kLanes * 4 + channel / kLanes % 2 * 2 + channel / (2 * kLanes) % 2;
+      const size_t byte = (channel & kVectorBytes) + channel % kLanes * 4 +
+                          channel / kLanes % 2 * 2 + channel / (2 * kLanes) % 2;
       const uint32_t word = filters[channel * patch_words + half_word / 2];
       column[byte] = static_cast<uint16_t>(word >> half_word % 2 * 16);
     }
@@ -198,7 +199,8 @@ class Lookahead {
  public:
   Lookahead(const BinaryConvArgs& args, const Results& results) : pixel_step_(args.channels) {
     if (!results.has_residual) return;
-    start_ = static_cast<const float*>(args.residual) + results.first_pixel * pixel_step_ + results.first_channel;
+    start_ = static_cast<const float*>(args.residual) + results.first_pixel * pixel_step_ +
+             results.first_channel;
   }
 
   HWY_INLINE void Fetch(size_t pixel) const {
@@ -320,7 +322,8 @@ HWY_NOINLINE void WidenTotals(const Pair* pairs, size_t count, const Totals* tot
     LCE_UNROLL for (size_t lane = 0; lane < kVectors * kVectorBytes; lane += kLanes) {
       // Four times the even scores, then the odd ones.
       const auto factors = hn::BitCast(i16, hn::Set(kI32, 4 << lane / kLanes % 2 * 16));
-      const auto scores = hn::BitCast(i16, hn::Load(kU16, totals[pixel] + lane - lane % (2 * kLanes)));
+      const auto scores =
+          hn::BitCast(i16, hn::Load(kU16, totals[pixel] + lane - lane % (2 * kLanes)));
       const Ints quadrupled = hn::WidenMulPairwiseAdd(kI32, scores, factors);
       const Ints rest = hn::Sub(hn::LoadU(kI32, so_far + lane), parities);
       hn::StoreU(hn::Add(quadrupled, rest), kI32, distances + lane);
@@ -363,8 +366,8 @@ HWY_INLINE void CountPairs(const Pair* pairs, size_t count, Runs runs, const uin
 }
 
 // The same for the pixels of neighbouring quads, at most kBatchPixels.
-HWY_INLINE void CountBatch(const BinaryConvArgs& args, const void* encoded, size_t /*group_bytes*/, size_t pixels,
-                           const uint8_t* block, const Results& results) {
+HWY_INLINE void CountBatch(const BinaryConvArgs& args, const void* encoded, size_t /*group_bytes*/,
+                           size_t pixels, const uint8_t* block, const Results& results) {
   const size_t patch_words = args.patch_words;
   Pair pairs[kBatchPixels / 2];
   const size_t count = CeilDiv(pixels, 2);
@@ -375,5 +378,6 @@ HWY_INLINE void CountBatch(const BinaryConvArgs& args, const void* encoded, size
                     i % 2 * PairStride(patch_words),
                 {parities[0], parities[1]}};
   }
-  CountPairs(pairs, count, {1, StepCount(patch_words), 0}, block, results.distances, {args, results});
+  CountPairs(pairs, count, {1, StepCount(patch_words), 0}, block, results.distances,
+             {args, results});
 }

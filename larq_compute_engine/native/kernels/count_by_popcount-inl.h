@@ -129,7 +129,8 @@ struct Counting {
         blocks(results.planes != nullptr ? results.planes->filter_planes : 1),
         header(block),
         header_words(block_words),
-        offsets(results.planes != nullptr ? results.planes->offsets + results.first_channel : nullptr) {}
+        offsets(results.planes != nullptr ? results.planes->offsets + results.first_channel
+                                          : nullptr) {}
 
   Results results;
   Finisher finisher;
@@ -169,8 +170,8 @@ HWY_INLINE Words Select(Words mask, Words yes, Words no) {
 // Moves on to the next step. AArch64's loads move each pointer for free. Elsewhere, scalar
 // instructions take the vectors' ports, so only `index` moves.
 template <size_t kPixels>
-HWY_INLINE void CountStep(const uint32_t* (&steps)[kPixels], [[maybe_unused]] size_t& index, const uint32_t* filters,
-                          Tally (&tallies)[kPixels][kCountVectors]) {
+HWY_INLINE void CountStep(const uint32_t* (&steps)[kPixels], [[maybe_unused]] size_t& index,
+                          const uint32_t* filters, Tally (&tallies)[kPixels][kCountVectors]) {
   Words seconds[kCountVectors];
   Words evens[kCountVectors];
   LCE_UNROLL for (size_t v = 0; v < kCountVectors; ++v) {
@@ -184,12 +185,14 @@ HWY_INLINE void CountStep(const uint32_t* (&steps)[kPixels], [[maybe_unused]] si
     const Words first(both.val[0]), parity(both.val[1]);
     steps[p] += 2;
 #else
-    const Words first = BroadcastWord(steps[p] + index), parity = BroadcastWord(steps[p] + index + 1);
+    const Words first = BroadcastWord(steps[p] + index),
+                parity = BroadcastWord(steps[p] + index + 1);
     if (p + 1 == kPixels) __asm__("" : "+r"(index += 2));
 #endif
     Words scores[kCountVectors];
     LCE_UNROLL for (size_t v = 0; v < kCountVectors; ++v) scores[v] = hn::Xor(first, seconds[v]);
-    LCE_UNROLL for (size_t v = 0; v < kCountVectors; ++v) scores[v] = Select(scores[v], evens[v], parity);
+    LCE_UNROLL for (size_t v = 0; v < kCountVectors; ++v) scores[v] =
+        Select(scores[v], evens[v], parity);
     LCE_UNROLL for (size_t v = 0; v < kCountVectors; ++v) {
       tallies[p][v] = AddBits(tallies[p][v], scores[v]);
       Pin(tallies[p][v]);
@@ -199,23 +202,28 @@ HWY_INLINE void CountStep(const uint32_t* (&steps)[kPixels], [[maybe_unused]] si
 
 // Counts kPixels patches against the filters from `lane` on, as many as one pass takes.
 template <size_t kPixels>
-HWY_INLINE void CountPass(Counting& counting, const Place& first, const Place& along, size_t block, size_t lane,
-                          Ints (&distances)[kPixels][kCountVectors]) {
+HWY_INLINE void CountPass(Counting& counting, const Place& first, const Place& along, size_t block,
+                          size_t lane, Ints (&distances)[kPixels][kCountVectors]) {
   const Runs& runs = counting.runs;
   const uint32_t* steps[kPixels];
-  LCE_UNROLL for (size_t p = 0; p < kPixels; ++p) steps[p] = counting.steps + first.Plus(p, along).step;
-  const uint32_t* filters = reinterpret_cast<const uint32_t*>(counting.block) + block * counting.block_words + kSlabChannels +
+  LCE_UNROLL for (size_t p = 0; p < kPixels; ++p) steps[p] =
+      counting.steps + first.Plus(p, along).step;
+  const uint32_t* filters = reinterpret_cast<const uint32_t*>(counting.block) +
+                            block * counting.block_words + kSlabChannels +
                             2 * lane * counting.block_steps + runs.first_step * kStepWords;
-  // Each step fetches one of its eight lines in what follows the blocks, most often the next slab's.
+  // Each step fetches one of its eight lines in what follows the blocks, most often the next
+  // slab's.
   constexpr bool kFetches = kPassChannels == kSlabChannels;
-  const size_t ahead = kFetches ? counting.blocks * counting.block_words + counting.passes++ % 8 * kLanes : 0;
+  const size_t ahead =
+      kFetches ? counting.blocks * counting.block_words + counting.passes++ % 8 * kLanes : 0;
   Tally tallies[kPixels][kCountVectors];
   const auto for_each = [&](const auto& visit) LCE_LAMBDA {
     LCE_UNROLL for (size_t p = 0; p < kPixels; ++p) {
       LCE_UNROLL for (size_t v = 0; v < kCountVectors; ++v) visit(p, v);
     }
   };
-  const auto clear = [&](size_t p, size_t v) LCE_LAMBDA { tallies[p][v] = hn::Zero(hn::DFromV<Tally>()); };
+  const auto clear = [&](size_t p, size_t v)
+                         LCE_LAMBDA { tallies[p][v] = hn::Zero(hn::DFromV<Tally>()); };
   for_each(clear);
   // What the tallies had when they were full.
   alignas(16) int32_t spilled[kPixels][kCountVectors][kLanes];
@@ -234,7 +242,7 @@ HWY_INLINE void CountPass(Counting& counting, const Place& first, const Place& a
       steps_left = runs.steps;
       filters += runs.filter_gap * kStepWords;
       if constexpr (HWY_TARGET_IS_NEON && HWY_ARCH_ARM_A64) {
-      LCE_UNROLL for (const uint32_t*& step : steps) step += runs.patch_gap;
+        LCE_UNROLL for (const uint32_t*& step : steps) step += runs.patch_gap;
       } else {
         index += runs.patch_gap;
       }
@@ -289,7 +297,8 @@ HWY_INLINE void CountPlanePairs(Counting& counting, Place first, const Place& al
       first = first.Plus(counting.group_words, {1, 1, 0});
     }
     LCE_UNROLL for (size_t p = 0; p < kPixels; ++p) {
-      LCE_UNROLL for (size_t v = 0; v < kCountVectors; ++v) hn::Store(dots[p][v], kI32, so_far[p] + v * kLanes);
+      LCE_UNROLL for (size_t v = 0; v < kCountVectors; ++v)
+          hn::Store(dots[p][v], kI32, so_far[p] + v * kLanes);
     }
   }
 }
@@ -299,14 +308,16 @@ constexpr bool kCounterFinishes = kPassChannels >= 16;
 
 // Counts a line of tiles, each of kPixels pixels that lie `along` apart.
 template <size_t kPixels, bool kPlanes>
-HWY_NOINLINE void CountTiles(Counting& counting, const Place& start, const Place& shared_along, size_t tiles) {
+HWY_NOINLINE void CountTiles(Counting& counting, const Place& start, const Place& shared_along,
+                             size_t tiles) {
   const Results& results = counting.results;
   const Place along = shared_along;
   _Pragma("GCC unroll 1") for (size_t lane = 0; lane < kSlabChannels; lane += kPassChannels) {
     const size_t channel = results.first_channel + lane;
     Place first = start;
     for (size_t left = tiles; left > 0; --left, first = first.Plus(kPixels, along)) {
-      if (results.has_residual) counting.finisher.FetchResidual<kPixels, kPassChannels>(first.pixel, along.pixel, channel);
+      if (results.has_residual)
+        counting.finisher.FetchResidual<kPixels, kPassChannels>(first.pixel, along.pixel, channel);
       Ints distances[kPixels][kCountVectors];
       if constexpr (kPlanes) {
         CountPlanePairs(counting, first, along, lane, distances);
@@ -320,15 +331,18 @@ HWY_NOINLINE void CountTiles(Counting& counting, const Place& start, const Place
         }
       }
       LCE_UNROLL for (size_t p = 0; p < kPixels; ++p) {
-        int32_t* to = results.distances + (first.Plus(p, along).pixel - results.first_pixel) * kDistanceStride + lane;
-        LCE_UNROLL for (size_t v = 0; v < kCountVectors; ++v) hn::StoreU(distances[p][v], kI32, to + v * kLanes);
+        int32_t* to = results.distances +
+                      (first.Plus(p, along).pixel - results.first_pixel) * kDistanceStride + lane;
+        LCE_UNROLL for (size_t v = 0; v < kCountVectors; ++v)
+            hn::StoreU(distances[p][v], kI32, to + v * kLanes);
       }
     }
   }
 }
 
 template <bool kPlanes = false>
-HWY_INLINE void CountLine(Counting& counting, const Place& first, const Place& along, size_t pixels) {
+HWY_INLINE void CountLine(Counting& counting, const Place& first, const Place& along,
+                          size_t pixels) {
   if constexpr (kCounterFinishes && !kPlanes) {
     if (counting.results.planes != nullptr) return CountLine<true>(counting, first, along, pixels);
   }
@@ -347,7 +361,8 @@ constexpr size_t EncodedQuadBytes(size_t patch_words) {
 
 HWY_INLINE void EncodeQuad(const uint32_t* HWY_RESTRICT patches, size_t patch_words, void* quad) {
   uint32_t* HWY_RESTRICT step = static_cast<uint32_t*>(quad) + 2;
-  for (size_t p = 0; p < kQuad; ++p, patches += patch_words, step += 2 + 2 * StepCount(patch_words)) {
+  for (size_t p = 0; p < kQuad;
+       ++p, patches += patch_words, step += 2 + 2 * StepCount(patch_words)) {
     uint32_t odd = 0;
     size_t i = 0;
 #if HWY_TARGET != HWY_SCALAR
@@ -371,8 +386,8 @@ HWY_INLINE void EncodeQuad(const uint32_t* HWY_RESTRICT patches, size_t patch_wo
 }
 
 // Counts the pixels of neighbouring quads.
-HWY_INLINE void CountBatch(const BinaryConvArgs& args, const void* encoded, size_t group_bytes, size_t pixels,
-                           const uint8_t* block, const Results& results) {
+HWY_INLINE void CountBatch(const BinaryConvArgs& args, const void* encoded, size_t group_bytes,
+                           size_t pixels, const uint8_t* block, const Results& results) {
   Counting counting(args, block, results);
   counting.steps = counting.odds = static_cast<const uint32_t*>(encoded);
   counting.group_words = group_bytes / sizeof(uint32_t);

@@ -40,7 +40,7 @@ CpuFeatures DetectCpu() {
   __asm__ volatile("xgetbv" : "=a"(saved_state), "=d"(edx) : "c"(0));
   cpu.avx2 = has(saved_state, kYmmState) && has(ebx, bit_AVX2 | bit_BMI | bit_BMI2);
   cpu.avx512bw = cpu.avx2 && has(saved_state, kZmmState) &&
-               has(ebx, bit_AVX512F | bit_AVX512CD | bit_AVX512VL | bit_AVX512DQ | bit_AVX512BW);
+                 has(ebx, bit_AVX512F | bit_AVX512CD | bit_AVX512VL | bit_AVX512DQ | bit_AVX512BW);
   cpu.avx512 = cpu.avx512bw &&
                has(ecx, bit_AVX512VPOPCNTDQ | bit_AVX512VBMI | bit_AVX512VBMI2 | bit_AVX512VNNI |
                             bit_AVX512BITALG | bit_GFNI | bit_VAES | bit_VPCLMULQDQ);
@@ -75,7 +75,7 @@ const std::array<KernelPath, 5>& AllPaths() {
     return std::array<KernelPath, 5>{{{"portable", PortableKernels()},
                                       {"neon", NeonKernels(cpu.dot_products)},
                                       {"avx2", avx2},
-{"avx512bw", cpu.avx512bw ? WithWideCounting(avx2) : nullptr},
+                                      {"avx512bw", cpu.avx512bw ? WithWideCounting(avx2) : nullptr},
                                       {"avx512", cpu.avx512 ? Avx512Kernels() : nullptr}}};
   }();
   return paths;

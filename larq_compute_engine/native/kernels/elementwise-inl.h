@@ -241,8 +241,8 @@ HWY_NOINLINE void SoftmaxRows(const SoftmaxArgs& shared_args, Range rows) {
     ForEachVector(range, [&](size_t i, auto lanes) LCE_LAMBDA {
       if (args.logarithm) return codec.Store(hn::Sub(exponent(i, lanes), total), lanes, output + i);
       // Bytes are too coarse to have kept the weights.
-      const Floats weight =
-          std::is_same_v<T, float> ? codec.Load(lanes, output + i) : ExpOfNegative(exponent(i, lanes));
+      const Floats weight = std::is_same_v<T, float> ? codec.Load(lanes, output + i)
+                                                     : ExpOfNegative(exponent(i, lanes));
       codec.Store(hn::Mul(weight, total), lanes, output + i);
     });
   }

@@ -1,10 +1,11 @@
 // CONV_2D and FULLY_CONNECTED, as a product of patches and packed weights. Included by
 // all_kernels-inl.h.
 
-constexpr size_t kFloatVectors = HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_AVX3_DL || HWY_ARCH_ARM_A64 ? 4 : 2;
+constexpr size_t kFloatVectors =
+    HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_AVX3_DL || HWY_ARCH_ARM_A64 ? 4 : 2;
 constexpr size_t kFloatBlock = kFloatVectors * kLanes;
-// Twelve sums, two vectors of weights and a broadcast fill sixteen registers. AVX-512 and AArch64 have
-// room for twice the sums, and need them to hide their loads.
+// Twelve sums, two vectors of weights and a broadcast fill sixteen registers. AVX-512 and AArch64
+// have room for twice the sums, and need them to hide their loads.
 constexpr size_t kFloatRows = 6;
 
 // As many pixels as keep a tile's patches within about 16 KiB, but enough to reuse the weights.
@@ -33,7 +34,8 @@ struct FloatPatches {
 // The activation, which may be null, is read late, so that it takes no registers until then.
 template <size_t kRows, size_t kVectors, bool kFetches = false, class Lanes = Whole>
 HWY_INLINE void MultiplyRows(const FloatPatches& patches, size_t first_row, const float* block,
-                             const Bounds* activation, float* output, size_t output_step, Lanes last = {}, const float* ahead = nullptr) {
+                             const Bounds* activation, float* output, size_t output_step,
+                             Lanes last = {}, const float* ahead = nullptr) {
   Floats sums[kRows][kVectors];
   LCE_UNROLL for (size_t row = 0; row < kRows; ++row) {
     LCE_UNROLL for (size_t v = 0; v < kVectors; ++v) {
@@ -51,7 +53,8 @@ HWY_INLINE void MultiplyRows(const FloatPatches& patches, size_t first_row, cons
         block += kFloatBlock;
         if constexpr (kFetches) __builtin_prefetch(ahead += kLanes, 0, 2);
         Floats weights[kVectors];
-        LCE_UNROLL for (size_t v = 0; v < kVectors; ++v) weights[v] = hn::Load(kF32, block + v * kLanes);
+        LCE_UNROLL for (size_t v = 0; v < kVectors; ++v) weights[v] =
+            hn::Load(kF32, block + v * kLanes);
         LCE_UNROLL for (size_t row = 0; row < kRows; ++row) {
           const Floats value = hn::Set(kF32, run[row * patches.pixel_step + i]);
           LCE_UNROLL for (size_t v = 0; v < kVectors; ++v) {
@@ -98,9 +101,9 @@ HWY_NOINLINE size_t MultiplyTile(const FloatPatches& shared_patches, Range rows,
   // Four tiles bring all of the next block into the second-level cache.
   const size_t block_size = (patches.run * patches.runs * patches.lines + 1) * kFloatBlock;
   for (size_t quarter = 0; row + kRows <= rows.end; row += kRows, quarter = (quarter + 1) % 4) {
-    MultiplyRows<kRows, kVectors, (kRows > 2 && kVectors > 2)>(patches, row, block, activation,
-                                  output.start + row * output.pixel_step, output.pixel_step,
-                                  Part{output.channels + kLanes - kWidth}, block + block_size + quarter * block_size / 4);
+    MultiplyRows<kRows, kVectors, (kRows > 2 && kVectors > 2)>(
+        patches, row, block, activation, output.start + row * output.pixel_step, output.pixel_step,
+        Part{output.channels + kLanes - kWidth}, block + block_size + quarter * block_size / 4);
   }
 #else
   const bool whole = output.channels == kWidth;

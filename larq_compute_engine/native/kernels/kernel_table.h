@@ -53,7 +53,7 @@ struct BinaryConvArgs {
   const int32_t* tap_sums;
 
   Type output_type;
-  size_t first_pixel;  // The one that FLOAT32 `output` starts with.
+  size_t first_pixel;         // The one that FLOAT32 `output` starts with.
   void* output;               // Null if only the signs of the output are wanted.
   const int32_t* thresholds;  // Packed output: a bit is set where the distance is greater.
   Bounds distance_bounds;     // FLOAT32 output: the activation.
@@ -74,7 +74,8 @@ struct BinaryConvArgs {
   uint32_t* signs;
 };
 
-// It has no `blocks`, and its `groups` are the input's planes. It finishes dot products in place of distances, so its tap sums are negated.
+// It has no `blocks`, and its `groups` are the input's planes. It finishes dot products in place of
+// distances, so its tap sums are negated.
 struct LowBitConvArgs : BinaryConvArgs {
   BitPlaneArgs bits;
 };

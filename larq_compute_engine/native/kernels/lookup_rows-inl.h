@@ -9,8 +9,8 @@ class EncodedRows {
   // A pair must not straddle two rows, and shares of pixels start at even ones.
   static bool Suits(const BinaryConvArgs& args) {
     const Window& window = args.window;
-    return window.taps_x > 1 && window.output_width % 2 == 0 &&
-           window.IsDense() && window.stride_step == window.pixel_step && window.stride_y == 1 &&
+    return window.taps_x > 1 && window.output_width % 2 == 0 && window.IsDense() &&
+           window.stride_step == window.pixel_step && window.stride_y == 1 &&
            ReadsWholeRows(window) &&
            window.taps_x * args.group_words * kStepsPerWord % kStepsPerSum == 0;
   }
@@ -20,7 +20,8 @@ class EncodedRows {
   static uint64_t ScratchBytes(const BinaryConvArgs& args) {
     const uint64_t words = PaddedWords(args);
     return words * sizeof(uint32_t) +
-           uint64_t{args.groups} * GroupRows(args) * (words * kStepsPerWord * sizeof(uint16_t) + Positions(args) * sizeof(int32_t));
+           uint64_t{args.groups} * GroupRows(args) *
+               (words * kStepsPerWord * sizeof(uint16_t) + Positions(args) * sizeof(int32_t));
   }
 
   EncodedRows(const BinaryConvArgs& args, void* scratch)
@@ -30,8 +31,8 @@ class EncodedRows {
               PaddedWords(args) * kStepsPerWord},
         padded_(static_cast<uint32_t*>(scratch)),
         offsets_(reinterpret_cast<uint16_t*>(padded_ + PaddedWords(args))),
-        parities_(reinterpret_cast<int32_t*>(
-            offsets_ + args.groups * GroupRows(args) * runs_.stride)) {}
+        parities_(
+            reinterpret_cast<int32_t*>(offsets_ + args.groups * GroupRows(args) * runs_.stride)) {}
 
   // Takes the first of these pixels, and returns those that it took.
   HWY_NOINLINE Range Load(const uint32_t* input, Range pixels, Range groups) {
@@ -45,12 +46,12 @@ class EncodedRows {
     for (size_t group = groups.begin; group < groups.end; ++group) {
       const uint32_t* words = image + group * args_.group_step;
       const size_t first = group * GroupRows(args_);
-    for (size_t i = 0; i < rows + window_.taps_y - 1; ++i) {
-      // Above the image, this wraps around.
-      const bool inside = top + i < window_.image_step / window_.row_step;
-      EncodeRow(inside ? words + (top + i) * window_.row_step : nullptr, first + i);
-    }
-    for (size_t row = 0; row < rows; ++row) SumParities(first + row);
+      for (size_t i = 0; i < rows + window_.taps_y - 1; ++i) {
+        // Above the image, this wraps around.
+        const bool inside = top + i < window_.image_step / window_.row_step;
+        EncodeRow(inside ? words + (top + i) * window_.row_step : nullptr, first + i);
+      }
+      for (size_t row = 0; row < rows; ++row) SumParities(first + row);
     }
     return {pixels.begin, std::min(pixels.end, (first_row_ + rows) * width)};
   }

@@ -93,9 +93,11 @@ void ConvolvePlanes(const LowBitConvArgs& args, Range pixels, Range slabs, void*
         loaded = tile.Load(args.input + first_words[slab], pixels, {0, args.groups});
       }
       const size_t channel = slab * kSlabChannels;
-      if (CanFinish<Tile>(args) && channel + kSlabChannels <= args.channels && bits.placement.column_step == 0) {
+      if (CanFinish<Tile>(args) && channel + kSlabChannels <= args.channels &&
+          bits.placement.column_step == 0) {
         const uint8_t* block = bits.filters + slab * bits.filter_planes * FilterBlockBytes(args);
-        tile.Count(loaded, {block, 0, 0}, {loaded.begin, nullptr, channel, args.residual != nullptr, &bits});
+        tile.Count(loaded, {block, 0, 0},
+                   {loaded.begin, nullptr, channel, args.residual != nullptr, &bits});
         continue;
       }
       WindowCursor cursor(args.window, loaded.begin);

@@ -31,7 +31,8 @@ struct Planes {
   }
   // The planes whose bits change from there to the next level down.
   constexpr uint32_t Toggles(size_t steps) const {
- return Code(static_cast<int32_t>(steps)) ^ Code(static_cast<int32_t>(steps) + 1); }
+    return Code(static_cast<int32_t>(steps)) ^ Code(static_cast<int32_t>(steps) + 1);
+  }
 };
 
 // LceQuantizeLevels. A value goes down a level at each threshold that it passes.

@@ -57,8 +57,8 @@ class EncodedRows {
     const size_t width = window_.output_width;
     const size_t x = pixels.begin % width;
     const size_t most = std::min(pixels.size(), kBatchPixels);
-    return {pixels.begin,
-            pixels.begin + (x == 0 && most >= width ? most - most % width : std::min(most, width - x))};
+    return {pixels.begin, pixels.begin + (x == 0 && most >= width ? most - most % width
+                                                                  : std::min(most, width - x))};
   }
 
   HWY_NOINLINE void Count(Range batch, const FilterBlock& block, const Results& results) const {
@@ -89,8 +89,9 @@ class EncodedRows {
   static constexpr size_t kTileRows = 28;
 
   static size_t MostRows(const Window& window) {
-    return static_cast<size_t>(std::min<uint64_t>(
-        window.image_step / window.row_step, uint64_t{kTileRows - 1} * window.stride_y + window.taps_y));
+    return static_cast<size_t>(
+        std::min<uint64_t>(window.image_step / window.row_step,
+                           uint64_t{kTileRows - 1} * window.stride_y + window.taps_y));
   }
   // Of a row of odd positions, which has a window's width of zeros on either side.
   static size_t Positions(const Window& window) {
@@ -100,11 +101,14 @@ class EncodedRows {
   static uint64_t GroupWords(const BinaryConvArgs& args) {
     const Window& window = args.window;
     const uint64_t row_words = uint64_t{window.row_step / window.pixel_step} * args.group_words;
-    return MostRows(window) * (row_words + Positions(window)) + uint64_t{kTileRows} * Positions(window);
+    return MostRows(window) * (row_words + Positions(window)) +
+           uint64_t{kTileRows} * Positions(window);
   }
 
   bool IsWhole(size_t y) const { return window_.rows[y].taps == window_.taps_y; }
-  uint32_t* PixelOdds(size_t group) const { return odds_ + group * group_words_ + kTileRows * positions_; }
+  uint32_t* PixelOdds(size_t group) const {
+    return odds_ + group * group_words_ + kTileRows * positions_;
+  }
 
   // With kWords of 0, a pixel's words are known only at run time, and may be only some of its own.
   template <size_t kWords>
@@ -115,7 +119,8 @@ class EncodedRows {
     const size_t positions = positions_;
     uint32_t* HWY_RESTRICT step = steps_ + group * group_words_;
     std::fill_n(PixelOdds(group), rows * positions, 0);
-    for (uint32_t* HWY_RESTRICT odds = PixelOdds(group) + window_.taps_x; rows > 0; --rows, odds += positions) {
+    for (uint32_t* HWY_RESTRICT odds = PixelOdds(group) + window_.taps_x; rows > 0;
+         --rows, odds += positions) {
       for (size_t x = 0; x < width; ++x, from += pixel_step, step += words) {
         uint32_t odd = 0;
         for (size_t i = 0; i < words; i += 2) {
@@ -175,21 +180,26 @@ class EncodedRows {
                      (window_.taps_x - column.taps) * words / 2,
                      (row.first_tap * window_.taps_x + column.first_tap) * words / 2};
 
-    const Place first = {
-        (row.first_input - top_) * row_words_ + column.first_input * words,
-        (rows.begin - first_row_) * positions_ + window_.taps_x + column.first_input - column.first_tap,
-        image_start_ + rows.begin * window_.output_width + columns.begin};
+    const Place first = {(row.first_input - top_) * row_words_ + column.first_input * words,
+                         (rows.begin - first_row_) * positions_ + window_.taps_x +
+                             column.first_input - column.first_tap,
+                         image_start_ + rows.begin * window_.output_width + columns.begin};
     const Place right = {stride_ * words, stride_, 1};
     const Place down = {window_.stride_y * row_words_, positions_, window_.output_width};
     // The columns that fill no quad are taken downwards, if they are long enough to fill one.
-    const size_t across = columns.size() - (rows.size() > columns.size() % kQuad ? columns.size() % kQuad : 0);
-    for (size_t y = 0; across > 0 && y < rows.size(); ++y) CountLine(counting, first.Plus(y, down), right, across);
-    for (size_t x = across; x < columns.size(); ++x) CountLine(counting, first.Plus(x, right), down, rows.size());
+    const size_t across =
+        columns.size() - (rows.size() > columns.size() % kQuad ? columns.size() % kQuad : 0);
+    for (size_t y = 0; across > 0 && y < rows.size(); ++y)
+      CountLine(counting, first.Plus(y, down), right, across);
+    for (size_t x = across; x < columns.size(); ++x)
+      CountLine(counting, first.Plus(x, right), down, rows.size());
   }
 
-  HWY_INLINE void AddSkippedTaps(const int32_t* block, Span row, Span column, int32_t* header) const {
+  HWY_INLINE void AddSkippedTaps(const int32_t* block, Span row, Span column,
+                                 int32_t* header) const {
     Ints sums[kSlabVectors];
-    LCE_UNROLL for (size_t v = 0; v < kSlabVectors; ++v) sums[v] = hn::Load(kI32, block + v * kLanes);
+    LCE_UNROLL for (size_t v = 0; v < kSlabVectors; ++v) sums[v] =
+        hn::Load(kI32, block + v * kLanes);
     const int32_t* tap = block + BlockLayout(args_).first_tap;
     for (size_t y = 0; y < window_.taps_y; ++y) {
       for (size_t x = 0; x < window_.taps_x; ++x, tap += kSlabChannels) {
@@ -200,7 +210,8 @@ class EncodedRows {
         }
       }
     }
-    LCE_UNROLL for (size_t v = 0; v < kSlabVectors; ++v) hn::Store(sums[v], kI32, header + v * kLanes);
+    LCE_UNROLL for (size_t v = 0; v < kSlabVectors; ++v)
+        hn::Store(sums[v], kI32, header + v * kLanes);
   }
 
   const BinaryConvArgs& args_;

@@ -173,7 +173,8 @@ HWY_NOINLINE const float* MultiplyPoints(const StemLayout& layout, const float* 
   _Pragma("GCC unroll 1") for (size_t point = 0; point < kPoints; ++point) {
     const size_t patch_size = point == kInfinity ? short_patch : long_patch;
     MultiplyRows<kTiles, kFloatVectors>({patches + point * point_step, tile_step, patch_size}, 0,
-                                        block, nullptr, products + point * kPointProducts, kFloatBlock);
+                                        block, nullptr, products + point * kPointProducts,
+                                        kFloatBlock);
     block += (1 + patch_size) * kFloatBlock;
   }
   _Pragma("GCC unroll 1") for (size_t tile = 0; tile < kTiles; ++tile) {

@@ -47,7 +47,8 @@ struct Window {
   // Whether its taps touch each other, and each output has some inside the image.
   bool IsDense() const {
     return tap_x_step == pixel_step && tap_y_step == row_step && rows[0].taps > 0 &&
-           rows[output_height - 1].taps > 0 && columns[0].taps > 0 && columns[output_width - 1].taps > 0;
+           rows[output_height - 1].taps > 0 && columns[0].taps > 0 &&
+           columns[output_width - 1].taps > 0;
   }
 };
 

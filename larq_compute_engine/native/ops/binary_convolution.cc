@@ -191,8 +191,8 @@ void PackFilters(const StepContext& context, size_t slabs, BinaryConvArgs& args)
   auto* slab_starts = context.memory.Allocate<size_t>(slabs + 1);
   for (size_t b = 0, channel = 0; b < count; ++b, channel = block_end(channel)) {
     blocks[b] = {weights + b * block_bytes, channel / group_channels, channel % kSlabChannels};
-    context.kernels->counting.pack_filter_block(args,
-        context.Input(kFilter).values<uint32_t>() + channel * args.patch_words,
+    context.kernels->counting.pack_filter_block(
+        args, context.Input(kFilter).values<uint32_t>() + channel * args.patch_words,
         block_end(channel) - channel, weights + b * block_bytes);
     slab_starts[channel / kSlabChannels + 1] = b + 1;
   }
@@ -308,9 +308,11 @@ Step MakeFastStep(const StepContext& context) {
   if (args.output_type == Type::kInt8) PrepareInt8(context, slabs, args);
   // The kernel skips an infinite bound, and no distance is beyond these two.
   if (args.distance_bounds.low == 0) args.distance_bounds.low = Bounds().low;
-  if (args.distance_bounds.high == 2 * FilterBits(options)) args.distance_bounds.high = Bounds().high;
-  return ConvolutionStep(context.kernels->counting.binary_conv, args, ElementCount(output.shape, 0, 3),
-                         slabs, uint64_t{args.patch_words} * kSlabChannels, context.threads,
+  if (args.distance_bounds.high == 2 * FilterBits(options))
+    args.distance_bounds.high = Bounds().high;
+  return ConvolutionStep(context.kernels->counting.binary_conv, args,
+                         ElementCount(output.shape, 0, 3), slabs,
+                         uint64_t{args.patch_words} * kSlabChannels, context.threads,
                          context.kernels->counting.binary_conv_scratch(args));
 }
 

@@ -345,7 +345,8 @@ Step MakeTransposedStep(const StepContext& context, Layout layout, const LowBitC
   for (int32_t y = 0; y < std::min(sliding.rows.stride, output[1]); ++y) {
     for (int32_t x = 0; x < std::min(sliding.columns.stride, output[2]); ++x) {
       const Phase& phase = phases.emplace_back(MakePhase(context, layout, bound, y, x));
-      scratch_bytes = std::max(scratch_bytes, context.kernels->counting.low_bit_conv_scratch(phase.args));
+      scratch_bytes =
+          std::max(scratch_bytes, context.kernels->counting.low_bit_conv_scratch(phase.args));
       cost += CostOfSlab(phase.args) * slabs;
     }
   }

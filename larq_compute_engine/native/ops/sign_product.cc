@@ -77,8 +77,8 @@ Step MakeFastStep(const StepContext& context) {
     std::memset(scratch, 0, static_cast<size_t>(filter_bytes));
     for (size_t first = 0; first < columns; first += kSlabChannels) {
       kernels->counting.pack_filter_block(args, b.At(index, batch.size()) + first * words,
-                                 std::min(kSlabChannels, columns - first),
-                                 scratch + first / kSlabChannels * block_bytes);
+                                          std::min(kSlabChannels, columns - first),
+                                          scratch + first / kSlabChannels * block_bytes);
     }
     kernels->counting.low_bit_conv(args, lines, {0, slabs}, scratch + filter_bytes);
   };
