@@ -113,6 +113,7 @@ cmake:
 
 verify:
   known_answers: tests/known_answers.py
+  benchmark: tests/time_quicknet.py
   requirements: requirements/verify.txt
   threads: [1, 3]
   timeout: 2m

@@ -31,6 +31,8 @@ class KernelPath:
 
 
 PATHS = [
+    KernelPath("avx2", "x86_64", {"Skylake": "skylake-avx512"}, {"binary": ("vpshufb", 256)}),
+    KernelPath("avx512bw", "x86_64", {"Skylake": "skylake-avx512"}, {"binary": ("vpshufb", 512)}),
     KernelPath(
         "avx512",
         "x86_64",

@@ -157,7 +157,7 @@ jobs:
       - name: Verify on the real thing
         env:
           TARGET: ${{ matrix.target }}
-        run: python build_tools/lce_build/pinned.py verify --record --target "$TARGET"
+        run: python build_tools/lce_build/pinned.py verify --record --target "$TARGET" --benchmark "$GITHUB_STEP_SUMMARY"
       - uses: actions/upload-artifact@v7
         with:
           name: verified-${{ matrix.target }}

@@ -8,10 +8,11 @@ from pathlib import Path
 from lce_build.system.errors import BuildError
 from lce_build.system.process import capture
 
-# Each path's widest popcount instruction. AVX2 adds none to the 64-bit one.
+# Each path's widest popcount instruction. AVX2 and AVX-512BW add none to the 64-bit one.
 _FLAGS = {
     "avx512": ["-DLIMIT_AVX512", "-mavx512f", "-mavx512vpopcntdq"],
     "avx2": ["-mpopcnt"],
+    "avx512bw": ["-mpopcnt"],
     "neon": ["-DLIMIT_NEON", *(["-mfpu=neon"] if platform.machine().startswith("armv") else [])],
 }
 

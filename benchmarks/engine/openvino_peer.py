@@ -17,7 +17,7 @@ from lce_build.system.process import Command, capture
 
 _WORKER = Path(__file__).with_name("openvino_worker.py")
 # The most that OpenVINO may use against each kernel path. It has no code for less than SSE4.1.
-_INSTRUCTION_SETS = {"portable": "SSE41", "avx2": "AVX2_VNNI"}
+_INSTRUCTION_SETS = {"portable": "SSE41", "avx2": "AVX2_VNNI", "avx512bw": "AVX512_CORE_VNNI"}
 
 
 def environment(kernel_path: str = "") -> dict[str, str]:

@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--kernel-path",
         metavar="NAME",
-        help="instruction set to use: portable, avx2, avx512 or neon; default: the fastest",
+        help="one of portable, avx2, avx512bw, avx512 and neon; default: the fastest",
     )
     add(
         "--input-shapes",

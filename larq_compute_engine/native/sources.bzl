@@ -33,6 +33,7 @@ ENGINE_SOURCES = [
     "kernels/lookup_rows-inl.h",
     "kernels/low_bit-inl.h",
     "kernels/low_bit.h",
+    "kernels/low_bit_bytes-inl.h",
     "kernels/low_bit_depthwise-inl.h",
     "kernels/moving-inl.h",
     "kernels/moving.h",

@@ -62,6 +62,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"save the results in {FOLDER_NAME}/ next to the files, as publishing requires",
     )
     parser.add_argument(
+        "--benchmark",
+        type=Path,
+        metavar="FILE",
+        help="also run release.yaml's benchmark on each wheel, and add what it prints to this file",
+    )
+    parser.add_argument(
         "--config",
         type=Path,
         metavar="FILE",
@@ -78,6 +84,11 @@ def run(arguments: argparse.Namespace) -> None:
 def _verify(arguments: argparse.Namespace) -> None:
     config = arguments.config or nearest_release_file(Path.cwd())
     plan = read_plan(config) if config else None
+    if arguments.benchmark:
+        if not (plan and plan.verify.benchmark):
+            raise UsageError("--benchmark needs a script. Name one as `verify.benchmark`.")
+        settings = replace(plan.verify, benchmark_report=arguments.benchmark)
+        plan = replace(plan, verify_section=settings)
     paths = arguments.paths or [plan.dist if plan else Path("dist")]
     flags = WheelSettings(
         python=arguments.python and (RUNNABLE_PYTHONS[arguments.python],),

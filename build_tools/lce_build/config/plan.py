@@ -163,6 +163,9 @@ class VerifyPlan:
     commands: tuple[tuple[str, ...], ...]
     requirements: str | None = None
     """The file that pins the wheel's dependencies."""
+    benchmark: str | None = None
+    benchmark_report: Path | None = None
+    """Where the benchmark's output is added. Without this, it is not run."""
 
 
 @dataclass(frozen=True)

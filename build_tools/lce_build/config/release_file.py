@@ -185,7 +185,8 @@ def _build(value: Value) -> BuildPlan:
 
 
 def _verify(value: Value, root: Path) -> VerifyPlan:
-    fields = value.fields(["known_answers", "threads", "timeout"], ["commands", "requirements"])
+    optional = ["commands", "requirements", "benchmark"]
+    fields = value.fields(["known_answers", "threads", "timeout"], optional)
     script = existing_file(fields["known_answers"], root)
     timeout_seconds = parsed(fields["timeout"], parse_duration)
     threads = {item.integer(1, _MOST_THREADS) for item in fields["threads"].items()}
@@ -194,6 +195,7 @@ def _verify(value: Value, root: Path) -> VerifyPlan:
         threads=tuple(sorted(threads)),
         timeout_seconds=timeout_seconds,
         commands=tuple(map(_command, fields.items_of("commands"))),
+        benchmark=existing_file(fields["benchmark"], root) if "benchmark" in fields else None,
         requirements=pins_file(fields["requirements"], root) if "requirements" in fields else None,
     )
 

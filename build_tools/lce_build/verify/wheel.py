@@ -19,6 +19,7 @@ from lce_build.platforms.pythons import RUNNABLE_PYTHONS, Python
 from lce_build.platforms.table import PLATFORMS, Platform
 from lce_build.system.console import say
 from lce_build.verify import archive, binaries, python_api
+from lce_build.verify.benchmark import run_benchmark
 from lce_build.verify.binary import Binary
 from lce_build.verify.checklist import Checklist, Checks, checking
 from lce_build.verify.dependencies import Unresolvable
@@ -100,6 +101,8 @@ class WheelRun:
                     self._import_and_test(machine, environment, on_the_oldest)
                 if self.tests_on and not checklist.has_failure:
                     self._run_on_both_ends(machine, self.tests_on)
+                if plan:
+                    run_benchmark(plan, environment, checklist)
 
     @cached_property
     def _metadata(self) -> Metadata:

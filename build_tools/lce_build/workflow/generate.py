@@ -49,6 +49,7 @@ def workflow_files(plan: Plan, source: LceBuildSource) -> dict[Path, bytes]:
         "stages": _STAGES,
         "has_wheels": plan.wheels is not None,
         "has_backend": plan.wheels is not None and not plan.bazel,
+        "has_benchmark": bool(plan.verify_section and plan.verify.benchmark),
         "dev_versions": plan.workflow.dev_versions,
         "ssh_prefixes": _ssh_prefixes(plan.root),
     }

@@ -27,8 +27,9 @@ namespace hn = hwy::HWY_NAMESPACE;
 #include "kernels/tall_stem-inl.h"
 
 #include "kernels/levels-inl.h"
+#include "kernels/low_bit_bytes-inl.h"
 
-template <class Products>
+template <class Products, class DepthwiseProducts>
 constexpr KernelTable MakeTable() {
   KernelTable table = {};
   table.copy_plane = CopyPlane;
@@ -46,8 +47,18 @@ constexpr KernelTable MakeTable() {
   table.block_channels = kFloatBlock;
   table.float_conv_scratch = FloatConvScratch;
   table.float_conv = FloatConv;
-  table.int8 = {kWordValues<Products>, Products::kInputOffset,         Int8ConvScratch<Products>,
-                Int8Conv<Products>,    Int8DepthwiseScratch<Products>, Int8Depthwise<Products>};
+  table.int8.word_values = kWordValues<Products>;
+  table.int8.input_offset = Products::kInputOffset;
+  table.int8.run_words = Products::kRunWords;
+  table.int8.plane_pairs = Products::kPlanePairs;
+  table.int8.conv_scratch = Int8ConvScratch<Products>;
+  table.int8.conv = Int8Conv<Products>;
+  table.int8.depthwise_scratch = Int8DepthwiseScratch<DepthwiseProducts>;
+  table.int8.depthwise = Int8Depthwise<DepthwiseProducts>;
+  if constexpr (Products::kPlanePairs != kNeverQuicker) {
+    table.int8.low_bit_conv_scratch = LowBitBytesScratch<Products>;
+    table.int8.low_bit_conv = LowBitByBytes<Products>;
+  }
   table.tall_stem_scratch = TallStemScratch;
   table.tall_stem = TallStem;
   table.channelwise = Channelwise;
@@ -63,8 +74,8 @@ constexpr KernelTable MakeTable() {
   return table;
 }
 
-template <class Products>
-constexpr KernelTable kKernels = MakeTable<Products>();
+template <class Products, class DepthwiseProducts = Products>
+constexpr KernelTable kKernels = MakeTable<Products, DepthwiseProducts>();
 
 }  // namespace
 }  // namespace lce

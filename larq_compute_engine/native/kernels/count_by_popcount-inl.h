@@ -148,14 +148,6 @@ struct Counting {
   Runs runs = {};
 };
 
-// As a float, since GCC would take an integer through a scalar register.
-HWY_INLINE Words BroadcastWord(const uint32_t* word) {
-  if constexpr (kLanes == 1) return hn::Set(kU32, *word);
-  float bits;
-  std::memcpy(&bits, word, sizeof bits);
-  return hn::BitCast(kU32, hn::Set(kF32, bits));
-}
-
 HWY_INLINE Words Select(Words mask, Words yes, Words no) {
 #if HWY_TARGET_IS_NEON && HWY_ARCH_ARM_A64
   // Clang can take the intrinsic apart into three instructions.

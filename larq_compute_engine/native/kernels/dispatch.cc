@@ -52,8 +52,11 @@ CpuFeatures DetectCpu() {
     cpu.dot_products = DotProducts::kAvxVnni;
   }
 #elif defined(__aarch64__) && defined(__linux__)
-  constexpr unsigned long kAsimdDp = 1 << 20;  // Older C libraries lack its name.
-  if (getauxval(AT_HWCAP) & kAsimdDp) cpu.dot_products = DotProducts::kArm;
+  // Older C libraries lack these names.
+  constexpr unsigned long kAsimdDp = 1 << 20, kHwcap2 = 26, kI8mm = 1 << 13;
+  if (getauxval(AT_HWCAP) & kAsimdDp) {
+    cpu.dot_products = getauxval(kHwcap2) & kI8mm ? DotProducts::kArmMatrix : DotProducts::kArm;
+  }
 #elif defined(__aarch64__) && defined(__ARM_FEATURE_DOTPROD)  // As on every Mac.
   cpu.dot_products = DotProducts::kArm;
 #endif

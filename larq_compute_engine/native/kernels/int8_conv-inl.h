@@ -31,36 +31,89 @@ struct Int8Tile {
   size_t channels;
 };
 
+#if HWY_TARGET_IS_NEON
+// The same as below, where an instruction takes two patches and two channels.
+template <class Products, size_t kRows, size_t kVectors>
+HWY_INLINE void SumInt8RowPairs(const Int8Tile& tile, size_t first, const int32_t* biases,
+                                const int32_t* weights, Ints (&sums)[kRows][kVectors]) {
+  constexpr auto d = kI32;
+  constexpr hn::Half<decltype(d)> half;
+  constexpr hn::Repartition<int8_t, decltype(half)> run;
+  constexpr size_t kPairs = CeilDiv(kRows, 2);
+  Ints squares[kPairs][2 * kVectors];
+  LCE_UNROLL for (auto& row : squares) { LCE_UNROLL for (Ints& square : row) square = hn::Zero(d); }
+  const auto* values = reinterpret_cast<const int8_t*>(tile.patches) + first * tile.patch_bytes;
+  const auto load = [&](size_t row) LCE_LAMBDA {
+    return hn::BitCast(half, hn::LoadU(run, values + std::min(row, kRows - 1) * tile.patch_bytes));
+  };
+  size_t left = tile.words;
+  do {
+    Ints inputs[kPairs];
+    LCE_UNROLL for (size_t pair = 0; pair < kPairs; ++pair) {
+      inputs[pair] = hn::Combine(d, load(2 * pair + 1), load(2 * pair));
+    }
+    LCE_UNROLL for (size_t v = 0; v < 2 * kVectors; ++v) {
+      const Ints channels = hn::Load(d, weights + v * kLanes);
+      LCE_UNROLL for (size_t pair = 0; pair < kPairs; ++pair) {
+        squares[pair][v] = Products::Add(squares[pair][v], inputs[pair], channels);
+        Pin(squares[pair][v]);
+      }
+    }
+    values += 2 * sizeof(int32_t);
+    weights += 2 * kFloatBlock;
+  } while ((left -= 2) > 0);
+  LCE_UNROLL for (size_t row = 0; row < kRows; ++row) {
+    LCE_UNROLL for (size_t v = 0; v < kVectors; ++v) {
+      const Ints low = squares[row / 2][2 * v], high = squares[row / 2][2 * v + 1];
+      sums[row][v] = hn::Add(
+          hn::Load(d, biases + v * kLanes),
+          row % 2 == 0 ? hn::ConcatLowerLower(d, high, low) : hn::ConcatUpperUpper(d, high, low));
+    }
+  }
+}
+
+#endif
+
+// The biases plus the products of some patches, from `first` on, and a block's weights.
+template <class Products, size_t kRows, size_t kVectors>
+HWY_INLINE void SumInt8Rows(const Int8Tile& tile, size_t first, const int32_t* biases,
+                            const int32_t* weights, Ints (&sums)[kRows][kVectors]) {
+#if HWY_TARGET_IS_NEON
+  if constexpr (Products::kRunWords == 2)
+    return SumInt8RowPairs<Products>(tile, first, biases, weights, sums);
+#endif
+  LCE_UNROLL for (auto& row : sums) {
+    LCE_UNROLL for (size_t v = 0; v < kVectors; ++v) row[v] = hn::Load(kI32, biases + v * kLanes);
+  }
+  const char* words = tile.patches + first * tile.patch_bytes;
+  size_t left = tile.words;
+  do {
+    Ints channels[kVectors];
+    LCE_UNROLL for (size_t v = 0; v < kVectors; ++v) channels[v] =
+        hn::Load(kI32, weights + v * kLanes);
+    LCE_UNROLL for (size_t row = 0; row < kRows; ++row) {
+      const Ints word = hn::BitCast(kI32, BroadcastWord(words + row * tile.patch_bytes));
+      LCE_UNROLL for (size_t v = 0; v < kVectors; ++v) {
+        sums[row][v] = Products::Add(sums[row][v], word, channels[v]);
+      }
+    }
+    words += sizeof(int32_t);
+    weights += kFloatBlock;
+  } while (--left > 0);
+}
+
 // Multiplies kRows patches at a time by a block, while there are as many. Returns the first row
 // that is left.
 template <class Products, size_t kRows, size_t kVectors>
 HWY_NOINLINE size_t MultiplyInt8Tile(const Int8Tile& shared_tile, Range rows,
                                      const Codec<int8_t>& shared_codec) {
-  const Int8Tile tile = shared_tile;  // Copies that the stores below cannot alias.
-  const Codec<int8_t> codec = shared_codec;
+  const Int8Tile tile = shared_tile;  // A copy that the stores below cannot alias.
   size_t first = rows.begin;
   for (; first + kRows <= rows.end; first += kRows) {
     Ints sums[kRows][kVectors];
-    LCE_UNROLL for (auto& row : sums) {
-      LCE_UNROLL for (size_t v = 0; v < kVectors; ++v) row[v] =
-          hn::Load(kI32, tile.block + v * kLanes);
-    }
-    const char* words = tile.patches + first * tile.patch_bytes;
-    const int32_t* weights = tile.block + 2 * kFloatBlock;
-    size_t left = tile.words;
-    do {
-      LCE_UNROLL for (size_t row = 0; row < kRows; ++row) {
-        int32_t word;
-        std::memcpy(&word, words + row * tile.patch_bytes, sizeof word);
-        LCE_UNROLL for (size_t v = 0; v < kVectors; ++v) {
-          sums[row][v] = Products::Add(sums[row][v], hn::Set(kI32, word),
-                                       hn::Load(kI32, weights + v * kLanes));
-        }
-      }
-      words += sizeof(int32_t);
-      weights += kFloatBlock;
-    } while (--left > 0);
-
+    SumInt8Rows<Products>(tile, first, tile.block, tile.block + 2 * kFloatBlock, sums);
+    const Codec<int8_t> codec =
+        shared_codec;  // Only now, or it would take registers from the sums.
     Requantize(sums, tile.block + kFloatBlock, codec, kRows, tile.channels,
                tile.output + first * tile.output_step, tile.output_step);
   }
@@ -91,7 +144,7 @@ void Int8Conv(const ConvArgs& args, Range pixels, Range blocks, void* scratch) {
   Int8Tile tile = {};
   tile.patches = static_cast<const char*>(scratch);
   tile.patch_bytes = args.patch_size * sizeof(Value);
-  tile.words = CeilDiv(args.patch_size, kWordValues<Products>);
+  tile.words = RoundUp(CeilDiv(args.patch_size, kWordValues<Products>), Products::kRunWords);
   tile.output_step = args.groups * args.group_channels;
 
   for (size_t begin = pixels.begin; begin < pixels.end; begin += tile_pixels) {

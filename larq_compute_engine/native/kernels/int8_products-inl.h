@@ -1,19 +1,19 @@
 // The ways in which CPUs multiply int8. Each has Add(sums, inputs, weights), which adds to every
 // lane the products of the values in that lane's two words. Included by all_kernels-inl.h.
 
-// A word of four bytes.
-template <int32_t kOffset>
-struct ByteWords {
-  using Value = int8_t;
+// Int8Kernels describes the constants. The plane pairs follow from each way's instruction counts.
+template <typename T, int32_t kOffset, size_t kPairs>
+struct ProductTraits {
+  using Value = T;
   static constexpr int32_t kInputOffset = kOffset;
+  static constexpr size_t kRunWords = 1;
+  static constexpr size_t kPlanePairs = kPairs;
 };
+constexpr size_t kNeverQuicker = SIZE_MAX;
 
 #if HWY_ARCH_X86
 
-struct PlainProducts {
-  using Value = int16_t;
-  static constexpr int32_t kInputOffset = 0;
-
+struct PlainProducts : ProductTraits<int16_t, 0, 12> {
   HWY_INLINE static Ints Add(Ints sums, Ints inputs, Ints weights) {
     constexpr hn::Repartition<int16_t, decltype(kI32)> d;
     return hn::Add(sums,
@@ -24,7 +24,7 @@ struct PlainProducts {
 // In assembly, so that a file that is compiled for AVX2 can hold it. CPUs with AVX-VNNI and with
 // AVX-512 encode the same instruction differently.
 template <bool kVex>
-struct VnniProducts : ByteWords<128> {
+struct VnniProducts : ProductTraits<int8_t, 128, 6> {
   HWY_INLINE static Ints Add(Ints sums, Ints inputs, Ints weights) {
     if constexpr (kVex) {
       __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums.raw) : "x"(inputs.raw), "x"(weights.raw));
@@ -37,7 +37,7 @@ struct VnniProducts : ByteWords<128> {
 
 #elif HWY_TARGET_IS_NEON
 
-struct PlainProducts : ByteWords<0> {
+struct PlainProducts : ProductTraits<int8_t, 0, kNeverQuicker> {
   HWY_INLINE static Ints Add(Ints sums, Ints inputs, Ints weights) {
     // The first halves of the four words, and then their second halves.
     const auto halves = [](Ints words) LCE_LAMBDA {
@@ -54,28 +54,43 @@ struct PlainProducts : ByteWords<0> {
 };
 
 #if HWY_ARCH_ARM_A64
-// In assembly, so that a file that is compiled for every AArch64 can hold it. Clang 14 has no
-// directive that allows `sdot` there, so it is encoded from the numbers of its registers.
-struct ArmDotProducts : ByteWords<0> {
+// In assembly, so that a file that is compiled for every AArch64 can hold these. Clang 14 has no
+// directive that allows them there, so they are encoded from the numbers of their registers.
+#define LCE_ARM_INSTRUCTION(code)                                                                  \
+  ".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n" \
+  ".set .Llce_v\\n, \\n\n.endr\n"                                                                  \
+  ".inst " #code " + .Llce_%0 + (.Llce_%1 << 5) + (.Llce_%2 << 16)"
+
+struct ArmDotProducts : ProductTraits<int8_t, 0, 6> {
   HWY_INLINE static Ints Add(Ints sums, Ints inputs, Ints weights) {
     __asm__(
 #ifdef __ARM_FEATURE_DOTPROD
         "sdot %0.4s, %1.16b, %2.16b"
 #else
-        ".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,"
-        "30,31\n.set .Llce_v\\n, \\n\n.endr\n"
-        ".inst 0x4e809400 + .Llce_%0 + (.Llce_%1 << 5) + (.Llce_%2 << 16)"
+        LCE_ARM_INSTRUCTION(0x4e809400)
 #endif
         : "+w"(sums.raw)
         : "w"(inputs.raw), "w"(weights.raw));
     return sums;
   }
 };
+
+#ifdef __linux__  // Apple's CPUs gain nothing from it.
+// `smmla`, of i8mm. Each operand has two runs of eight values, and the sums are of each with each.
+struct ArmMatrixProducts : ProductTraits<int8_t, 0, 6> {
+  static constexpr size_t kRunWords = 2;
+
+  HWY_INLINE static Ints Add(Ints sums, Ints inputs, Ints weights) {
+    __asm__(LCE_ARM_INSTRUCTION(0x4e80a400) : "+w"(sums.raw) : "w"(inputs.raw), "w"(weights.raw));
+    return sums;
+  }
+};
+#endif
 #endif
 
 #else
 
-struct PlainProducts : ByteWords<0> {
+struct PlainProducts : ProductTraits<int8_t, 0, kNeverQuicker> {
   HWY_INLINE static Ints Add(Ints sums, Ints inputs, Ints weights) {
     int32_t sum = 0;
     LCE_UNROLL for (int shift = 0; shift < 32; shift += 8) {

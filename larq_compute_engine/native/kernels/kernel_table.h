@@ -134,11 +134,21 @@ struct Int8DepthwiseArgs {
 struct Int8Kernels {
   size_t word_values;    // Four bytes, or two of 16 bits.
   int32_t input_offset;  // Is added to each input value, where the CPU takes those unsigned.
+  size_t run_words;  // Of one channel's weights, which lie side by side in a convolution's block.
+  // From this many pairs of planes, a low-bit convolution is quicker by these products.
+  size_t plane_pairs;
   uint64_t (*conv_scratch)(const ConvArgs& args);
   void (*conv)(const ConvArgs& args, Range pixels, Range blocks, void* scratch);
   uint64_t (*depthwise_scratch)(const Int8DepthwiseArgs& args);
   void (*depthwise)(const Int8DepthwiseArgs& args, Range rows, void* scratch);
+  uint64_t (*low_bit_conv_scratch)(const LowBitConvArgs& args);
+  void (*low_bit_conv)(const LowBitConvArgs& args, Range pixels, Range slabs, void* scratch);
 };
+
+// Where a block of `width` channels has a channel's word, after any biases and scales.
+constexpr size_t WordPlace(size_t word, size_t lane, size_t width, size_t run_words) {
+  return (word / run_words * width + lane) * run_words + word % run_words;
+}
 
 // A convolution of at most this many channels is taken for a network's stem.
 constexpr int32_t kMaxStemDepth = 4;
@@ -344,7 +354,7 @@ struct KernelTable {
 };
 
 // The instructions for int8 that only some CPUs of a path have.
-enum class DotProducts { kNone, kAvxVnni, kAvx512Vnni, kArm };
+enum class DotProducts { kNone, kAvxVnni, kAvx512Vnni, kArm, kArmMatrix };
 
 // Null where the path is not compiled in. Whether the CPU can run it is for dispatch.h to say.
 const KernelTable* PortableKernels();

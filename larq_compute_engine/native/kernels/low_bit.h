@@ -69,6 +69,9 @@ struct BitPlaneArgs {
   // from the padding's level, so an input with no bit set is `top_value`.
   bool depthwise;
   int16_t top_value;
+  // With this, the filters are blocks of int8 weights, each -2 times its value. The dot product is
+  // the offset plus their products with how many levels each input is below the highest.
+  bool by_bytes;
   // Otherwise they are [slab][plane] blocks, and each slab reads a stretch of each input plane.
   const uint8_t* filters;
   const size_t* first_words;

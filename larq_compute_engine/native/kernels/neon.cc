@@ -10,6 +10,9 @@ const lce::KernelTable* lce::NeonKernels([[maybe_unused]] DotProducts dot_produc
   if (HWY_TARGET != HWY_NEON_WITHOUT_AES) return nullptr;
 #if HWY_ARCH_ARM_A64
   if (dot_products == DotProducts::kArm) return &kKernels<ArmDotProducts>;
+#ifdef __linux__
+  if (dot_products == DotProducts::kArmMatrix) return &kKernels<ArmMatrixProducts, ArmDotProducts>;
+#endif
 #endif
   return &kKernels<PlainProducts>;
 }

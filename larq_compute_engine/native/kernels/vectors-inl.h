@@ -32,6 +32,13 @@ HWY_INLINE void Pin(V& v) {
   v.raw = raw;
 }
 
+// As a float on x86, where GCC would take an integer through a scalar register.
+HWY_INLINE Words BroadcastWord(const void* word) {
+  std::conditional_t<HWY_ARCH_X86, float, uint32_t> bits;
+  std::memcpy(&bits, word, sizeof bits);
+  return hn::BitCast(kU32, hn::Set(hn::ScalableTag<decltype(bits)>(), bits));
+}
+
 // A loop body takes one of these two, and so serves both whole vectors and the ragged end.
 struct Whole {
   template <class D>

@@ -304,9 +304,20 @@ uint64_t CostOfSlab(const LowBitConvArgs& args) {
          kSlabChannels;
 }
 
+auto KernelFor(const StepContext& context, const LowBitConvArgs& args) {
+  return args.bits.by_bytes ? context.kernels->int8.low_bit_conv
+                            : context.kernels->counting.low_bit_conv;
+}
+
+uint64_t ScratchFor(const StepContext& context, const LowBitConvArgs& args) {
+  return args.bits.by_bytes ? context.kernels->int8.low_bit_conv_scratch(args)
+                            : context.kernels->counting.low_bit_conv_scratch(args);
+}
+
 struct Phase {
   LowBitConvArgs args;
   size_t pixels;
+  decltype(CountingKernels::low_bit_conv) kernel;
 };
 
 Phase MakePhase(const StepContext& context, Layout& layout, LowBitConvArgs args, int32_t first_y,
@@ -332,7 +343,7 @@ Phase MakePhase(const StepContext& context, Layout& layout, LowBitConvArgs args,
   const size_t width = output[2];
   args.bits.placement = {first_y * width + first_x, output[1] * width, whole.rows.stride * width,
                          static_cast<size_t>(whole.columns.stride)};
-  return {args, ElementCount(shape)};
+  return {args, ElementCount(shape), KernelFor(context, args)};
 }
 
 Step MakeTransposedStep(const StepContext& context, Layout layout, const LowBitConvArgs& bound) {
@@ -345,8 +356,7 @@ Step MakeTransposedStep(const StepContext& context, Layout layout, const LowBitC
   for (int32_t y = 0; y < std::min(sliding.rows.stride, output[1]); ++y) {
     for (int32_t x = 0; x < std::min(sliding.columns.stride, output[2]); ++x) {
       const Phase& phase = phases.emplace_back(MakePhase(context, layout, bound, y, x));
-      scratch_bytes =
-          std::max(scratch_bytes, context.kernels->counting.low_bit_conv_scratch(phase.args));
+      scratch_bytes = std::max(scratch_bytes, ScratchFor(context, phase.args));
       cost += CostOfSlab(phase.args) * slabs;
     }
   }
@@ -354,12 +364,11 @@ Step MakeTransposedStep(const StepContext& context, Layout layout, const LowBitC
   const size_t width = phases[0].args.window.output_width;
   const size_t tile_pixels = RoundUp(size_t{56}, 4 * width);
   const Shares tiles = context.Share(CeilDiv(phases[0].pixels, tile_pixels), tile_pixels * cost);
-  return {tiles.count(), scratch_bytes,
-          [=, kernel = context.kernels->counting.low_bit_conv](size_t task, void* scratch) {
+  return {tiles.count(), scratch_bytes, [=](size_t task, void* scratch) {
             for (size_t tile = tiles[task].begin; tile < tiles[task].end; ++tile) {
               for (const Phase& phase : phases) {
                 const size_t end = std::min(phase.pixels, (tile + 1) * tile_pixels);
-                kernel(phase.args, {tile * tile_pixels, end}, {0, slabs}, scratch);
+                phase.kernel(phase.args, {tile * tile_pixels, end}, {0, slabs}, scratch);
               }
             }
           }};
@@ -376,9 +385,9 @@ Step MakeConvolutionStep(const StepContext& context) {
   layout.taps.resize(layout.window.taps_y * layout.window.taps_x);
   std::iota(layout.taps.begin(), layout.taps.end(), 0);
   PackLayout(layout, *context.kernels, context.memory, args);
-  return ConvolutionStep(context.kernels->counting.low_bit_conv, args, ElementCount(output, 0, 3),
+  return ConvolutionStep(KernelFor(context, args), args, ElementCount(output, 0, 3),
                          CeilDiv(layout.channels, kSlabChannels), CostOfSlab(args), context.threads,
-                         context.kernels->counting.low_bit_conv_scratch(args));
+                         ScratchFor(context, args));
 }
 
 constexpr OpDefinition kOps[] = {

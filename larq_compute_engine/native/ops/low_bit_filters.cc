@@ -66,10 +66,18 @@ class Packer {
     bits_.offsets = offsets;
     if (bits_.depthwise) return PackDepthwise(offsets);
 
-    // The dot product if no bit differs.
-    const auto most = static_cast<int32_t>(layout_.taps.size() * PackBlocks()) *
-                      HighestValue(layout_.input) * HighestValue(planes_);
-    for (size_t c = 0; c < layout_.channels; ++c) offsets[c] += most;
+    // A lone pixel would wait for eight bits of each weight.
+    bits_.by_bytes = layout_.groups == 1 &&
+                     layout_.input.count * planes_.count >= kernels_.int8.plane_pairs &&
+                     layout_.window.output_height * layout_.window.output_width > 1;
+    if (bits_.by_bytes) {
+      PackBytes(offsets);
+    } else {
+      // The dot product if no bit differs.
+      const auto most = static_cast<int32_t>(layout_.taps.size() * PackBlocks()) *
+                        HighestValue(layout_.input) * HighestValue(planes_);
+      for (size_t c = 0; c < layout_.channels; ++c) offsets[c] += most;
+    }
     if (layout_.zero_padded && !layout_.taps.empty()) args_.tap_sums = SumTaps();
   }
 
@@ -98,6 +106,42 @@ class Packer {
       }
     }
     bits_.filters = reinterpret_cast<const uint8_t*>(filters);
+  }
+
+  void PackBytes(int32_t* offsets) {
+    const Int8Kernels& int8 = kernels_.int8;
+    const size_t width = kernels_.block_channels;
+    const size_t bits = kBitsPerWord / int8.word_values;
+    const size_t tap_words = bits_.plane_words * bits;
+    args_.patch_words = taps_ * bits_.plane_words;
+    const size_t words = taps_ * tap_words;
+    auto* blocks = memory_.Allocate<uint32_t>(uint64_t{RoundUp(layout_.channels, width)} * words);
+    for (size_t c = 0; c < layout_.channels; ++c) {
+      uint32_t* block = blocks + (c - c % width) * words;
+      for (size_t tap = 0; tap < layout_.taps.size(); ++tap) {
+        offsets[c] += HighestValue(layout_.input) * SumOfTap(c, layout_.taps[tap]);
+        for (size_t i = 0, word = tap * tap_words; i < depth_; i += int8.word_values, ++word) {
+          const size_t count = std::min(int8.word_values, depth_ - i);
+          block[WordPlace(word, c % width, width, int8.run_words)] =
+              Weights(c, FirstBit(tap) + i, count, bits);
+        }
+      }
+    }
+    bits_.filters = reinterpret_cast<const uint8_t*>(blocks);
+  }
+
+  // A word of neighbouring weights, each times -2 and in so many bits.
+  uint32_t Weights(size_t channel, size_t first, size_t count, size_t bits) const {
+    std::array<uint32_t, kMaxPlanes> signs = {};
+    for (size_t p = 0; p < planes_.count; ++p) signs[p] = ReadBits(Words(p, channel), first, count);
+    uint32_t word = 0;
+    for (size_t i = 0; i < count; ++i) {
+      int32_t weight = -2 * HighestValue(planes_);
+      for (size_t p = 0; p < kMaxPlanes; ++p)
+        weight += 4 * planes_.weights[p] * (signs[p] >> i & 1);
+      word |= (static_cast<uint32_t>(weight) & ((1u << bits) - 1)) << i * bits;
+    }
+    return word;
   }
 
   // All slabs read as many words. Returns whether any filter needs zeros.

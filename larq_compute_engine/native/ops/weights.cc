@@ -15,7 +15,8 @@ float SumScale(const Tensor& input, const Tensor& filter, const Tensor& output, 
                             output.scales[0]);
 }
 
-// Calls pack(channel, its first word) for each channel. A block has `rows` rows of `width` words.
+// Calls pack(channel, its block, its lane) for each channel. A block has `rows` rows of `width`
+// words.
 template <typename T, typename Pack>
 const T* PackBlocks(const Layer& layer, size_t groups, size_t width, size_t rows,
                     MemoryPool& memory, const Pack& pack) {
@@ -25,7 +26,7 @@ const T* PackBlocks(const Layer& layer, size_t groups, size_t width, size_t rows
   for (size_t channel = 0; channel < layer.channels; ++channel) {
     const size_t in_group = channel % group_channels;
     const size_t block = channel / group_channels * group_blocks + in_group / width;
-    pack(channel, blocks + block * rows * width + in_group % width);
+    pack(channel, blocks + block * rows * width, in_group % width);
   }
   return blocks;
 }
@@ -35,7 +36,8 @@ const float* PackFloats(const StepContext& context, const Layer& layer) {
   const size_t patch_size = layer.patch_size();
   const size_t step = layer.FilterOffset(0, 1);
   return PackBlocks<float>(layer, layer.groups, width, patch_size + 1, context.memory,
-                           [&](size_t channel, float* to) {
+                           [&](size_t channel, float* block, size_t lane) {
+                             float* to = block + lane;
                              if (layer.bias != nullptr) *to = layer.bias->values<float>()[channel];
                              const size_t first = layer.FilterOffset(channel, 0);
                              for (size_t i = 0; i < patch_size; ++i)
@@ -45,31 +47,33 @@ const float* PackFloats(const StepContext& context, const Layer& layer) {
 
 // A word holds weights that are `columns` apart in a patch: neighbours, or the taps of one column.
 const int32_t* PackInt8(const StepContext& context, const Layer& layer, size_t groups, size_t width,
-                        size_t columns) {
+                        size_t columns, size_t run_words) {
   const Int8Kernels& kernels = context.kernels->int8;
   const size_t rows = layer.patch_size() / columns;
-  const size_t words = CeilDiv(rows, kernels.word_values) * columns;
+  const size_t words = RoundUp(CeilDiv(rows, kernels.word_values), run_words) * columns;
   const size_t step = layer.FilterOffset(0, 1);
   const size_t bits = 32 / kernels.word_values;
   return PackBlocks<int32_t>(
-      layer, groups, width, words + 2, context.memory, [&](size_t channel, int32_t* block) {
+      layer, groups, width, words + 2, context.memory,
+      [&](size_t channel, int32_t* block, size_t lane) {
         auto* to = reinterpret_cast<uint32_t*>(block);  // Sums wrap around, as the kernels' do.
         const int8_t* weights = layer.filter.values<int8_t>() + layer.FilterOffset(channel, 0);
         uint32_t sum = 0;
-        uint32_t* row_words = to + 2 * width;
-        for (size_t row = 0, shift = 0; row < rows; ++row) {
+        uint32_t* row_words = to + 2 * width + WordPlace(0, lane, width, run_words);
+        for (size_t row = 0, shift = 0, word = 0; row < rows; ++row) {
           for (size_t column = 0; column < columns; ++column) {
             const auto weight = static_cast<uint32_t>(weights[(row * columns + column) * step]);
             sum += weight;
             row_words[column * width] |= (weight & ((1u << bits) - 1)) << shift;
           }
           shift = (shift + bits) % 32;
-          if (shift == 0) row_words += columns * width;
+          if (shift == 0)
+            row_words = to + 2 * width + WordPlace(word += columns, lane, width, run_words);
         }
-        to[0] = (layer.bias != nullptr ? layer.bias->values<int32_t>()[channel] : 0) -
-                sum * (ZeroPoint(layer.input) + kernels.input_offset);
+        to[lane] = (layer.bias != nullptr ? layer.bias->values<int32_t>()[channel] : 0) -
+                   sum * (ZeroPoint(layer.input) + kernels.input_offset);
         const float scale = SumScale(layer.input, layer.filter, context.Output(), channel);
-        std::memcpy(to + width, &scale, sizeof scale);
+        std::memcpy(to + width + lane, &scale, sizeof scale);
       });
 }
 
@@ -170,7 +174,8 @@ PackedLayer PackLayer(const StepContext& context, const Layer& layer, const void
     args.blocks = PackFloats(context, layer);
     return {kernels.float_conv, args, blocks, kernels.float_conv_scratch(args)};
   }
-  args.blocks = PackInt8(context, layer, layer.groups, kernels.block_channels, 1);
+  args.blocks =
+      PackInt8(context, layer, layer.groups, kernels.block_channels, 1, kernels.int8.run_words);
   args.input_zero_point = static_cast<int8_t>(ZeroPoint(layer.input));
   args.output_encoding = EncodingOf(context.Output());
   return {kernels.int8.conv, args, blocks, kernels.int8.conv_scratch(args)};
@@ -205,7 +210,7 @@ Step MakeInt8DepthwiseStep(const StepContext& context, const Layer& layer, const
   args.columns = sliding.columns;
   args.output_height = output[1];
   args.output_width = output[2];
-  args.blocks = PackInt8(context, layer, 1, context.kernels->lanes, sliding.columns.taps);
+  args.blocks = PackInt8(context, layer, 1, context.kernels->lanes, sliding.columns.taps, 1);
   args.activation = context.op.activation;
   args.output_encoding = EncodingOf(context.Output());
   args.output = context.OutputData<int8_t>();

@@ -121,7 +121,7 @@ std::string Usage() {
     name.resize(34, ' ');
     text += name + definition.help + "\n";
   }
-  return text + "\nLCE_ISA=portable|avx2|avx512|neon in the environment forces a kernel path.\n";
+  return text + "\nLCE_ISA=portable|avx2|avx512bw|avx512|neon forces a kernel path.\n";
 }
 
 }  // namespace lce::tools

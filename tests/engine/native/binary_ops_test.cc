@@ -2,6 +2,7 @@
 
 #include "differential.h"
 #include "doctest/doctest.h"
+#include "runtime/validate.h"
 
 namespace lce::test {
 namespace {
@@ -79,6 +80,49 @@ TEST_CASE("LceBconv2d at stride 1, whose rows are read in place, over several ti
 }
 
 // Random bits differ half of the time, and so never come near overflowing a narrow counter.
+TEST_CASE("LceBconv2d of whole slabs, whose counter skips padding and finishes") {
+  CheckManyAgainstReference([](RandomGraph& random) {
+    Op op = MakeOp("LceBconv2d");
+    Bconv& options = op.as<Bconv>();
+    op.activation = random.Activation();
+    options.pad_with_ones = random.Flip();
+    options.groups = random.OneOf({1, 1, 1, 2});
+    // The widest fills a tally of bytes within a row of taps.
+    const int32_t depth = options.groups == 1 ? random.OneOf({33, 64, 64, 128, 192, 768}) : 64;
+    options.channels_in = options.groups * depth;
+    Sliding& sliding = options.sliding;
+    sliding.same_padding = random.Between(0, 3) > 0;
+    const bool is_tall = depth <= 64 && random.Flip();  // More than one tile of rows.
+    Shape shape = {depth == 128 ? 2 : 1};
+    for (WindowAxis* axis : {&sliding.rows, &sliding.columns}) {
+      axis->taps = random.OneOf({1, 2, 3, 3, 3, 4});
+      axis->stride = random.OneOf({1, 1, 2});
+      const int32_t outputs = !is_tall                ? random.Between(4, 7)
+                              : axis == &sliding.rows ? 30
+                                                      : random.Between(1, 3);
+      shape.push_back(outputs * axis->stride + (sliding.same_padding ? 0 : axis->taps - 1));
+    }
+    shape.push_back(options.channels_in);
+    const int packed =
+        random.Apply(MakeOp("LceQuantize"), {random.Input(kF32, shape)}, Type::kInt32);
+    const int32_t channels = options.groups == 1 ? random.OneOf({64, 64, 72}) : 128;
+    const Type type = random.OneOf({kF32, kF32, Type::kInt32});
+    int result = random.BinaryConv(op, packed, channels, type);
+    if (type == Type::kInt32) return;
+    if (random.Flip()) {
+      Op add = MakeOp("ADD");
+      add.activation = random.Activation();
+      Graph validated = random.graph;
+      validated.outputs = {result};
+      Validate(validated);
+      result =
+          random.Apply(add, {result, random.Input(kF32, validated.tensors[result].shape)}, kF32);
+    }
+    if (random.Flip()) random.graph.outputs = {result};
+    random.graph.outputs.push_back(random.Apply(MakeOp("LceQuantize"), {result}, Type::kInt32));
+  });
+}
+
 TEST_CASE("LceBconv2d when every bit differs, or none") {
   for (const int32_t words : {7, 15, 16, 31, 32, 62, 63, 64, 2016, 2017, 4200}) {
     INFO(words, " words");

@@ -185,6 +185,18 @@ TEST_CASE("LceLowBitConv2d") {
   });
 }
 
+TEST_CASE("LceLowBitConv2d of whole slabs, whose counter sums the planes") {
+  CheckManyAgainstReference([](RandomGraph& random) {
+    const int32_t input_levels = random.OneOf({2, 3, 4, 4, 7});
+    const Sliding sliding = {
+        {random.Between(1, 3), random.Between(1, 2)}, {random.Between(1, 3)}, true};
+    Op op = LowBitOp(sliding, 64, 1, input_levels, random.OneOf({2, 2, 3, 4, 16}));
+    op.as<Bconv>().pad_with_ones = random.Flip();
+    const int input = random.Input(kF32, {1, 4 * sliding.rows.stride, random.Between(4, 6), 64});
+    LowBitConv(random, op, QuantizeLevels(random, input, input_levels), 64);
+  });
+}
+
 TEST_CASE("LceLowBitConv2d in groups") {
   CheckManyAgainstReference([](RandomGraph& random) {
     const int32_t depth = random.OneOf({1, 2, 5, 16, 32, 40});

@@ -73,11 +73,12 @@ def test_neon_under_qemu(require, build_tools):
     quick = [*command, f"--test-case-exclude={SLOW_CASES}"]
     assert_passed(run(quick, **EMULATED, QEMU_CPU="cortex-a72", LCE_TEST_SEEDS="15"), "neon")
 
-    layers = [*command, "--test-case=CONV_2D,DEPTHWISE_CONV_2D,FULLY_CONNECTED"]
-    result = run(layers, **EMULATED, QEMU_CPU="cortex-a76", LCE_TEST_SEEDS="15")
-    assert result.returncode == 0, result.stdout + result.stderr
-    assert "the same without dot products" in result.stdout
-    assert re.search(r"\| +3 passed", result.stdout)
+    layers = [*command, "--test-case=CONV_2D,DEPTHWISE_CONV_2D,FULLY_CONNECTED,LceLowBitConv2d"]
+    for cpu in ("cortex-a76", "max"):  # With `sdot`, and with `smmla` too.
+        result = run(layers, **EMULATED, QEMU_CPU=cpu, LCE_TEST_SEEDS="8")
+        assert result.returncode == 0, result.stdout + result.stderr
+        assert "the same without dot products" in result.stdout
+        assert re.search(r"\| +4 passed", result.stdout)
 
 
 def test_the_systems_clang_assembles_the_neon_kernels(require, build_tools, tmp_path):

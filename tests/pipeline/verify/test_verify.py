@@ -71,6 +71,21 @@ def test_good_wheel_passes_on_every_path_and_thread_count(make_wheel, capsys):
     assert ran == {("plain", 1), ("plain", 2), ("fast", 1), ("fast", 2)}
 
 
+def test_a_benchmark_runs_only_when_asked_and_adds_to_its_file(make_wheel, project):
+    wheel, report, script = make_wheel().name, project / "summary.md", project / "time.py"
+    assert main(["verify", wheel, f"--benchmark={report}"]) == 2
+    edit(project / "release.yaml", "  known_answers:", "  benchmark: time.py\n  known_answers:")
+    script.write_text("raise SystemExit(3)")
+    assert main(["verify", wheel]) == 0
+    assert main(["verify", wheel, f"--benchmark={report}"]) == 1 and not report.exists()
+
+    script.write_text("import doubler, shutil; print(bool(shutil.which('doubler-tool')), '| 2 |')")
+    report.write_text("Earlier\n")
+    assert main(["verify", wheel, f"--benchmark={report}"]) == 0
+    assert report.read_text().startswith(f"Earlier\n### `{wheel}`\n\nOn this machine's ")
+    assert report.read_text().endswith("True | 2 |\n\n")
+
+
 def test_one_bad_wheel_fails_the_command_and_hides_no_other(make_wheel, project, capsys):
     (project / "notes.txt").touch()
     assert main(["verify", "notes.txt", str(make_wheel())]) == 1

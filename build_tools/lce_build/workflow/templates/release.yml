@@ -158,7 +158,7 @@ jobs:
       - name: Verify on the real thing
         env:
           TARGET: ${{ matrix.target }}
-        run: << lce_build >> << "verify-musl" if job == "musl" else "verify --record" >> --target "$TARGET"
+        run: << lce_build >> << "verify-musl" if job == "musl" else "verify --record" >> --target "$TARGET"<< ' --benchmark "$GITHUB_STEP_SUMMARY"' if has_benchmark and job != "musl" else "" >>
       - uses: actions/upload-artifact@v7
         with:
           name: verified-${{ matrix.target }}<< "-in-a-container" if job == "musl" else "" >>
