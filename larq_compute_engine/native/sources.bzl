@@ -39,6 +39,7 @@ ENGINE_SOURCES = [
     "kernels/moving.h",
     "kernels/patches-inl.h",
     "kernels/popcount_rows-inl.h",
+    "kernels/popcount_steps-inl.h",
     "kernels/quantization-inl.h",
     "kernels/reducing-inl.h",
     "kernels/reducing.h",

@@ -106,8 +106,8 @@ LCE_API lce_status lce_create_from_file(const char* path, const lce_options* opt
 /* Accepts NULL. */
 LCE_API void lce_destroy(lce_interpreter* interpreter);
 
-/* The kernel path in use: "portable", "avx2", "avx512" or "neon"; or, only on request,
- * "reference", the plain and slow form of every op. */
+/* The kernel path in use: "portable", "avx2", "avx512bw", "avx512" or "neon"; or, only on
+ * request, "reference", the plain and slow form of every op. */
 LCE_API const char* lce_kernel_path(const lce_interpreter* interpreter);
 
 /* The bytes that the model counts against memory_limit. */

@@ -64,7 +64,7 @@ class GatheredTile {
   HWY_INLINE void Count(Range batch, const FilterBlock& block, const Results& results) const {
     const size_t quad = (batch.begin - pixels_.begin) / kQuad;
     CountBatch(args_, layout_.Encoded(scratch_, block.group, quad), layout_.group_bytes(),
-               batch.size(), block.weights, results);
+               batch.size(), block, results);
   }
 
  private:
@@ -74,7 +74,7 @@ class GatheredTile {
   Range pixels_ = {};
 };
 
-// Whether the counter itself can finish a whole slab of floats or bits.
+// Whether the counter itself can finish whole words of floats or bits.
 template <class Tile>
 HWY_INLINE bool CanFinish(const BinaryConvArgs& args) {
   return kCounterFinishes && (Tile::kRemovesPadding || args.tap_sums == nullptr);
@@ -83,7 +83,6 @@ HWY_INLINE bool CanFinish(const BinaryConvArgs& args) {
 template <class Tile>
 void ConvolveTiles(const BinaryConvArgs& args, Range pixels, Range slabs, void* scratch) {
   Tile tile(args, scratch);
-  const auto finish = ChooseFinish(args);
   const Range groups = {args.blocks[args.slab_starts[slabs.begin]].group,
                         args.blocks[args.slab_starts[slabs.end] - 1].group + 1};
   alignas(64) int32_t distances[kBatchPixels * kDistanceStride];
@@ -93,7 +92,7 @@ void ConvolveTiles(const BinaryConvArgs& args, Range pixels, Range slabs, void* 
       const size_t channel = slab * kSlabChannels;
       const Range blocks = {args.slab_starts[slab], args.slab_starts[slab + 1]};
       const bool is_plain = args.output_type != Type::kInt8 && blocks.size() == 1 &&
-                            channel + kSlabChannels <= args.channels;
+                            args.blocks[blocks.begin].channels % kBitsPerWord == 0;
       const bool has_residual = is_plain && args.residual != nullptr;
       if (is_plain && CanFinish<Tile>(args)) {
         tile.Count(loaded, args.blocks[blocks.begin],
@@ -108,7 +107,11 @@ void ConvolveTiles(const BinaryConvArgs& args, Range pixels, Range slabs, void* 
                      {batch.begin, distances + args.blocks[b].first_lane, channel, has_residual});
         }
         if (args.tap_sums != nullptr) RemovePadding(args, cursor, batch.size(), slab, distances);
-        finish(args, batch, slab, distances);
+        if (args.output_type == Type::kInt8) {
+ChooseInt8Finish(args)(args, batch, slab, distances);
+} else {
+FinishPixels(args, batch.begin, 1, batch.size(), slab, distances);
+}
       }
     }
   }

@@ -119,7 +119,7 @@ class Finisher {
     });
   }
 
-  // For the last channels of a pixel, which do not fill a slab.
+  // For the last channels of a pixel, which do not fill a word.
   HWY_INLINE void FinishRagged(const int32_t* distances, size_t pixel, size_t first) const {
     const size_t count = args_.channels - first;
     uint64_t bits = 0;
@@ -194,29 +194,36 @@ class Finisher {
   size_t words_;  // Of a pixel's signs.
 };
 
-// Turns the distances of some pixels, in one slab, into floats or bits.
-HWY_NOINLINE void FinishPixels(const BinaryConvArgs& shared_args, Range pixels, size_t slab,
-                               const int32_t* distances) {
-  constexpr size_t kVectors = std::min<size_t>(kSlabVectors, 16);
-  const BinaryConvArgs args = shared_args;  // A copy that the stores below cannot alias.
-  const Finisher finisher(args);
-  const size_t first = slab * kSlabChannels;
-  if (first + kSlabChannels > args.channels) {
-    for (size_t pixel = pixels.begin; pixel < pixels.end; ++pixel, distances += kDistanceStride) {
-      finisher.FinishRagged(distances, pixel, first);
+template <size_t kChannels>
+HWY_INLINE void FinishChannels(const Finisher& finisher, const int32_t* distances, size_t pixel, size_t first) {
+  constexpr size_t kVectors = std::min<size_t>(kChannels / kLanes, 16);
+  for (size_t lane = 0; lane < kChannels; lane += kVectors * kLanes) {
+    Ints tile[1][kVectors];
+    LCE_UNROLL for (size_t v = 0; v < kVectors; ++v) {
+      tile[0][v] = hn::Load(kI32, distances + lane + v * kLanes);
     }
-    return;
-  }
-  for (size_t pixel = pixels.begin; pixel < pixels.end; ++pixel, distances += kDistanceStride) {
-    for (size_t lane = 0; lane < kSlabChannels; lane += kVectors * kLanes) {
-      Ints tile[1][kVectors];
-      LCE_UNROLL for (size_t v = 0; v < kVectors; ++v) tile[0][v] =
-          hn::Load(kI32, distances + lane + v * kLanes);
-      finisher.Finish(tile, pixel, 0, first + lane);
-    }
+    finisher.Finish(tile, pixel, 0, first + lane);
   }
 }
 
-auto ChooseFinish(const BinaryConvArgs& args) {
-  return args.output_type == Type::kInt8 ? ChooseInt8Finish(args) : &FinishPixels;
+// Turns the distances of `count` pixels that lie `step` apart, in one slab, into floats or bits.
+HWY_NOINLINE void FinishPixels(const BinaryConvArgs& shared_args, size_t pixel, size_t step, size_t count, size_t slab,
+                               const int32_t* distances) {
+  const BinaryConvArgs args = shared_args;  // A copy that the stores below cannot alias.
+  const Finisher finisher(args);
+  const size_t first = slab * kSlabChannels;
+  const size_t channels = args.channels - first;
+  const auto for_each_pixel = [&](const auto& finish) LCE_LAMBDA {
+    for (size_t i = 0; i < count; ++i) finish(distances + i * kDistanceStride, pixel + i * step);
+  };
+  if (channels >= kSlabChannels) {
+    return for_each_pixel([&](const int32_t* from, size_t to) LCE_LAMBDA { FinishChannels<kSlabChannels>(finisher, from, to, first); });
+  }
+  const size_t whole = channels - channels % kBitsPerWord;
+  if (whole > 0) {
+    for_each_pixel([&](const int32_t* from, size_t to) LCE_LAMBDA { FinishChannels<kBitsPerWord>(finisher, from, to, first); });
+  }
+  if (whole < channels) {
+    for_each_pixel([&](const int32_t* from, size_t to) LCE_LAMBDA { finisher.FinishRagged(from + whole, to, first + whole); });
+  }
 }

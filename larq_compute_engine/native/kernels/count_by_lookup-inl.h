@@ -63,8 +63,6 @@ constexpr size_t StepCount(size_t patch_words) {
 
 // A block has twice each filter's odd nibbles, then [step][channel] with a nibble in each byte.
 constexpr size_t kBlockHeaderBytes = kSlabChannels * sizeof(int32_t);
-// In place of the last of those, it marks a block whose filters all lie in the first vector.
-constexpr int32_t kNarrowBlock = -1;
 size_t FilterBlockBytes(const BinaryConvArgs& args) {
   return kBlockHeaderBytes + StepCount(args.patch_words) * kSlabChannels;
 }
@@ -76,9 +74,6 @@ void PackFilterBlock(const BinaryConvArgs& args, const uint32_t* filters, size_t
   for (size_t channel = 0; channel < count; ++channel) {
     reinterpret_cast<int32_t*>(block)[channel] =
         2 * OddNibbles(filters + channel * patch_words, patch_words);
-  }
-  if (kBlockVectors > 1 && count <= kVectorBytes) {
-    reinterpret_cast<int32_t*>(block)[kSlabChannels - 1] = kNarrowBlock;
   }
   block += kBlockHeaderBytes;
   for (size_t half_word = 0; half_word < 2 * patch_words; ++half_word) {
@@ -358,16 +353,14 @@ HWY_NOINLINE void CountVectors(const Pair* pairs, size_t count, Runs runs, const
 
 // Writes the distances of a batch's pairs to a block's filters, as [pixel][kDistanceStride]. Lanes
 // that have no filter may be left as they were.
-HWY_INLINE void CountPairs(const Pair* pairs, size_t count, Runs runs, const uint8_t* block,
+HWY_INLINE void CountPairs(const Pair* pairs, size_t count, Runs runs, const FilterBlock& block,
                            int32_t* distances, const Lookahead& lookahead) {
-  const bool narrow = reinterpret_cast<const int32_t*>(block)[kSlabChannels - 1] == kNarrowBlock;
-  (narrow ? CountVectors<1> : CountVectors<kBlockVectors>)(pairs, count, runs, block, distances,
-                                                           lookahead);
+  (block.channels <= kVectorBytes ? CountVectors<1> : CountVectors<kBlockVectors>)(pairs, count, runs, block.weights, distances, lookahead);
 }
 
 // The same for the pixels of neighbouring quads, at most kBatchPixels.
 HWY_INLINE void CountBatch(const BinaryConvArgs& args, const void* encoded, size_t /*group_bytes*/,
-                           size_t pixels, const uint8_t* block, const Results& results) {
+                           size_t pixels, const FilterBlock& block, const Results& results) {
   const size_t patch_words = args.patch_words;
   Pair pairs[kBatchPixels / 2];
   const size_t count = CeilDiv(pixels, 2);

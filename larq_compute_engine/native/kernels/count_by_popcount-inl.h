@@ -1,78 +1,7 @@
 // Counts differing bits with a population count: one lane for each output channel, and each word
 // of a patch broadcast across them. Included by counting-inl.h.
-//
-// A step covers two neighbouring words, and counts only once. At each bit position the two words
-// differ from the filter's 0, 1 or 2 times. The parity of that is the pixel's parity plus the
-// filter's, so a single bit says the rest:
-//
-//   score = (count + pixel's parity - filter's parity) / 2
-//         = (pixel's first word xor filter's second) ? not the filter's parity : the pixel's parity
-//
-// So two words take four instructions (xor, select, count, add) where they would take six. The
-// parities, summed once per pixel and per filter, restore the count.
 
-// Four pixels' tallies take half of the vector registers, and the filters a quarter.
-constexpr size_t kCountVectors = HWY_TARGET == HWY_AVX3_DL || HWY_ARCH_ARM_A64 ? 4 : 2;
-constexpr size_t kPassChannels = kCountVectors * kLanes;
-constexpr size_t kStepWords = 2 * kPassChannels;
-
-// An odd patch ends in a word of zeros.
-constexpr size_t StepCount(size_t patch_words) { return CeilDiv(patch_words, 2); }
-
-// A block has twice each filter's odd positions. Then, for each kPassChannels filters, each step
-// has their second words and their inverted parities. If no step straddles two taps, each tap
-// follows with what it adds to the header when it meets padding, and so is not counted.
-struct BlockLayout {
-  explicit BlockLayout(const BinaryConvArgs& args)
-      : steps(StepCount(args.patch_words)),
-        skippable_taps(args.group_words % 2 == 0 && args.patch_words > args.group_words
-                           ? args.window.taps_y * args.window.taps_x
-                           : 0),
-        first_tap((1 + 2 * steps) * kSlabChannels) {}
-
-  size_t steps;
-  size_t skippable_taps;
-  size_t first_tap;
-};
-
-size_t FilterBlockBytes(const BinaryConvArgs& args) {
-  const BlockLayout layout(args);
-  return (layout.first_tap + layout.skippable_taps * kSlabChannels) * sizeof(uint32_t);
-}
-
-HWY_INLINE uint32_t Ones(uint32_t word) { return static_cast<uint32_t>(hwy::PopCount(word)); }
-
-void PackFilterBlock(const BinaryConvArgs& args, const uint32_t* filters, size_t count,
-                     uint8_t* block) {
-  const BlockLayout layout(args);
-  const size_t words = args.patch_words;
-  auto* header = reinterpret_cast<uint32_t*>(block);
-  for (size_t channel = 0; channel < count; ++channel) {
-    const uint32_t* filter = filters + channel * words;
-    uint32_t* step = header + kSlabChannels + channel / kPassChannels * layout.steps * kStepWords +
-                     channel % kPassChannels;
-    uint32_t odd = 0;
-    for (size_t i = 0; i < words; i += 2, step += kStepWords) {
-      step[0] = i + 1 < words ? filter[i + 1] : 0;
-      step[kPassChannels] = ~(filter[i] ^ step[0]);
-      odd += Ones(~step[kPassChannels]);
-    }
-    header[channel] = 2 * odd;
-    for (size_t tap = 0; tap < layout.skippable_taps; ++tap) {
-      uint32_t both = 0;
-      for (size_t i = 0; i < args.group_words; i += 2, filter += 2) {
-        both += Ones(filter[0] & filter[1]);
-      }
-      header[layout.first_tap + tap * kSlabChannels + channel] = 4 * both;
-    }
-  }
-}
-
-// Writes a step's first word and its parity, and returns how many positions are odd.
-HWY_INLINE uint32_t EncodeStep(uint32_t first, uint32_t second, uint32_t* step) {
-  step[0] = first;
-  return Ones(step[1] = first ^ second);
-}
+#include "kernels/popcount_steps-inl.h"
 
 #if HWY_TARGET == HWY_AVX3_DL || HWY_TARGET == HWY_SCALAR
 using Tally = Words;
@@ -120,10 +49,11 @@ struct Runs {
 // Some encoded patches with the same runs, and the block of filters that they meet. With bit
 // planes, there is a group of patches and a block for each.
 struct Counting {
-  Counting(const BinaryConvArgs& args, const uint8_t* filters, const Results& results)
+  Counting(const BinaryConvArgs& args, const FilterBlock& filters, const Results& results)
       : results(results),
         finisher(args),
-        block(reinterpret_cast<const int32_t*>(filters)),
+        channels(filters.channels),
+block(reinterpret_cast<const int32_t*>(filters.weights)),
         block_steps(StepCount(args.patch_words)),
         block_words(FilterBlockBytes(args) / sizeof(int32_t)),
         blocks(results.planes != nullptr ? results.planes->filter_planes : 1),
@@ -134,6 +64,7 @@ struct Counting {
 
   Results results;
   Finisher finisher;
+  size_t channels;
   const int32_t* block;
   size_t block_steps;
   size_t block_words;
@@ -161,16 +92,16 @@ HWY_INLINE Words Select(Words mask, Words yes, Words no) {
 
 // Moves on to the next step. AArch64's loads move each pointer for free. Elsewhere, scalar
 // instructions take the vectors' ports, so only `index` moves.
-template <size_t kPixels>
+template <size_t kPixels, size_t kVectors>
 HWY_INLINE void CountStep(const uint32_t* (&steps)[kPixels], [[maybe_unused]] size_t& index,
-                          const uint32_t* filters, Tally (&tallies)[kPixels][kCountVectors]) {
-  Words seconds[kCountVectors];
-  Words evens[kCountVectors];
-  LCE_UNROLL for (size_t v = 0; v < kCountVectors; ++v) {
+                          const uint32_t* filters, Tally (&tallies)[kPixels][kVectors]) {
+  Words seconds[kVectors];
+  Words evens[kVectors];
+  LCE_UNROLL for (size_t v = 0; v < kVectors; ++v) {
     seconds[v] = hn::Load(kU32, filters + v * kLanes);
     evens[v] = hn::Load(kU32, filters + kPassChannels + v * kLanes);
   }
-  LCE_UNROLL for (size_t v = 0; v < kCountVectors; ++v) Pin(seconds[v]), Pin(evens[v]);
+  LCE_UNROLL for (size_t v = 0; v < kVectors; ++v) Pin(seconds[v]), Pin(evens[v]);
   LCE_UNROLL for (size_t p = 0; p < kPixels; ++p) {
 #if HWY_TARGET_IS_NEON && HWY_ARCH_ARM_A64
     const uint32x4x2_t both = vld2q_dup_u32(steps[p]);
@@ -181,11 +112,11 @@ HWY_INLINE void CountStep(const uint32_t* (&steps)[kPixels], [[maybe_unused]] si
                 parity = BroadcastWord(steps[p] + index + 1);
     if (p + 1 == kPixels) __asm__("" : "+r"(index += 2));
 #endif
-    Words scores[kCountVectors];
-    LCE_UNROLL for (size_t v = 0; v < kCountVectors; ++v) scores[v] = hn::Xor(first, seconds[v]);
-    LCE_UNROLL for (size_t v = 0; v < kCountVectors; ++v) scores[v] =
+    Words scores[kVectors];
+    LCE_UNROLL for (size_t v = 0; v < kVectors; ++v) scores[v] = hn::Xor(first, seconds[v]);
+    LCE_UNROLL for (size_t v = 0; v < kVectors; ++v) scores[v] =
         Select(scores[v], evens[v], parity);
-    LCE_UNROLL for (size_t v = 0; v < kCountVectors; ++v) {
+    LCE_UNROLL for (size_t v = 0; v < kVectors; ++v) {
       tallies[p][v] = AddBits(tallies[p][v], scores[v]);
       Pin(tallies[p][v]);
     }
@@ -193,9 +124,9 @@ HWY_INLINE void CountStep(const uint32_t* (&steps)[kPixels], [[maybe_unused]] si
 }
 
 // Counts kPixels patches against the filters from `lane` on, as many as one pass takes.
-template <size_t kPixels>
+template <size_t kPixels, size_t kVectors>
 HWY_INLINE void CountPass(Counting& counting, const Place& first, const Place& along, size_t block,
-                          size_t lane, Ints (&distances)[kPixels][kCountVectors]) {
+                          size_t lane, Ints (&distances)[kPixels][kVectors]) {
   const Runs& runs = counting.runs;
   const uint32_t* steps[kPixels];
   LCE_UNROLL for (size_t p = 0; p < kPixels; ++p) steps[p] =
@@ -208,17 +139,17 @@ HWY_INLINE void CountPass(Counting& counting, const Place& first, const Place& a
   constexpr bool kFetches = kPassChannels == kSlabChannels;
   const size_t ahead =
       kFetches ? counting.blocks * counting.block_words + counting.passes++ % 8 * kLanes : 0;
-  Tally tallies[kPixels][kCountVectors];
+  Tally tallies[kPixels][kVectors];
   const auto for_each = [&](const auto& visit) LCE_LAMBDA {
     LCE_UNROLL for (size_t p = 0; p < kPixels; ++p) {
-      LCE_UNROLL for (size_t v = 0; v < kCountVectors; ++v) visit(p, v);
+      LCE_UNROLL for (size_t v = 0; v < kVectors; ++v) visit(p, v);
     }
   };
   const auto clear = [&](size_t p, size_t v)
                          LCE_LAMBDA { tallies[p][v] = hn::Zero(hn::DFromV<Tally>()); };
   for_each(clear);
   // What the tallies had when they were full.
-  alignas(16) int32_t spilled[kPixels][kCountVectors][kLanes];
+  alignas(16) int32_t spilled[kPixels][kVectors][kLanes];
   bool has_spilled = false;
   size_t index = 0;
   size_t room = kStepsPerTally;
@@ -299,18 +230,18 @@ HWY_INLINE void CountPlanePairs(Counting& counting, Place first, const Place& al
 constexpr bool kCounterFinishes = kPassChannels >= 16;
 
 // Counts a line of tiles, each of kPixels pixels that lie `along` apart.
-template <size_t kPixels, bool kPlanes>
+template <size_t kPixels, size_t kVectors, bool kPlanes>
 HWY_NOINLINE void CountTiles(Counting& counting, const Place& start, const Place& shared_along,
                              size_t tiles) {
   const Results& results = counting.results;
   const Place along = shared_along;
-  _Pragma("GCC unroll 1") for (size_t lane = 0; lane < kSlabChannels; lane += kPassChannels) {
+  _Pragma("GCC unroll 1") for (size_t lane = 0; lane < counting.channels; lane += kPassChannels) {
     const size_t channel = results.first_channel + lane;
     Place first = start;
     for (size_t left = tiles; left > 0; --left, first = first.Plus(kPixels, along)) {
       if (results.has_residual)
-        counting.finisher.FetchResidual<kPixels, kPassChannels>(first.pixel, along.pixel, channel);
-      Ints distances[kPixels][kCountVectors];
+        counting.finisher.FetchResidual<kPixels, kVectors * kLanes>(first.pixel, along.pixel, channel);
+      Ints distances[kPixels][kVectors];
       if constexpr (kPlanes) {
         CountPlanePairs(counting, first, along, lane, distances);
       } else {
@@ -325,61 +256,33 @@ HWY_NOINLINE void CountTiles(Counting& counting, const Place& start, const Place
       LCE_UNROLL for (size_t p = 0; p < kPixels; ++p) {
         int32_t* to = results.distances +
                       (first.Plus(p, along).pixel - results.first_pixel) * kDistanceStride + lane;
-        LCE_UNROLL for (size_t v = 0; v < kCountVectors; ++v)
+        LCE_UNROLL for (size_t v = 0; v < kVectors; ++v)
             hn::StoreU(distances[p][v], kI32, to + v * kLanes);
       }
     }
   }
 }
 
-template <bool kPlanes = false>
+template <size_t kVectors = kCountVectors, bool kPlanes = false>
 HWY_INLINE void CountLine(Counting& counting, const Place& first, const Place& along,
                           size_t pixels) {
-  if constexpr (kCounterFinishes && !kPlanes) {
-    if (counting.results.planes != nullptr) return CountLine<true>(counting, first, along, pixels);
+  if constexpr (kCounterFinishes && kVectors == kCountVectors && !kPlanes) {
+    if (counting.results.planes != nullptr) return CountLine<kVectors, true>(counting, first, along, pixels);
+  }
+  if constexpr (kVectors * kLanes > kBitsPerWord && !kPlanes) {
+    if (counting.channels <= kBitsPerWord) return CountLine<kVectors / 2>(counting, first, along, pixels);
   }
   // One pixel alone would load as much as it counts, so five go as three and two.
   const size_t left = pixels % kQuad == 1 && pixels > 1 ? kQuad + 1 : pixels % kQuad;
-  if (pixels > left) CountTiles<kQuad, kPlanes>(counting, first, along, (pixels - left) / kQuad);
-  if (left >= 3) CountTiles<3, kPlanes>(counting, first.Plus(pixels - left, along), along, 1);
-  if (left % 3 == 2) CountTiles<2, kPlanes>(counting, first.Plus(pixels - 2, along), along, 1);
-  if (left == 1) CountTiles<1, kPlanes>(counting, first, along, 1);
-}
-
-// Each pixel of a quad has twice its odd positions, a spare word and then its steps.
-constexpr size_t EncodedQuadBytes(size_t patch_words) {
-  return kQuad * (2 + 2 * StepCount(patch_words)) * sizeof(uint32_t);
-}
-
-HWY_INLINE void EncodeQuad(const uint32_t* HWY_RESTRICT patches, size_t patch_words, void* quad) {
-  uint32_t* HWY_RESTRICT step = static_cast<uint32_t*>(quad) + 2;
-  for (size_t p = 0; p < kQuad;
-       ++p, patches += patch_words, step += 2 + 2 * StepCount(patch_words)) {
-    uint32_t odd = 0;
-    size_t i = 0;
-#if HWY_TARGET != HWY_SCALAR
-    if (patch_words >= kLanes) {
-      Words odds = hn::Zero(kU32);
-      for (; i + kLanes <= patch_words; i += kLanes) {
-        const Words words = hn::LoadU(kU32, patches + i);
-        const Words parities = hn::OddEven(hn::Xor(words, hn::DupEven(words)), hn::Zero(kU32));
-        hn::StoreU(hn::OddEven(parities, words), kU32, step + i);
-        odds = hn::Add(odds, hn::PopulationCount(parities));
-      }
-      odd = hn::ReduceSum(kU32, odds);
-    }
-#endif
-    for (; i < patch_words; i += 2) {
-      odd += EncodeStep(patches[i], i + 1 < patch_words ? patches[i + 1] : 0, step + i);
-      __asm__ volatile("");  // Too few are left for a vectorized loop to pay.
-    }
-    step[-2] = 2 * odd;
-  }
+  if (pixels > left) CountTiles<kQuad, kVectors, kPlanes>(counting, first, along, (pixels - left) / kQuad);
+  if (left >= 3) CountTiles<3, kVectors, kPlanes>(counting, first.Plus(pixels - left, along), along, 1);
+  if (left % 3 == 2) CountTiles<2, kVectors, kPlanes>(counting, first.Plus(pixels - 2, along), along, 1);
+  if (left == 1) CountTiles<1, kVectors, kPlanes>(counting, first, along, 1);
 }
 
 // Counts the pixels of neighbouring quads.
 HWY_INLINE void CountBatch(const BinaryConvArgs& args, const void* encoded, size_t group_bytes,
-                           size_t pixels, const uint8_t* block, const Results& results) {
+                           size_t pixels, const FilterBlock& block, const Results& results) {
   Counting counting(args, block, results);
   counting.steps = counting.odds = static_cast<const uint32_t*>(encoded);
   counting.group_words = group_bytes / sizeof(uint32_t);

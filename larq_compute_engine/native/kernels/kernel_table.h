@@ -36,6 +36,7 @@ struct FilterBlock {
   const uint8_t* weights;
   size_t group;
   size_t first_lane;  // Within the slab.
+  size_t channels;
 };
 
 struct BinaryConvArgs {
@@ -134,7 +135,7 @@ struct Int8DepthwiseArgs {
 struct Int8Kernels {
   size_t word_values;    // Four bytes, or two of 16 bits.
   int32_t input_offset;  // Is added to each input value, where the CPU takes those unsigned.
-  size_t run_words;  // Of one channel's weights, which lie side by side in a convolution's block.
+  size_t run_words;  // Of one channel's weights, side by side in a convolution's block: 1 or 2.
   // From this many pairs of planes, a low-bit convolution is quicker by these products.
   size_t plane_pairs;
   uint64_t (*conv_scratch)(const ConvArgs& args);
@@ -147,7 +148,8 @@ struct Int8Kernels {
 
 // Where a block of `width` channels has a channel's word, after any biases and scales.
 constexpr size_t WordPlace(size_t word, size_t lane, size_t width, size_t run_words) {
-  return (word / run_words * width + lane) * run_words + word % run_words;
+  const size_t in_run = word & (run_words - 1);  // A division would slow the packing.
+  return (word - in_run) * width + lane * run_words + in_run;
 }
 
 // A convolution of at most this many channels is taken for a network's stem.

@@ -68,7 +68,7 @@ class EncodedRows {
                   {parities[0], parities[1]}};
       if ((x += 2) == window_.output_width) x = 0, ++row;
     }
-    CountPairs(pairs, batch.size() / 2, runs_, block.weights, results.distances, {args_, results});
+    CountPairs(pairs, batch.size() / 2, runs_, block, results.distances, {args_, results});
   }
 
  private:

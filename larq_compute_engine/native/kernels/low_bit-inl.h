@@ -27,13 +27,14 @@ template <class Tile>
 HWY_INLINE void CountPlanes(const LowBitConvArgs& args, const Tile& tile, Range batch, size_t slab,
                             int32_t* dots) {
   const BitPlaneArgs& bits = args.bits;
+  const size_t channels = std::min(kSlabChannels, args.channels - slab * kSlabChannels);
   // Each row of `dots` is twice as long as a slab.
   int32_t* distances = dots + kSlabChannels;
   for (size_t f = 0; f < bits.filter_planes; ++f) {
     const uint8_t* block = bits.filters + (slab * bits.filter_planes + f) * FilterBlockBytes(args);
     for (size_t plane = 0; plane < bits.input.count; ++plane) {
       const bool starts = f == 0 && plane == 0;
-      tile.Count(batch, {block, plane, 0}, {batch.begin, distances});
+      tile.Count(batch, {block, plane, 0, channels}, {batch.begin, distances});
       SubtractPlane(bits.filter_factors[f] * bits.input.weights[plane], distances, batch.size(),
                     starts ? bits.offsets + slab * kSlabChannels : dots,
                     starts ? 0 : kDistanceStride, dots);
@@ -41,30 +42,19 @@ HWY_INLINE void CountPlanes(const LowBitConvArgs& args, const Tile& tile, Range 
   }
 }
 
-// Calls visit(where it is in the output) for each of a phase's pixels.
-template <class Visit>
-HWY_INLINE void ForEachPlace(const LowBitConvArgs& args, Range pixels, const Visit& visit) {
-  const Placement& place = args.bits.placement;
-  const size_t width = args.window.output_width;
-  const size_t height = args.window.output_height;
-  for (size_t pixel = pixels.begin; pixel < pixels.end;) {
-    const size_t row = pixel / width;
-    const size_t start =
-        place.first + row / height * place.image_step + row % height * place.row_step;
-    for (const size_t end = std::min(pixels.end, (row + 1) * width); pixel < end; ++pixel) {
-      visit(start + (pixel - row * width) * place.column_step);
-    }
-  }
-}
-
 HWY_NOINLINE void FinishBatch(const LowBitConvArgs& args, Range pixels, size_t slab,
                               const int32_t* dots) {
-  const auto finish = ChooseFinish(args);
-  if (args.bits.placement.column_step == 0) return finish(args, pixels, slab, dots);
-  ForEachPlace(args, pixels, [&](size_t pixel) LCE_LAMBDA {
-    finish(args, {pixel, pixel + 1}, slab, dots);
-    dots += kDistanceStride;
-  });
+  const Placement& place = args.bits.placement;
+  if (place.column_step == 0) return FinishPixels(args, pixels.begin, 1, pixels.size(), slab, dots);
+  const size_t width = args.window.output_width;
+  const size_t height = args.window.output_height;
+  for (size_t pixel = pixels.begin, count = 0; pixel < pixels.end; pixel += count) {
+    const size_t row = pixel / width;
+    const size_t start = place.first + row / height * place.image_step + row % height * place.row_step;
+    count = std::min(pixels.end, (row + 1) * width) - pixel;
+    FinishPixels(args, start + pixel % width * place.column_step, place.column_step, count, slab,
+                 dots + (pixel - pixels.begin) * kDistanceStride);
+  }
 }
 
 void LowBitDepthwise(const LowBitConvArgs& args, Range pixels, Range slabs, void* scratch) {
@@ -96,7 +86,7 @@ void ConvolvePlanes(const LowBitConvArgs& args, Range pixels, Range slabs, void*
       if (CanFinish<Tile>(args) && channel + kSlabChannels <= args.channels &&
           bits.placement.column_step == 0) {
         const uint8_t* block = bits.filters + slab * bits.filter_planes * FilterBlockBytes(args);
-        tile.Count(loaded, {block, 0, 0},
+        tile.Count(loaded, {block, 0, 0, kSlabChannels},
                    {loaded.begin, nullptr, channel, args.residual != nullptr, &bits});
         continue;
       }

@@ -90,6 +90,6 @@ struct Results {
   size_t first_pixel;
   int32_t* distances;  // As [pixel][kDistanceStride]. Null to have the counter finish them.
   size_t first_channel = 0;
-  bool has_residual = false;             // Of floats, in a whole slab.
+  bool has_residual = false;             // Of floats, which is worth fetching.
   const BitPlaneArgs* planes = nullptr;  // If the counter is to sum them, and finish.
 };

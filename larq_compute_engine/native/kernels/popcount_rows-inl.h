@@ -63,7 +63,7 @@ class EncodedRows {
 
   HWY_NOINLINE void Count(Range batch, const FilterBlock& block, const Results& results) const {
     const size_t width = window_.output_width;
-    Counting counting(args_, block.weights, results);
+    Counting counting(args_, block, results);
     counting.steps = steps_ + block.group * group_words_;
     counting.odds = odds_ + block.group * group_words_;
     counting.group_words = group_words_;

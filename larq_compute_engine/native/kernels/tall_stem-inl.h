@@ -161,7 +161,7 @@ HWY_NOINLINE void TransformTiles(const TallStemArgs& args, size_t output_x, size
 
 // Multiplies kTiles tiles by the weights of one row's points, and combines them into `columns`, as
 // [column][kFloatBlock]. Returns the weights that follow.
-template <size_t kTiles>
+template <size_t kTiles, size_t kVectors>
 HWY_NOINLINE const float* MultiplyPoints(const StemLayout& layout, const float* patches,
                                          size_t long_patch, size_t short_patch, const float* block,
                                          float* columns) {
@@ -172,13 +172,13 @@ HWY_NOINLINE const float* MultiplyPoints(const StemLayout& layout, const float* 
   const size_t point_step = layout.point_step;
   _Pragma("GCC unroll 1") for (size_t point = 0; point < kPoints; ++point) {
     const size_t patch_size = point == kInfinity ? short_patch : long_patch;
-    MultiplyRows<kTiles, kFloatVectors>({patches + point * point_step, tile_step, patch_size}, 0,
+    MultiplyRows<kTiles, kVectors>({patches + point * point_step, tile_step, patch_size}, 0,
                                         block, nullptr, products + point * kPointProducts,
                                         kFloatBlock);
     block += (1 + patch_size) * kFloatBlock;
   }
   _Pragma("GCC unroll 1") for (size_t tile = 0; tile < kTiles; ++tile) {
-    LCE_UNROLL for (size_t lane = 0; lane < kFloatBlock; lane += kLanes) {
+    LCE_UNROLL for (size_t lane = 0; lane < kVectors * kLanes; lane += kLanes) {
       FromPoints(products + tile * kFloatBlock + lane, kPointProducts,
                  [&](size_t x, Floats value) LCE_LAMBDA {
                    hn::Store(value, kF32, columns + (tile * kOutputs + x) * kFloatBlock + lane);
@@ -186,6 +186,14 @@ HWY_NOINLINE const float* MultiplyPoints(const StemLayout& layout, const float* 
     }
   }
   return block;
+}
+
+template <size_t kVectors = kFloatVectors>
+HWY_INLINE auto ChooseMultiplyPoints(size_t tiles, size_t channels) {
+  if constexpr (kVectors * kLanes > 32) {
+    if (channels <= 32) return ChooseMultiplyPoints<kVectors / 2>(tiles, channels);
+  }
+  return tiles == 2 ? &MultiplyPoints<2, kVectors> : tiles == 4 ? &MultiplyPoints<4, kVectors> : &MultiplyPoints<kFloatRows, kVectors>;
 }
 
 // Writes the first `rows` of a band from `products`, which are [point][column][kFloatBlock].
@@ -217,9 +225,7 @@ HWY_INLINE void MakeStemTiles(const TallStemArgs& args, const float* scratch, si
       const float* patches = scratch + layout.patches + row * kPoints * layout.point_step;
       const float* weights = block;
       for (size_t tile = 0; tile < tiles; tile += kFloatRows) {
-        const auto multiply = tiles - tile == 2   ? MultiplyPoints<2>
-                              : tiles - tile == 4 ? MultiplyPoints<4>
-                                                  : MultiplyPoints<kFloatRows>;
+        const auto multiply = ChooseMultiplyPoints(tiles - tile, args.channels - first);
         block = multiply(layout, patches + tile * layout.tile_step, args.PatchSize(row, 0),
                          args.PatchSize(row, kInfinity), weights,
                          products[row] + tile * kOutputs * kFloatBlock);

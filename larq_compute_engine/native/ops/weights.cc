@@ -15,33 +15,36 @@ float SumScale(const Tensor& input, const Tensor& filter, const Tensor& output, 
                             output.scales[0]);
 }
 
-// Calls pack(channel, its block, its lane) for each channel. A block has `rows` rows of `width`
-// words.
+// Calls pack(channel, its block, its lane, some of the `rows`) for all rows of each channel. A block
+// has that many rows of `width` words, and is filled `rows_at_once` at a time.
 template <typename T, typename Pack>
-const T* PackBlocks(const Layer& layer, size_t groups, size_t width, size_t rows,
+const T* PackBlocks(const Layer& layer, size_t groups, size_t width, size_t rows, size_t rows_at_once,
                     MemoryPool& memory, const Pack& pack) {
   const size_t group_channels = layer.channels / groups;
-  const size_t group_blocks = CeilDiv(group_channels, width);
-  T* blocks = memory.Allocate<T>(uint64_t{groups} * group_blocks * rows * width);
-  for (size_t channel = 0; channel < layer.channels; ++channel) {
-    const size_t in_group = channel % group_channels;
-    const size_t block = channel / group_channels * group_blocks + in_group / width;
-    pack(channel, blocks + block * rows * width, in_group % width);
+  T* const blocks = memory.Allocate<T>(uint64_t{groups} * RoundUp(group_channels, width) * rows);
+  T* block = blocks;
+  for (size_t first = 0, lanes = 0; first < layer.channels; first += lanes, block += rows * width) {
+    lanes = std::min(width, group_channels - first % group_channels);
+    for (size_t row = 0; row < rows; row += rows_at_once) {
+      for (size_t lane = 0; lane < lanes; ++lane) {
+        pack(first + lane, block, lane, Range{row, std::min(rows, row + rows_at_once)});
+      }
+    }
   }
   return blocks;
 }
 
 const float* PackFloats(const StepContext& context, const Layer& layer) {
+  constexpr size_t kCachedRows = 96;
   const size_t width = context.kernels->block_channels;
-  const size_t patch_size = layer.patch_size();
   const size_t step = layer.FilterOffset(0, 1);
-  return PackBlocks<float>(layer, layer.groups, width, patch_size + 1, context.memory,
-                           [&](size_t channel, float* block, size_t lane) {
-                             float* to = block + lane;
-                             if (layer.bias != nullptr) *to = layer.bias->values<float>()[channel];
-                             const size_t first = layer.FilterOffset(channel, 0);
-                             for (size_t i = 0; i < patch_size; ++i)
-                               to[(i + 1) * width] = layer.Weight(channel, first + i * step);
+  const size_t channel_step = layer.FilterOffset(1, 0);
+  return PackBlocks<float>(layer, layer.groups, width, layer.patch_size() + 1, kCachedRows, context.memory,
+                           [&](size_t channel, float* block, size_t lane, Range rows) {
+                             if (rows.begin == 0 && layer.bias != nullptr) block[lane] = layer.bias->values<float>()[channel];
+                             for (size_t row = std::max<size_t>(rows.begin, 1); row < rows.end; ++row) {
+                               block[row * width + lane] = layer.Weight(channel, channel * channel_step + (row - 1) * step);
+                             }
                            });
 }
 
@@ -54,8 +57,8 @@ const int32_t* PackInt8(const StepContext& context, const Layer& layer, size_t g
   const size_t step = layer.FilterOffset(0, 1);
   const size_t bits = 32 / kernels.word_values;
   return PackBlocks<int32_t>(
-      layer, groups, width, words + 2, context.memory,
-      [&](size_t channel, int32_t* block, size_t lane) {
+      layer, groups, width, words + 2, words + 2, context.memory,
+      [&](size_t channel, int32_t* block, size_t lane, Range /*all*/) {
         auto* to = reinterpret_cast<uint32_t*>(block);  // Sums wrap around, as the kernels' do.
         const int8_t* weights = layer.filter.values<int8_t>() + layer.FilterOffset(channel, 0);
         uint32_t sum = 0;

@@ -105,7 +105,7 @@ TEST_CASE("LceBconv2d of whole slabs, whose counter skips padding and finishes")
     shape.push_back(options.channels_in);
     const int packed =
         random.Apply(MakeOp("LceQuantize"), {random.Input(kF32, shape)}, Type::kInt32);
-    const int32_t channels = options.groups == 1 ? random.OneOf({64, 64, 72}) : 128;
+    const int32_t channels = options.groups == 1 ? random.OneOf({32, 64, 64, 72, 96}) : 128;
     const Type type = random.OneOf({kF32, kF32, Type::kInt32});
     int result = random.BinaryConv(op, packed, channels, type);
     if (type == Type::kInt32) return;
