@@ -138,10 +138,9 @@ HWY_INLINE void MultiplyBlock(const FloatPatches& patches, size_t rows, const fl
 
 // A lone patch, as in a classifier's last layer, reads each weight once. Taking several blocks at a
 // time hides the latency of its sums and of memory. Returns the first block that is left.
-HWY_NOINLINE size_t MultiplyPatch(const ConvArgs& args, size_t pixel, Range blocks) {
+HWY_NOINLINE size_t MultiplyPatch(const ConvArgs& args, const float* patch, size_t pixel, Range blocks) {
   constexpr size_t kBlocks = 4;
   const size_t block_step = (args.patch_size + 1) * kFloatBlock;
-  const float* patch = static_cast<const float*>(args.input) + pixel * args.patch_size;
   float* output =
       static_cast<float*>(args.output) + (pixel - args.first_pixel) * args.group_channels;
   const Clamp activate(args.activation);
@@ -188,8 +187,11 @@ void FloatConv(const ConvArgs& args, Range pixels, Range blocks, void* scratch) 
   const auto* input = static_cast<const float*>(args.input);
   const size_t group_blocks = CeilDiv(args.group_channels, kFloatBlock);
   const size_t output_step = args.groups * args.group_channels;
-  if (args.pointwise && args.groups == 1 && pixels.size() == 1) {
-    blocks.begin = MultiplyPatch(args, pixels.begin, blocks);
+  if (args.groups == 1 && pixels.size() == 1) {
+    auto* gathered = static_cast<float*>(scratch);
+    if (!args.pointwise) GatherPatches(window, input, args.group_depth, pixels, gathered);
+    const float* patch = args.pointwise ? input + pixels.begin * args.patch_size : gathered;
+    blocks.begin = MultiplyPatch(args, patch, pixels.begin, blocks);
   }
   for (Range tile = {pixels.begin, 0}; tile.begin < pixels.end; tile.begin = tile.end) {
     size_t tile_pixels = FloatTilePixels(args);

@@ -177,6 +177,14 @@ TEST_CASE("CONV_2D as a tall stem with a channel that has no bias, whose zeros m
   CheckAgainstReference(random);
 }
 
+TEST_CASE("CONV_2D whose one window covers the image, with many blocks of filters") {
+  RandomGraph random(0);
+  Op op = MakeOp("CONV_2D");
+  const int input = random.Input(kF32, {1, 2, 3, 5});
+  random.Apply(op, {input, random.Constant(kF32, {300, 2, 3, 5}), random.Constant(kF32, {300})}, kF32);
+  CheckAgainstReference(random);
+}
+
 TEST_CASE("DEPTHWISE_CONV_2D") {
   CheckManyAgainstReference([](RandomGraph& random) {
     Op op = MakeOp("DEPTHWISE_CONV_2D");
