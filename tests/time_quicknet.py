@@ -89,9 +89,16 @@ def quicknet():
 
 def run(model, path, threads):
     flags = [f"--graph={model}", f"--num_threads={threads}", "--json", "--num_runs=5"]
-    command = [shutil.which("lce_benchmark_model"), *flags, "--min_secs=0.3", "--warmup_min_secs=0.1"]
+    command = [
+        shutil.which("lce_benchmark_model"),
+        *flags,
+        "--min_secs=0.3",
+        "--warmup_min_secs=0.1",
+    ]
     environment = {**os.environ, "LCE_ISA": path}
-    return json.loads(subprocess.run(command, env=environment, capture_output=True, check=True).stdout)
+    return json.loads(
+        subprocess.run(command, env=environment, capture_output=True, check=True).stdout
+    )
 
 
 def main():

@@ -13,6 +13,7 @@ from benchmarks.engine.results import (
     OPENVINO_LAYERS,
     OUR_LAYERS,
     OURS,
+    TWIN,
     UPSTREAM,
     WHEEL,
     ModelResults,
@@ -72,6 +73,8 @@ def _ratios(model: ModelResults, ours: Series) -> Iterator[Finding]:
     for limit in model.select(LIMIT, **alike):
         rate = model.binary_macs / limit.median / 1e9
         yield over(f"Time over the bare loop's ({rate:,.0f} billion a second)", ours, limit)
+    for twin in model.select(TWIN, **alike):
+        yield over("Time over its binary twin's", ours, twin)
     for wheel in model.select(WHEEL, **alike):
         yield over("The wheel's time over the CMake build's", wheel, ours)
     for large in model.select(OURS, large=True, **alike):

@@ -3,16 +3,16 @@
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 
 from benchmarks.engine.contenders import WORKER, Build, Contender, Limit, Peer, interleave
 from benchmarks.engine.engines import Engine
-from benchmarks.engine.models import FLOAT, LARGE, Model
+from benchmarks.engine.models import BINARY_TWIN, FLOAT, LARGE, Model
 from benchmarks.engine.openvino_peer import OpenVino
 from benchmarks.engine.peers import UPSTREAM_MODES
-from benchmarks.engine.results import LIMIT, LITERT, OPENVINO, UPSTREAM, ModelResults, Series
+from benchmarks.engine.results import LIMIT, LITERT, OPENVINO, TWIN, UPSTREAM, ModelResults, Series
 from lce_build.system.console import say, step
 from lce_build.system.files import sha256_of
 
@@ -62,6 +62,9 @@ def _builds(model: Model, field: Field) -> Iterator[Build]:
         entries = [(engine, model.file, False) for engine in field.engines]
         if LARGE in model.variants:
             entries.append((field.engines[0], model.variants[LARGE], True))
+        if BINARY_TWIN in model.variants:
+            twin = replace(field.engines[0], name=TWIN)
+            entries.append((twin, model.variants[BINARY_TWIN], False))
         for engine, file, large in entries:
             program = engine.profile(file, path, threads, field.seconds)
             yield Build(

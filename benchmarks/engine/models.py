@@ -17,7 +17,7 @@ from lce_build.system.files import exclusive, fingerprint, sha256_of
 from lce_build.system.process import capture
 
 DEFAULT_MODELS = ("QuickNet", "QuickNetLarge", "BiRealNet")
-FLOAT, LARGE = "float", "large"
+FLOAT, LARGE, BINARY_TWIN = "float", "large", "twin"
 
 # These have no binary layer, so LiteRT runs the very same file.
 _STOCK = [
@@ -28,6 +28,7 @@ _STOCK = [
 _INT8 = [f"{name}-int8" for name in ARCHITECTURES if "Quick" in name]
 # Upstream leaves binary layers of these in float, so each engine runs its own converter's file.
 _OWN = ("UNet", "Transformer", "BinaryVGG", "TernaryVGG", "TwoBitVGG")
+_TWINS = {"TernaryVGG": "BinaryVGG", "TwoBitVGG": "BinaryVGG"}
 _NAMES = (*ARCHITECTURES, *_INT8, *_OWN, *_STOCK)
 _BINARY = "binary"
 _CACHE_VERSION = 1
@@ -73,6 +74,8 @@ def find_model(source: str | Path, variants: Sequence[str], ours: Engine | None 
         for names, converter in ((files.keys() - own, None), (own, ours)):
             if missing := {files[name].stem for name in names if not files[name].exists()}:
                 _make(source, folder, sorted(missing), converter)
+    if source in _TWINS:
+        files[BINARY_TWIN] = find_model(_TWINS[source], (), ours).file
     return Model(source, files.pop(_BINARY), files, files.pop(UPSTREAM))
 
 

@@ -12,7 +12,7 @@ FORMAT_VERSION = 1
 
 OURS, WHEEL, AGAINST = "lce-engine", "wheel", "against"
 UPSTREAM, LITERT, LIMIT = "upstream", "litert", "limit"
-OPENVINO = "openvino"
+OPENVINO, TWIN = "openvino", "its binary twin"
 OUR_LAYERS, OPENVINO_LAYERS = "lce-engine's binary layers", "openvino's binary layers"
 
 

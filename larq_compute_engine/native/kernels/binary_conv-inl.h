@@ -108,10 +108,10 @@ void ConvolveTiles(const BinaryConvArgs& args, Range pixels, Range slabs, void* 
         }
         if (args.tap_sums != nullptr) RemovePadding(args, cursor, batch.size(), slab, distances);
         if (args.output_type == Type::kInt8) {
-ChooseInt8Finish(args)(args, batch, slab, distances);
-} else {
-FinishPixels(args, batch.begin, 1, batch.size(), slab, distances);
-}
+          ChooseInt8Finish(args)(args, batch, slab, distances);
+        } else {
+          FinishPixels(args, batch.begin, 1, batch.size(), slab, distances);
+        }
       }
     }
   }

@@ -195,7 +195,8 @@ class Finisher {
 };
 
 template <size_t kChannels>
-HWY_INLINE void FinishChannels(const Finisher& finisher, const int32_t* distances, size_t pixel, size_t first) {
+HWY_INLINE void FinishChannels(const Finisher& finisher, const int32_t* distances, size_t pixel,
+                               size_t first) {
   constexpr size_t kVectors = std::min<size_t>(kChannels / kLanes, 16);
   for (size_t lane = 0; lane < kChannels; lane += kVectors * kLanes) {
     Ints tile[1][kVectors];
@@ -207,8 +208,8 @@ HWY_INLINE void FinishChannels(const Finisher& finisher, const int32_t* distance
 }
 
 // Turns the distances of `count` pixels that lie `step` apart, in one slab, into floats or bits.
-HWY_NOINLINE void FinishPixels(const BinaryConvArgs& shared_args, size_t pixel, size_t step, size_t count, size_t slab,
-                               const int32_t* distances) {
+HWY_NOINLINE void FinishPixels(const BinaryConvArgs& shared_args, size_t pixel, size_t step,
+                               size_t count, size_t slab, const int32_t* distances) {
   const BinaryConvArgs args = shared_args;  // A copy that the stores below cannot alias.
   const Finisher finisher(args);
   const size_t first = slab * kSlabChannels;
@@ -217,13 +218,17 @@ HWY_NOINLINE void FinishPixels(const BinaryConvArgs& shared_args, size_t pixel, 
     for (size_t i = 0; i < count; ++i) finish(distances + i * kDistanceStride, pixel + i * step);
   };
   if (channels >= kSlabChannels) {
-    return for_each_pixel([&](const int32_t* from, size_t to) LCE_LAMBDA { FinishChannels<kSlabChannels>(finisher, from, to, first); });
+    return for_each_pixel([&](const int32_t* from, size_t to) LCE_LAMBDA {
+      FinishChannels<kSlabChannels>(finisher, from, to, first);
+    });
   }
   const size_t whole = channels - channels % kBitsPerWord;
   if (whole > 0) {
-    for_each_pixel([&](const int32_t* from, size_t to) LCE_LAMBDA { FinishChannels<kBitsPerWord>(finisher, from, to, first); });
+    for_each_pixel([&](const int32_t* from, size_t to)
+                       LCE_LAMBDA { FinishChannels<kBitsPerWord>(finisher, from, to, first); });
   }
   if (whole < channels) {
-    for_each_pixel([&](const int32_t* from, size_t to) LCE_LAMBDA { finisher.FinishRagged(from + whole, to, first + whole); });
+    for_each_pixel([&](const int32_t* from, size_t to)
+                       LCE_LAMBDA { finisher.FinishRagged(from + whole, to, first + whole); });
   }
 }

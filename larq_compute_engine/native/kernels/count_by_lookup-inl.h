@@ -355,7 +355,9 @@ HWY_NOINLINE void CountVectors(const Pair* pairs, size_t count, Runs runs, const
 // that have no filter may be left as they were.
 HWY_INLINE void CountPairs(const Pair* pairs, size_t count, Runs runs, const FilterBlock& block,
                            int32_t* distances, const Lookahead& lookahead) {
-  (block.channels <= kVectorBytes ? CountVectors<1> : CountVectors<kBlockVectors>)(pairs, count, runs, block.weights, distances, lookahead);
+  (block.channels <= kVectorBytes
+       ? CountVectors<1>
+       : CountVectors<kBlockVectors>)(pairs, count, runs, block.weights, distances, lookahead);
 }
 
 // The same for the pixels of neighbouring quads, at most kBatchPixels.

@@ -53,7 +53,7 @@ struct Counting {
       : results(results),
         finisher(args),
         channels(filters.channels),
-block(reinterpret_cast<const int32_t*>(filters.weights)),
+        block(reinterpret_cast<const int32_t*>(filters.weights)),
         block_steps(StepCount(args.patch_words)),
         block_words(FilterBlockBytes(args) / sizeof(int32_t)),
         blocks(results.planes != nullptr ? results.planes->filter_planes : 1),
@@ -240,7 +240,8 @@ HWY_NOINLINE void CountTiles(Counting& counting, const Place& start, const Place
     Place first = start;
     for (size_t left = tiles; left > 0; --left, first = first.Plus(kPixels, along)) {
       if (results.has_residual)
-        counting.finisher.FetchResidual<kPixels, kVectors * kLanes>(first.pixel, along.pixel, channel);
+        counting.finisher.FetchResidual<kPixels, kVectors * kLanes>(first.pixel, along.pixel,
+                                                                    channel);
       Ints distances[kPixels][kVectors];
       if constexpr (kPlanes) {
         CountPlanePairs(counting, first, along, lane, distances);
@@ -267,16 +268,21 @@ template <size_t kVectors = kCountVectors, bool kPlanes = false>
 HWY_INLINE void CountLine(Counting& counting, const Place& first, const Place& along,
                           size_t pixels) {
   if constexpr (kCounterFinishes && kVectors == kCountVectors && !kPlanes) {
-    if (counting.results.planes != nullptr) return CountLine<kVectors, true>(counting, first, along, pixels);
+    if (counting.results.planes != nullptr)
+      return CountLine<kVectors, true>(counting, first, along, pixels);
   }
   if constexpr (kVectors * kLanes > kBitsPerWord && !kPlanes) {
-    if (counting.channels <= kBitsPerWord) return CountLine<kVectors / 2>(counting, first, along, pixels);
+    if (counting.channels <= kBitsPerWord)
+      return CountLine<kVectors / 2>(counting, first, along, pixels);
   }
   // One pixel alone would load as much as it counts, so five go as three and two.
   const size_t left = pixels % kQuad == 1 && pixels > 1 ? kQuad + 1 : pixels % kQuad;
-  if (pixels > left) CountTiles<kQuad, kVectors, kPlanes>(counting, first, along, (pixels - left) / kQuad);
-  if (left >= 3) CountTiles<3, kVectors, kPlanes>(counting, first.Plus(pixels - left, along), along, 1);
-  if (left % 3 == 2) CountTiles<2, kVectors, kPlanes>(counting, first.Plus(pixels - 2, along), along, 1);
+  if (pixels > left)
+    CountTiles<kQuad, kVectors, kPlanes>(counting, first, along, (pixels - left) / kQuad);
+  if (left >= 3)
+    CountTiles<3, kVectors, kPlanes>(counting, first.Plus(pixels - left, along), along, 1);
+  if (left % 3 == 2)
+    CountTiles<2, kVectors, kPlanes>(counting, first.Plus(pixels - 2, along), along, 1);
   if (left == 1) CountTiles<1, kVectors, kPlanes>(counting, first, along, 1);
 }
 

@@ -138,7 +138,8 @@ HWY_INLINE void MultiplyBlock(const FloatPatches& patches, size_t rows, const fl
 
 // A lone patch, as in a classifier's last layer, reads each weight once. Taking several blocks at a
 // time hides the latency of its sums and of memory. Returns the first block that is left.
-HWY_NOINLINE size_t MultiplyPatch(const ConvArgs& args, const float* patch, size_t pixel, Range blocks) {
+HWY_NOINLINE size_t MultiplyPatch(const ConvArgs& args, const float* patch, size_t pixel,
+                                  Range blocks) {
   constexpr size_t kBlocks = 4;
   const size_t block_step = (args.patch_size + 1) * kFloatBlock;
   float* output =

@@ -135,7 +135,7 @@ struct Int8DepthwiseArgs {
 struct Int8Kernels {
   size_t word_values;    // Four bytes, or two of 16 bits.
   int32_t input_offset;  // Is added to each input value, where the CPU takes those unsigned.
-  size_t run_words;  // Of one channel's weights, side by side in a convolution's block: 1 or 2.
+  size_t run_words;      // Of one channel's weights, side by side in a convolution's block: 1 or 2.
   // From this many pairs of planes, a low-bit convolution is quicker by these products.
   size_t plane_pairs;
   uint64_t (*conv_scratch)(const ConvArgs& args);

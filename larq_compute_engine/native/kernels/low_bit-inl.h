@@ -50,7 +50,8 @@ HWY_NOINLINE void FinishBatch(const LowBitConvArgs& args, Range pixels, size_t s
   const size_t height = args.window.output_height;
   for (size_t pixel = pixels.begin, count = 0; pixel < pixels.end; pixel += count) {
     const size_t row = pixel / width;
-    const size_t start = place.first + row / height * place.image_step + row % height * place.row_step;
+    const size_t start =
+        place.first + row / height * place.image_step + row % height * place.row_step;
     count = std::min(pixels.end, (row + 1) * width) - pixel;
     FinishPixels(args, start + pixel % width * place.column_step, place.column_step, count, slab,
                  dots + (pixel - pixels.begin) * kDistanceStride);

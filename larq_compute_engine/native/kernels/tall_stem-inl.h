@@ -172,9 +172,8 @@ HWY_NOINLINE const float* MultiplyPoints(const StemLayout& layout, const float* 
   const size_t point_step = layout.point_step;
   _Pragma("GCC unroll 1") for (size_t point = 0; point < kPoints; ++point) {
     const size_t patch_size = point == kInfinity ? short_patch : long_patch;
-    MultiplyRows<kTiles, kVectors>({patches + point * point_step, tile_step, patch_size}, 0,
-                                        block, nullptr, products + point * kPointProducts,
-                                        kFloatBlock);
+    MultiplyRows<kTiles, kVectors>({patches + point * point_step, tile_step, patch_size}, 0, block,
+                                   nullptr, products + point * kPointProducts, kFloatBlock);
     block += (1 + patch_size) * kFloatBlock;
   }
   _Pragma("GCC unroll 1") for (size_t tile = 0; tile < kTiles; ++tile) {
@@ -193,7 +192,9 @@ HWY_INLINE auto ChooseMultiplyPoints(size_t tiles, size_t channels) {
   if constexpr (kVectors * kLanes > 32) {
     if (channels <= 32) return ChooseMultiplyPoints<kVectors / 2>(tiles, channels);
   }
-  return tiles == 2 ? &MultiplyPoints<2, kVectors> : tiles == 4 ? &MultiplyPoints<4, kVectors> : &MultiplyPoints<kFloatRows, kVectors>;
+  return tiles == 2   ? &MultiplyPoints<2, kVectors>
+         : tiles == 4 ? &MultiplyPoints<4, kVectors>
+                      : &MultiplyPoints<kFloatRows, kVectors>;
 }
 
 // Writes the first `rows` of a band from `products`, which are [point][column][kFloatBlock].
@@ -250,7 +251,8 @@ HWY_INLINE float PeakOf(const TallStemArgs& args, const float* scratch, Range co
   return hn::GetLane(hn::BitCast(kF32, hn::MaxOfLanes(kI32, peak)));
 }
 
-// Whether some output's window has no value of this magnitude. Most end at their first.
+// Whether some output's window has no value of this magnitude. Most tiles have one where all of
+// their windows meet.
 HWY_INLINE bool HasFaintWindow(const TallStemArgs& args, size_t image, Range rows, Range columns,
                                float level) {
   const Window& window = args.direct.window;
@@ -263,6 +265,12 @@ HWY_INLINE bool HasFaintWindow(const TallStemArgs& args, size_t image, Range row
     }
     return false;
   };
+  const auto shared = [](const Span* spans, Range outputs) LCE_LAMBDA {
+    const uint32_t first = spans[outputs.end - 1].first_input;
+    const uint32_t end = spans[outputs.begin].first_input + spans[outputs.begin].taps;
+    return Span{first, 0, std::max(first, end) - first};
+  };
+  if (reaches(shared(window.rows, rows), shared(window.columns, columns))) return false;
   for (size_t y = rows.begin; y < rows.end; ++y) {
     for (size_t x = columns.begin; x < columns.end; ++x) {
       if (!reaches(window.rows[y], window.columns[x])) return true;

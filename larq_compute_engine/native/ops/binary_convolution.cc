@@ -190,7 +190,8 @@ void PackFilters(const StepContext& context, size_t slabs, BinaryConvArgs& args)
   auto* blocks = context.memory.Allocate<FilterBlock>(count);
   auto* slab_starts = context.memory.Allocate<size_t>(slabs + 1);
   for (size_t b = 0, channel = 0; b < count; ++b, channel = block_end(channel)) {
-    blocks[b] = {weights + b * block_bytes, channel / group_channels, channel % kSlabChannels, block_end(channel) - channel};
+    blocks[b] = {weights + b * block_bytes, channel / group_channels, channel % kSlabChannels,
+                 block_end(channel) - channel};
     context.kernels->counting.pack_filter_block(
         args, context.Input(kFilter).values<uint32_t>() + channel * args.patch_words,
         block_end(channel) - channel, weights + b * block_bytes);

@@ -15,11 +15,11 @@ float SumScale(const Tensor& input, const Tensor& filter, const Tensor& output, 
                             output.scales[0]);
 }
 
-// Calls pack(channel, its block, its lane, some of the `rows`) for all rows of each channel. A block
-// has that many rows of `width` words, and is filled `rows_at_once` at a time.
+// Calls pack(channel, its block, its lane, some of the `rows`) for all rows of each channel. A
+// block has that many rows of `width` words, and is filled `rows_at_once` at a time.
 template <typename T, typename Pack>
-const T* PackBlocks(const Layer& layer, size_t groups, size_t width, size_t rows, size_t rows_at_once,
-                    MemoryPool& memory, const Pack& pack) {
+const T* PackBlocks(const Layer& layer, size_t groups, size_t width, size_t rows,
+                    size_t rows_at_once, MemoryPool& memory, const Pack& pack) {
   const size_t group_channels = layer.channels / groups;
   T* const blocks = memory.Allocate<T>(uint64_t{groups} * RoundUp(group_channels, width) * rows);
   T* block = blocks;
@@ -39,13 +39,16 @@ const float* PackFloats(const StepContext& context, const Layer& layer) {
   const size_t width = context.kernels->block_channels;
   const size_t step = layer.FilterOffset(0, 1);
   const size_t channel_step = layer.FilterOffset(1, 0);
-  return PackBlocks<float>(layer, layer.groups, width, layer.patch_size() + 1, kCachedRows, context.memory,
-                           [&](size_t channel, float* block, size_t lane, Range rows) {
-                             if (rows.begin == 0 && layer.bias != nullptr) block[lane] = layer.bias->values<float>()[channel];
-                             for (size_t row = std::max<size_t>(rows.begin, 1); row < rows.end; ++row) {
-                               block[row * width + lane] = layer.Weight(channel, channel * channel_step + (row - 1) * step);
-                             }
-                           });
+  return PackBlocks<float>(
+      layer, layer.groups, width, layer.patch_size() + 1, kCachedRows, context.memory,
+      [&](size_t channel, float* block, size_t lane, Range rows) {
+        if (rows.begin == 0 && layer.bias != nullptr)
+          block[lane] = layer.bias->values<float>()[channel];
+        for (size_t row = std::max<size_t>(rows.begin, 1); row < rows.end; ++row) {
+          block[row * width + lane] =
+              layer.Weight(channel, channel * channel_step + (row - 1) * step);
+        }
+      });
 }
 
 // A word holds weights that are `columns` apart in a patch: neighbours, or the taps of one column.

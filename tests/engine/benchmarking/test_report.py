@@ -56,6 +56,16 @@ def test_litert_needs_no_float_version_of_an_ordinary_network(show):
     assert ["Speed-up over LiteRT", "avx2, 1 thread", "5.00x"] in [row[:3] for row in rows]
 
 
+def test_a_low_bit_network_is_compared_with_its_binary_twin(show):
+    def add_twin(document):
+        series = document["models"][0]["series"]
+        seconds = [time / 2.5 for time in series[0]["seconds"]]
+        series.append({**series[0], "engine": "its binary twin", "seconds": seconds})
+
+    rows = [row[:3] for row in show(add_twin)[1]]
+    assert ["Time over its binary twin's", "avx2, 1 thread", "2.50x"] in rows
+
+
 def test_openvino_is_compared_on_the_same_path_and_layers(show):
     def add_openvino(document):
         series = document["models"][0]["series"]

@@ -181,7 +181,8 @@ TEST_CASE("CONV_2D whose one window covers the image, with many blocks of filter
   RandomGraph random(0);
   Op op = MakeOp("CONV_2D");
   const int input = random.Input(kF32, {1, 2, 3, 5});
-  random.Apply(op, {input, random.Constant(kF32, {300, 2, 3, 5}), random.Constant(kF32, {300})}, kF32);
+  random.Apply(op, {input, random.Constant(kF32, {300, 2, 3, 5}), random.Constant(kF32, {300})},
+               kF32);
   CheckAgainstReference(random);
 }
 
