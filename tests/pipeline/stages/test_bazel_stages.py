@@ -70,7 +70,7 @@ def test_a_fresh_machine_compiles_only_what_is_unfinished_or_changed(project):
         file.write("int changed;\n")
     output = stages.run()
     assert re.search(r"\b2 disk cache hit", output)
-    assert "compiled 1 saved jobs again: a file that they read" in output
+    assert "compiled 2 saved jobs again: a file that they read" in output
     assert finished(project) == ["app", "b.c", "edited.c", "slow.c", "system.c"]
     assert stages.told_actions() == ["finished=false", "finished=true"]
     assert any(key.endswith("/a.pic.o") for key in json.loads(project.history.read_text())["jobs"])

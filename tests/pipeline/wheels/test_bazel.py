@@ -72,13 +72,13 @@ def test_the_snapshot_is_built_from_any_folder_and_no_server_stays(example, tmp_
 
 def test_an_extension_is_built_for_each_python_and_its_core_once(example):
     package = example("bazel-extension")
+    package.append(".bazelrc", "build --subcommands\n")
     results = package.build(python="3.11,3.13")
     assert [(each["method"], each["tested"]) for each in results.values()] == [("native", True)] * 2
     tags = LINUX_TAGS.format("x86_64")
     assert package.wheels() == [f"spread-1.0-{abi}-{abi}-{tags}.whl" for abi in ("cp311", "cp313")]
-    # The module's own compile and its link, which the shared objects may have from an earlier run.
-    summary = re.findall(r"INFO: \d+ processes: (.*)", package.result.stderr)[-1]
-    assert sum(map(int, re.findall(r"(\d+) (?:disk cache|[\w-]*sandbox)", summary))) == 2
+    compiled = re.findall(r"\[action 'Compiling (\S+)'", package.result.stderr)
+    assert sorted(compiled) == ["module.cc", "module.cc", "statistics.cc"]
 
 
 def test_setup_py_gets_a_governed_and_staged_bazel_with_a_registry(example, tmp_path):
