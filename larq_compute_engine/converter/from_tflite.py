@@ -10,7 +10,8 @@ from larq_compute_engine.converter.sources import Source, exported
 from larq_compute_engine.converter.stepping import Node, Program, Role, role_of
 
 _ROLES: dict[Role, set[str]] = {
-    "decides": {"SIGN", "ROUND", "FLOOR", "GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL"},
+    "decides": {"SIGN", "ROUND", "FLOOR", "EQUAL", "NOT_EQUAL"}
+    | {"GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL"},
     "clips": {"RELU", "RELU6", "RELU_N1_TO_1", "RELU_0_TO_1", "MINIMUM", "MAXIMUM"},
     "elementwise": {
         "ADD",

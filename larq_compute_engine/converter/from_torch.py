@@ -20,7 +20,10 @@ def export(module: Any, example_inputs: Any) -> tuple[Any, list[Array]]:
     inputs = tuple(map(torch.as_tensor, given))
 
     class Unfused(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
-        """Spells fake quantization out, as the exporter refuses any but that of 8 bits."""
+        """Spells out what the exporter refuses, or makes a scatter of.
+
+        That is fake quantization of other than 8 bits, and `x[mask] = number`.
+        """
 
         def __torch_function__(
             self, function: Any, _: Any, args: Any = (), kwargs: Any = None
@@ -31,6 +34,12 @@ def export(module: Any, example_inputs: Any) -> tuple[Any, list[Array]]:
                 x, scale, zero, axis, *limits = args
                 along = [-1 if each == axis % x.dim() else 1 for each in range(x.dim())]
                 return _fake_quantize(x, scale.reshape(along), zero.reshape(along), *limits)
+            if function is torch.Tensor.__setitem__:
+                x, mask, value = args
+                is_mask = getattr(mask, "dtype", None) == torch.bool and mask.shape == x.shape
+                if is_mask and isinstance(value, int | float):
+                    x.masked_fill_(mask, value)
+                    return None
             return function(*args, **kwargs or {})
 
     modes = {each: each.training for each in module.modules()}

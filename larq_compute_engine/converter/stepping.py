@@ -81,18 +81,24 @@ class SteppedSource:
             ours = trimmed(ours, like.shape)
         return ours.reshape(like.shape).astype(like.dtype)
 
-    def _nudged(self, name: str, share: float, values: Values) -> Array | None:
-        """Returns a value as it would be if the real number that decides it were a little off."""
+    def _nudged(self, name: str, share: float, values: Values, last: bool = True) -> Array | None:
+        """Returns a value as it would be if the real number that decides it were a little off.
+
+        After the `last` decision, a node may also read that number, as `y[x < 0] = -1` does.
+        """
         node = self._producers.get(name)
         if node is None or node.role == "other":
             return None
-        inner = []
+        last &= node.role == "elementwise"
+        inner = {}
         for each in node.inputs:
-            if each in self._stands_for or (found := self._nudged(each, share, values)) is None:
+            found = None if each in self._stands_for else self._nudged(each, share, values, last)
+            if found is not None:
+                inner[each] = found
+            elif not last:
                 break
-            inner.append(found)
-        else:
-            return node.run(inner)[0]
+        if (inner and last) or inner.keys() == {*node.inputs}:
+            return node.run([inner.get(each, values[each]) for each in node.inputs])[0]
         return self._run_shifted(node, share, values) if node.role == "decides" else None
 
     def _run_shifted(self, node: Node, share: float, values: Values) -> Array:

@@ -136,6 +136,7 @@ def _pool(call: Call) -> Tensor:
     x, spans = _image(call.x), _setting(call, "kernel_shape")
     amounts, is_same = _window(call, x, spans)
     is_padded, counts_padding = any(map(any, amounts)), call.attributes.get("count_include_pad")
+    factors = np.ones((1, 1))
     if call.kind == "MaxPool" and is_padded and not is_same:
         # A mirror adds only values that the window has anyway, so it leaves their range alone.
         sizes = zip(amounts, spans, x.shape[1:3], strict=True)
@@ -143,18 +144,29 @@ def _pool(call: Call) -> Tensor:
         table = [_NONE, *amounts, _NONE]
         x = mirror_pad(call, x, table, repeats_edge=True) if fits else ops.pad(x, table, -np.inf)
     elif call.kind == "AveragePool" and is_padded:
-        # A window of ceil_mode can reach beyond the padding, and does not count that.
-        is_within = all(
-            after <= given for (_, after), (_, given) in zip(amounts, _pads(call), strict=True)
-        )
-        if counts_padding and is_within:
+        counted = _pads(call) if counts_padding else [_NONE, _NONE]
+        if counts_padding and call.attributes.get("auto_pad", "").startswith("SAME"):
+            counted = amounts
+        if not is_same or any(map(any, counted)):
+            axes = zip(
+                x.shape[1:3], spans, _setting(call, "strides"), amounts, counted, strict=True
+            )
+            factors = np.outer(*(_uncounted(*axis) for axis in axes))
             x, is_same = _zero_padded(x, amounts), False
-        elif not is_same or (counts_padding and any(map(any, _pads(call)))):
-            raise Unsupported("its windows leave out padding that is not TensorFlow's 'same'")
     options = _options(call, is_same=is_same and is_padded)
     options |= {"filter_height": spans[0], "filter_width": spans[1]}
     kind = "MAX_POOL_2D" if call.kind == "MaxPool" else "AVERAGE_POOL_2D"
-    return _channels_first(call, call.emit(kind, [x], _image_shape(call), **options))
+    result = call.emit(kind, [x], _image_shape(call), **options)
+    return _channels_first(call, combine(call, "MUL", result, factors[..., np.newaxis]))
+
+
+def _uncounted(
+    size: int, span: int, stride: int, padding: tuple[int, int], counted: tuple[int, int]
+) -> Array:
+    """Returns each window's size, over that of its part within the axis and the counted padding."""
+    starts = np.arange(-padding[0], size + padding[1] - span + 1, stride)
+    parts = np.minimum(starts + span, size + counted[1]) - np.maximum(starts, -counted[0])
+    return np.asarray(span / parts)
 
 
 def _dense(call: Call, x: Tensor, weights: Array) -> Tensor:

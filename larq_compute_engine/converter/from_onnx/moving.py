@@ -12,7 +12,7 @@ from larq_compute_engine.converter.passes import ops
 from larq_compute_engine.converter.passes.transposes import transpose
 
 _REDUCTIONS = {"ReduceMean": "MEAN", "ReduceSum": "SUM", "ReduceMax": "REDUCE_MAX"}
-_REDUCTIONS |= {"ReduceMin": "REDUCE_MIN"}
+_REDUCTIONS |= {"ReduceMin": "REDUCE_MIN", "ReduceL1": "SUM", "ReduceL2": "SUM"}
 _GLOBAL_POOLS = {"GlobalAveragePool": "MEAN", "GlobalMaxPool": "REDUCE_MAX"}
 # Members of TFLite's union of options.
 _SOFTMAX, _GATHER, _REDUCER, _ARG_MAX, _MIRROR_PAD = 9, 23, 27, 40, 77
@@ -47,7 +47,25 @@ def _pad(call: Call) -> Tensor:
         return ops.pad(x, table, 0 if value is None else value.item())
     if mode == "reflect" or (mode == "edge" and amounts.max() == 1):
         return mirror_pad(call, x, table, repeats_edge=mode == "edge")
+    if mode == "wrap" and (amounts.max(axis=1) <= x.shape).all():
+        for axis, (before, after) in enumerate(table):
+            x = _wrapped(call, x, axis, before, after) if before or after else x
+        return x
     raise Unsupported(f"it pads by {amounts.max()} with mode = {mode}")
+
+
+def _wrapped(call: Call, x: Tensor, axis: int, before: int, after: int) -> Tensor:
+    def sized(size: int) -> Shape:
+        return (*x.shape[:axis], size, *x.shape[axis + 1 :])
+
+    size = x.shape[axis]
+    parts = [
+        sliced(call, x, [start * (each == axis) for each in range(len(x.shape))], sized(count))
+        for start, count in ((size - before, before), (0, size), (0, after))
+        if count
+    ]
+    shape = sized(before + size + after)
+    return call.emit("CONCATENATION", parts, shape, axis=axis, **ops.NO_ACTIVATION)
 
 
 def _slice(call: Call) -> Tensor:
@@ -121,10 +139,12 @@ def _reduced(
 def _reduce(call: Call) -> Tensor:
     given = call.constant(1, "axes")
     axes = [] if given is None else given.ravel().tolist()
-    if not axes and call.attributes.get("noop_with_empty_axes"):
-        return call.x
+    x = call.emit("ABS", [call.x], call.x.shape) if call.kind == "ReduceL1" else call.x
+    x = combine(call, "MUL", x, x) if call.kind == "ReduceL2" else x
     kind, keeps = _REDUCTIONS[call.kind], bool(call.attributes.get("keepdims", 1))
-    return _reduced(call, kind, call.x, axes or range(len(call.x.shape)), keeps=keeps)
+    if axes or not call.attributes.get("noop_with_empty_axes"):
+        x = _reduced(call, kind, x, axes or range(len(x.shape)), keeps=keeps)
+    return call.emit("SQRT", [x]) if call.kind == "ReduceL2" else x
 
 
 def _arg_max(call: Call) -> Tensor:
@@ -149,8 +169,9 @@ def _softmax(call: Call) -> Tensor:
     return transpose(result, np.argsort(order).tolist())
 
 
-def _layer_normalization(call: Call) -> Tensor:
-    x, axes = call.x, range(call.axis(-1), len(call.shape))
+def _normalization(call: Call) -> Tensor:
+    is_instance = call.kind == "InstanceNormalization"
+    x, axes = call.x, range(2 if is_instance else call.axis(-1), len(call.shape))
     mean = _reduced(call, "MEAN", x, axes)
     variance = _reduced(call, "MEAN", combine(call, "SQUARED_DIFFERENCE", x, mean), axes)
     spread = combine(call, "ADD", variance, call.attributes.get("epsilon", 1e-5))
@@ -158,6 +179,14 @@ def _layer_normalization(call: Call) -> Tensor:
         call, "MUL", combine(call, "SUB", x, mean), call.emit("RSQRT", [spread], spread.shape)
     )
     for kind, operand in zip(("MUL", "ADD"), call.operands[1:], strict=False):
+        if is_instance:
+            shape = (operand.size, *[1] * len(axes))
+            data = operand.data
+            operand = (
+                ops.reshape(operand, shape)
+                if data is None
+                else ops.constant(operand.name, data.reshape(shape))
+            )
         x = combine(call, kind, x, operand)
     return x
 
@@ -176,11 +205,11 @@ TRANSLATIONS: dict[str, Callable[[Call], Tensor]] = {
     ),
     **dict.fromkeys(_REDUCTIONS, _reduce),
     **dict.fromkeys(("LogSoftmax", "Softmax"), _softmax),
+    **dict.fromkeys(("InstanceNormalization", "LayerNormalization"), _normalization),
     "ArgMax": _arg_max,
     "Concat": _concatenate,
     "Expand": _expand,
     "Gather": _gather,
-    "LayerNormalization": _layer_normalization,
     "Pad": _pad,
     "Slice": _slice,
     "Transpose": _transpose,

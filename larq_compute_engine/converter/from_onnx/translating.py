@@ -25,7 +25,7 @@ TRANSLATIONS = elementwise.TRANSLATIONS | layers.TRANSLATIONS | moving.TRANSLATI
 
 _ROLES: dict[Role, set[str]] = {
     "decides": {"Sign", "Round", "Floor", "QuantizeLinear"}
-    | {"Greater", "GreaterOrEqual", "Less", "LessOrEqual"},
+    | {"Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"},
     "clips": {"Relu", "Clip", "Min", "Max"},
     "elementwise": {
         "Add",
@@ -83,7 +83,7 @@ class _Reader:
                 elif node.op_type == "SequenceAt" and node.input[0] in self._splits:
                     self._read(self._as_slice(node), self._opset)
                 else:
-                    self._read(node, self._opset)
+                    self._read(self._with_pads(node), self._opset)
             except ValueError as error:
                 raise ValueError(
                     f"{node.op_type}, in {_place(node)}, cannot be converted: {error}. Replace "
@@ -134,6 +134,23 @@ class _Reader:
             if x.producer and x.producer not in self._known:
                 x.origin = Origin(name)
             self._add(x)
+
+    def _with_pads(self, node: NodeProto) -> NodeProto:
+        """Spells out PyTorch's padding="same", which ONNX Runtime refuses with a dilation."""
+        given = {each.name: _attribute(each) for each in node.attribute}
+        is_same = node.op_type == "Conv" and given.pop("auto_pad", "") == "SAME_UPPER"
+        if (
+            not is_same
+            or max(given.get("strides", [1])) > 1
+            or node.input[1] not in self._constants
+        ):
+            return node
+        sizes = self._constants[node.input[1]].shape[2:]
+        totals = np.subtract(sizes, 1) * given.get("dilations", 1)
+        given["pads"] = np.concatenate([totals // 2, totals - totals // 2]).tolist()
+        padded = helper.make_node("Conv", node.input, node.output, node.name, **given)
+        padded.metadata_props.extend(node.metadata_props)
+        return padded
 
     def _as_slice(self, node: NodeProto) -> NodeProto:
         """Returns the Slice that takes one part of a split, as PyTorch's `chunk` is exported."""

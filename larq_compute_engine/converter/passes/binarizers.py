@@ -40,7 +40,7 @@ def binarizer(op: Op, x: Tensor, plus: float, minus: float) -> Tensor | None:
     return result
 
 
-def _below(limit: float, x: Tensor) -> Tensor:
+def below(limit: float, x: Tensor) -> Tensor:
     """Not negative where x <= limit. Multiplying by -1 would give -0.0, which has a sign bit."""
     return ops.arithmetic("SUB", limit, x, f"{x.name}/negated")
 
@@ -56,7 +56,7 @@ def _sign_of_sign(graph: Graph, op: Op) -> Tensor | None:
     if zero == positive:
         return binarizer(op, inner.input(), positive, negative)
     if zero == negative:
-        return binarizer(op, _below(0, inner.input()), negative, positive)
+        return binarizer(op, below(0, inner.input()), negative, positive)
     return None
 
 
@@ -71,7 +71,7 @@ def _step_function(graph: Graph, op: Op) -> Tensor | None:
         return None
     if relu := made_by(x, "RELU"):
         x = relu.input()
-    return binarizer(op, _below(0.5 if op.kind == "ROUND" else 0, x), 0, 1)
+    return binarizer(op, below(0.5 if op.kind == "ROUND" else 0, x), 0, 1)
 
 
 def _selection(graph: Graph, op: Op) -> Tensor | None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from larq_compute_engine._graph import Array, Graph, Op, Tensor, schema
 from larq_compute_engine._graph.bit_planes import FORMAT_VERSION, MAX_LEVELS
-from larq_compute_engine.converter.passes import ops, upstream_forms
+from larq_compute_engine.converter.passes import ops, upstream_forms, values
 from larq_compute_engine.converter.passes.bconv import Bconv
 from larq_compute_engine.converter.passes.binary_layers import (
     GEOMETRY,
@@ -23,6 +23,7 @@ from larq_compute_engine.converter.passes.binary_layers import (
 )
 from larq_compute_engine.converter.passes.low_bit_inputs import LowBitInput, low_bit_input
 from larq_compute_engine.converter.passes.low_bit_weights import LowBitWeights
+from larq_compute_engine.converter.passes.open_axes import OPEN
 from larq_compute_engine.converter.passes.padding import padding_of, strides
 from larq_compute_engine.converter.passes.rewriting import rewrite
 from larq_compute_engine.converter.passes.transposed_sizes import output_padding
@@ -101,9 +102,12 @@ def _padded_input(op: Op, options: Options) -> LowBitInput:
     if padding.is_same and (padded := _with_padding(x, padding.value, options)):
         options["padding"] = schema.SAME
         return padded
-    if op.options["padding"] == schema.SAME:
+    if op.options["padding"] != schema.SAME:
+        return low_bit_input(op.input())  # The padding is then one more level.
+    # Zero may be another of the levels, as it is of a signed integer's.
+    if (OPEN, OPEN) in padding.amounts or 0 not in (values.levels(op.input(), MAX_LEVELS) or ()):
         raise NotBinary(ODD_PADDING)
-    return low_bit_input(op.input())  # The padding is then one more level.
+    return low_bit_input(ops.pad(padding.source, padding.amounts))
 
 
 def _transposed_input(op: Op, options: Options) -> LowBitInput:

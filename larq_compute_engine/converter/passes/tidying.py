@@ -15,6 +15,7 @@ from larq_compute_engine.converter.passes.low_bit_weights import LowBitWeights
 from larq_compute_engine.converter.passes.open_axes import open_shapes
 from larq_compute_engine.converter.passes.report import FEWEST_TELLING_WEIGHTS
 from larq_compute_engine.converter.passes.rewriting import made_by
+from larq_compute_engine.converter.passes.sign_cases import join_sign_cases
 from larq_compute_engine.converter.passes.straight_through import remove_straight_through
 from larq_compute_engine.converter.passes.transposes import Layout, remove_transposes
 from larq_compute_engine.converter.passes.zeros import binarize_signs
@@ -33,6 +34,7 @@ def tidy(graph: Graph, zero_is_positive: bool) -> Tidied:
     twins = merge_duplicates(graph)
     layouts = remove_transposes(graph)
     with open_shapes(graph):
+        join_sign_cases(graph)
         remove_straight_through(graph)
         fold_into_float_layers(graph)
         for op in graph.ops:
@@ -59,6 +61,8 @@ def _zero_cost(layers: list[Op]) -> float:
 
 def _jumps(op: Op) -> bool:
     """Whether it can turn a rounding error into a jump between constants."""
+    if op.kind == "LceQuantize":
+        return True
     if op.kind in ("SELECT", "SELECT_V2"):
         return all(x.data is not None for x in op.operands[1:])
     is_condition = op.kind == "CAST" and op.input().type == "bool"

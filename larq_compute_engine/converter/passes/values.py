@@ -8,7 +8,7 @@ import numpy as np
 
 from larq_compute_engine._graph import Array, Op, Tensor, schema
 from larq_compute_engine.converter.passes.ops import ACTIVATION
-from larq_compute_engine.converter.passes.rewriting import is_static
+from larq_compute_engine.converter.passes.rewriting import is_static, made_by
 
 BOUNDS = {schema.RELU: (0, np.inf), schema.RELU_N1_TO_1: (-1, 1), schema.RELU6: (0, 6)}
 
@@ -21,7 +21,7 @@ _UNARY: dict[str, Callable[[Array], Array]] = {
 }
 # Their outputs hold only values of their first input.
 MOVERS = {
-    *("RESHAPE", "EXPAND_DIMS", "SQUEEZE", "TRANSPOSE", "STRIDED_SLICE", "SLICE"),
+    *("RESHAPE", "EXPAND_DIMS", "SQUEEZE", "TRANSPOSE", "STRIDED_SLICE", "SLICE", "MIRROR_PAD"),
     *("MAX_POOL_2D", "REDUCE_MAX", "RESIZE_NEAREST_NEIGHBOR", "DEPTH_TO_SPACE", "SPACE_TO_DEPTH"),
 }
 
@@ -152,7 +152,7 @@ def levels(tensor: Tensor, most: int = 2) -> frozenset[float] | None:
 
     found: set[float] = set()
     if op.kind in MOVERS:
-        sources = op.operands[:1]
+        sources = [_without_ignored_padding(op)]
     elif op.kind == "CONCATENATION":
         sources = op.operands
     elif op.kind == "SPLIT":
@@ -167,6 +167,16 @@ def levels(tensor: Tensor, most: int = 2) -> frozenset[float] | None:
         found |= more
     clamped = frozenset(clamp(np.array([*found]), op.options.get(ACTIVATION, 0)).tolist())
     return clamped if len(clamped) <= most else None
+
+
+def _without_ignored_padding(op: Op) -> Tensor:
+    """Returns its input. A max-pool never picks -inf, if each window has something else."""
+    pad = made_by(op.input(), "PADV2") if op.kind == "MAX_POOL_2D" else None
+    if not pad or (table := pad.constant(1)) is None or not np.all(pad.constant(2) == -np.inf):
+        return op.input()
+    spans = [1, op.options["filter_height"], op.options["filter_width"], 1]
+    is_ignored = op.options["padding"] == schema.VALID and (table.max(axis=1) < spans).all()
+    return pad.input() if is_ignored else op.input()
 
 
 def pad_value(op: Op) -> float | None:

@@ -1,6 +1,7 @@
 """ONNX and TFLite files as sources. `exported/` has PyTorch's, made by with_torch/modules.py."""
 
 import importlib
+import re
 import shutil
 from pathlib import Path
 
@@ -109,6 +110,84 @@ def test_qonnx_quantizers(lce, convert, written, layers_of):
         assert [layer.input_bits for layer in layers_of(contents)] == [bits]
         expected = convolved(values, np.sign(weights) / 2)
         np.testing.assert_array_equal(lce.Interpreter(contents).predict(x), expected)
+
+
+CASES = {
+    "masks": "a = GreaterOrEqual(x, zero) b = Where(a, one, x) c = Less(x, zero) "
+    "s = Where(c, minus, b)",
+    "zeros_replaced": "a = Sign(x) b = Equal(a, zero) s = Where(b, one, a)",
+    "zeros_added": "a = Sign(x) b = Equal(x, zero) c = Cast<to=1>(b) s = Add(a, c)",
+    "difference": "a = Greater(x, zero) b = LessOrEqual(x, zero) c = Cast<to=1>(a) "
+    "d = Cast<to=1>(b) s = Sub(c, d)",
+}
+NUMBERS = {"zero": 0, "one": 1, "minus": -1}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_sign_that_is_written_case_by_case(lce, convert, written, layers_of, name):
+    body, x = f"{CASES[name]} y = Conv(s, w)", with_zeros()
+    contents, _ = convert(written(body, w=SIGNS, **NUMBERS), "--strict")
+    assert [layer.input_bits for layer in layers_of(contents)] == [1]
+    expected = convolved(np.where(x > 0 if name == "difference" else x >= 0, 1, -1))
+    np.testing.assert_array_equal(lce.Interpreter(contents).predict(x), expected)
+
+    # Sums of tenths that should be zero are ties, which the check must forgive.
+    again = re.sub(r"\b[abcdsx]\b", r"\g<0>2", CASES[name])
+    body = f"{CASES[name]} x2 = Conv(s, v) {again} y = Conv(s2, w)"
+    convert(written(body, "1,8,12,12", v=SIGNS / 10, w=SIGNS[:, :4], **NUMBERS), "--strict")
+
+
+def test_cases_that_keep_a_magnitude_are_no_binarizer(convert, written, layers_of):
+    for test in ("Greater(x, one)", "Greater(x, zero)"):
+        body = f"a = Less(x, zero) b = Where(a, minus, x) c = {test} s = Where(c, x, b) "
+        contents, _ = convert(written(f"{body} y = Conv(s, w)", w=SIGNS, **NUMBERS))
+        assert not layers_of(contents)
+
+
+def test_signed_levels_with_zero_padding(lce, convert, written, layers_of):
+    quantizer = "s = qonnx.custom_op.general.Quant<signed=1, narrow=0>(x, one, zero, two)"
+    model = written(f"{quantizer} y = Conv<pads=[1,1,1,1]>(s, w)", w=SIGNS, two=2, **NUMBERS)
+    (contents, _), x = convert(model, "--strict"), with_zeros()
+    assert [layer.input_bits for layer in layers_of(contents)] == [2]
+    expected = convolved(np.pad(x.clip(-2, 1), [(0, 0), (0, 0), (1, 1), (1, 1)]))
+    np.testing.assert_array_equal(lce.Interpreter(contents).predict(x), expected)
+
+
+@pytest.mark.parametrize("pads", ["1,1,1,1", "2,2,2,2"])
+def test_a_padded_max_pool_keeps_signs(convert, written, layers_of, pads):
+    pool = f"p = MaxPool<kernel_shape=[3,3], strides=[2,2], pads=[{pads}]>(s)"
+    body = f"b = Less(x, zero) s = Where(b, minus, one) {pool} y = Conv(p, w)"
+    contents, _ = convert(written(body, "1,8,8,8", w=SIGNS, **NUMBERS), "--strict")
+    assert [layer.input_bits for layer in layers_of(contents)] == [1]
+
+
+def test_int8_around_a_padded_max_pool(convert, written, tmp_path):
+    np.save(tmp_path / "samples.npy", RANDOM.normal(size=(20, 8, 10, 10)).astype(np.float32))
+    pool = "p = MaxPool<kernel_shape=[3,3], strides=[2,2], pads=[1,1,1,1]>(c)"
+    weights = {"v": RANDOM.normal(size=(8, 8, 3, 3)), "w": RANDOM.normal(size=(4, 8, 3, 3))}
+    model = written(f"c = Conv(x, v) {pool} y = Conv(p, w)", "1,8,10,10", **weights)
+    assert "LiteRT" not in convert(model, "--calibrate", tmp_path / "samples.npy")[1]
+
+
+POOL = "AveragePool<kernel_shape=[3,3], strides=[2,2], pads=[1,1,1,1]"
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        f"{POOL}>(x)",
+        f"{POOL}, ceil_mode=1>(x)",
+        f"{POOL}, ceil_mode=1, count_include_pad=1>(x)",
+        'AveragePool<kernel_shape=[2,3], auto_pad="SAME_LOWER">(x)',
+        'Conv<auto_pad="SAME_UPPER", dilations=[2,3]>(x, w)',
+        "InstanceNormalization(x, v, v)",
+        "ReduceL1<axes=[1]>(x)",
+        "ReduceL2<axes=[2,3], keepdims=0>(x)",
+    ],
+)
+def test_ops_that_match_onnx_runtime(convert, written, node):
+    model = written(f"y = {node}", "2,8,6,8", w=SIGNS[..., :2], v=np.arange(8))
+    assert "It matches the source" in convert(model)[1]
 
 
 def test_int8_takes_samples_in_the_sources_layout(graphs, convert, tmp_path):

@@ -76,6 +76,20 @@ def test_sequences_attention_and_shuffled_pixels(convert):
     convert(module.eval(), torch.randn(1, 4, 2, 2))
 
 
+def test_assignment_by_mask_and_circular_padding(convert):
+    def binarize(x):
+        y = x.clone()
+        y[x >= 0] = 1
+        y[x < 0] = -1
+        return y
+
+    conv = nn.Conv2d(8, 4, 3, padding=(1, 2), padding_mode="circular")
+    conv.weight.data.sign_()
+    module = nn.Sequential(modules.Function(binarize), conv)
+    graph = convert(module.eval(), torch.randn(1, 8, 5, 5))
+    assert [layer.input_bits for layer in low_bit_layers(graph)] == [1]
+
+
 def test_the_module_is_left_in_its_mode_and_a_missing_op_is_placed():
     module = nn.Sequential(nn.Conv2d(3, 4, 1), nn.Sequential(nn.Softplus()))
     with pytest.raises(ValueError, match=r"Softplus, in 1\.0 .*cannot be converted"):
