@@ -37,7 +37,7 @@ def test_groups(net):
         ([(0, 1), (0, 1)], 1, 2, "Quantize Bconv2d", (0, 1)),
         (ONE, 1, 2, "Quantize PAD Bconv2d", (1, 0)),
         (ONE, -1, 1, "Quantize Dequantize PADV2 Quantize Bconv2d", (1, 0)),
-        (ONE, 0, 2, "Quantize PAD Bconv2d ADD", (1, 0)),
+        (ONE, 0, 2, "Quantize PAD Bconv2d PAD PAD ADD ADD", (1, 0)),
         ([(2, 0), (0, 0)], 0.5, 1, "Quantize PAD Bconv2d PAD ADD", (1, 0)),
         ([(0, 1), (0, 0)], 0, 2, "Quantize PAD Bconv2d PAD ADD", (1, 0)),
     ],
@@ -99,7 +99,7 @@ def test_reasons(net):
         net.conv(signs, nearly, name="uneven"),
         net.conv(signs, net.signs(2, 3, 3, 24), name="grouped"),
         net.conv(signs, 2, padding="same", name="zeros"),
-        net.conv(net.pad(net.sign(large), [(2, 2), (2, 2)]), 8, name="wide"),
+        net.conv(net.pad(net.sign(large), [(20, 20), (20, 20)]), 8, name="wide"),
         net.conv(signs, net.eighths(2, 3, 3, 48), name="plain"),
     ]
     assert "Bconv2d" not in net.convert(
