@@ -6,12 +6,13 @@
 
 class EncodedRows {
  public:
-  // A pair must not straddle two rows, and shares of pixels start at even ones.
+  // A pair must not straddle two rows, and shares of pixels start at even ones. Rows of padding
+  // take scratch space too, so they must not far outnumber the image's.
   static bool Suits(const BinaryConvArgs& args) {
     const Window& window = args.window;
     return window.taps_x > 1 && window.output_width % 2 == 0 && window.IsDense() &&
            window.stride_step == window.pixel_step && window.stride_y == 1 &&
-           ReadsWholeRows(window) &&
+           ReadsWholeRows(window) && window.taps_y <= window.output_height + kTileRows &&
            window.taps_x * args.group_words * kStepsPerWord % kStepsPerSum == 0;
   }
 

@@ -6,9 +6,11 @@
 
 class EncodedRows {
  public:
+  // Rows that no window reads would each take a window's width of scratch space.
   static bool Suits(const BinaryConvArgs& args) {
     const Window& window = args.window;
     return BlockLayout(args).skippable_taps > 0 && window.IsDense() &&
+           window.stride_y <= window.taps_y &&
            window.output_height * window.output_width >= kQuad * kQuad;
   }
 

@@ -39,6 +39,7 @@ struct Window {
   size_t tap_x_step;
   size_t stride_step;
   size_t stride_y;
+  bool is_dilated;      // The taps' steps cannot say: in 32 bits, a huge one may wrap around.
   size_t interior_end;  // The column after the last that has all of its taps.
   size_t first_input;   // The element that the kernel's input starts with.
   const Span* rows;
@@ -46,9 +47,8 @@ struct Window {
 
   // Whether its taps touch each other, and each output has some inside the image.
   bool IsDense() const {
-    return tap_x_step == pixel_step && tap_y_step == row_step && rows[0].taps > 0 &&
-           rows[output_height - 1].taps > 0 && columns[0].taps > 0 &&
-           columns[output_width - 1].taps > 0;
+    return !is_dilated && rows[0].taps > 0 && rows[output_height - 1].taps > 0 &&
+           columns[0].taps > 0 && columns[output_width - 1].taps > 0;
   }
 };
 

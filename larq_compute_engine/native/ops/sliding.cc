@@ -82,6 +82,7 @@ Window MakeWindow(const Sliding& sliding, const Shape& input, const Shape& outpu
   window.rows = MakeSpans(rows, input[1], output[1], memory);
   window.columns = MakeSpans(columns, input[2], output[2], memory);
   window.stride_y = rows.stride;
+  window.is_dilated = rows.dilation > 1 || columns.dilation > 1;
   window.stride_step = window.pixel_step * columns.stride;
   for (size_t x = 0; x < window.output_width; ++x) {
     if (window.columns[x].taps == window.taps_x) window.interior_end = x + 1;

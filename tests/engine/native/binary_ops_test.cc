@@ -2,6 +2,7 @@
 
 #include "differential.h"
 #include "doctest/doctest.h"
+#include "runtime/interpreter.h"
 #include "runtime/validate.h"
 
 namespace lce::test {
@@ -79,7 +80,6 @@ TEST_CASE("LceBconv2d at stride 1, whose rows are read in place, over several ti
   });
 }
 
-// Random bits differ half of the time, and so never come near overflowing a narrow counter.
 TEST_CASE("LceBconv2d of whole slabs, whose counter skips padding and finishes") {
   CheckManyAgainstReference([](RandomGraph& random) {
     Op op = MakeOp("LceBconv2d");
@@ -123,6 +123,31 @@ TEST_CASE("LceBconv2d of whole slabs, whose counter skips padding and finishes")
   });
 }
 
+TEST_CASE("LceBconv2d with a dilation whose step wraps around in 32 bits") {
+  RandomGraph random(0);
+  Op op = MakeOp("LceBconv2d");
+  op.as<Bconv>().channels_in = 1024 * kBitsPerWord;
+  op.as<Bconv>().sliding = {{}, {3, 1, (1 << 22) + 1}, true};
+  random.BinaryConv(op, random.Input(Type::kInt32, {1, 1, 16, 1024}), 1, kF32);
+  CheckAgainstReference(random);
+}
+
+TEST_CASE("LceBconv2d needs little memory for a long window across a thin image") {
+  const std::pair<Sliding, Shape> layers[] = {{{{1, 1000}, {300}, true}, {1, 16000, 1, 2}},
+                                              {{{100}, {3}, true}, {1, 1, 16000, 2}}};
+  for (const auto& [sliding, shape] : layers) {
+    RandomGraph random(0);
+    Op op = MakeOp("LceBconv2d");
+    op.as<Bconv>().channels_in = 64;
+    op.as<Bconv>().sliding = sliding;
+    random.graph.outputs = {random.BinaryConv(op, random.Input(Type::kInt32, shape), 1, kF32)};
+    for (const KernelPath& path : PathsUnderTest()) {
+      CHECK(Interpreter(random.graph, {path}).memory_used() < 4 << 20);
+    }
+  }
+}
+
+// Random bits differ half of the time, and so never come near overflowing a narrow counter.
 TEST_CASE("LceBconv2d when every bit differs, or none") {
   for (const int32_t words : {7, 15, 16, 31, 32, 62, 63, 64, 2016, 2017, 4200}) {
     INFO(words, " words");
