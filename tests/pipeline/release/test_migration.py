@@ -23,7 +23,10 @@ def files(plan):
 def test_the_engines_last_file_gives_todays_plan_less_what_is_new():
     old, new = read_plan(STORED / "engine-57a5dd0.yaml", ROOT), read_plan(ROOT / "release.yaml")
     program = replace(new.program, test_arguments=None)
-    assert old == replace(new, library=None, image=None, program=program, lce_build=None)
+    verify = replace(new.verify_section, benchmark=None)
+    assert old == replace(
+        new, library=None, image=None, program=program, verify_section=verify, lce_build=None
+    )
 
 
 def test_a_projects_own_platforms_and_tags_are_kept():
