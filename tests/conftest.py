@@ -15,9 +15,11 @@ from lce_build.toolchains.provision import provision
 
 ROOT = Path(__file__).resolve().parent.parent
 
-# A run in the background of a script inherits SIGINT ignored, and would pass that on to the
-# processes that tests interrupt.
-signal.signal(signal.SIGINT, signal.default_int_handler)
+# A run in the background of a script, or under nohup, inherits these signals ignored, and would
+# pass that on to the processes that tests stop with them.
+for number in signal.Signals:
+    if number.name in ("SIGINT", "SIGHUP"):
+        signal.signal(number, signal.default_int_handler)
 # A wheel's links follow it, and a test must give the same result on GitHub as elsewhere.
 os.environ.pop("GITHUB_REPOSITORY", None)
 
