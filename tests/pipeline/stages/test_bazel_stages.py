@@ -80,10 +80,10 @@ def test_a_fresh_machine_compiles_only_what_is_unfinished_or_changed(project):
     stages.run()
     assert finished(project) == ["app", "system.c"]
 
-    # A deleted checkpoint gets only new work. Bazel looks up again what it once took from a cache.
+    # What came from the checkpoint is up to date without it, and is no new work to save.
     shutil.rmtree(stages.checkpoint)
-    assert "disk cache hit" not in stages.run()
-    assert finished(project) == ["a.c", "main.c"] and len(stages.content()["results"]) == 2
+    stages.run()
+    assert stages.content()["results"] == {}
 
     online = f"{sys.executable} -IS -c 'import _socket; _socket.socket()' && touch $@"
     commands = {"online": online, "leak": "echo $$API_TOKEN >&2; touch $@"}

@@ -70,15 +70,24 @@ def test_the_snapshot_is_built_from_any_folder_and_no_server_stays(example, tmp_
     assert not [text for text in commands if f"/{fingerprint(package.root)}/sources" in text]
 
 
-def test_an_extension_is_built_for_each_python_and_its_core_once(example):
+def compiles_of(package):
+    return sorted(re.findall(r"\[action 'Compiling (\S+)'", package.result.stderr))
+
+
+def test_an_extension_is_built_for_each_python_and_its_core_once(example, tmp_path):
     package = example("bazel-extension")
     package.append(".bazelrc", "build --subcommands\n")
     results = package.build(python="3.11,3.13")
     assert [(each["method"], each["tested"]) for each in results.values()] == [("native", True)] * 2
     tags = LINUX_TAGS.format("x86_64")
     assert package.wheels() == [f"spread-1.0-{abi}-{abi}-{tags}.whl" for abi in ("cp311", "cp313")]
-    compiled = re.findall(r"\[action 'Compiling (\S+)'", package.result.stderr)
-    assert sorted(compiled) == ["module.cc", "module.cc", "statistics.cc"]
+    assert compiles_of(package) == ["module.cc", "module.cc", "statistics.cc"]
+
+    # In another checkout the objects come from the shared cache, and are then as good as its own.
+    package.root = package.root.rename(tmp_path / "moved")
+    package.build(python="3.11,3.13")
+    assert "disk cache hit" in package.result.stderr
+    assert compiles_of(package) == ["module.cc", "module.cc", "statistics.cc"]
 
 
 def test_setup_py_gets_a_governed_and_staged_bazel_with_a_registry(example, tmp_path):

@@ -3,6 +3,15 @@
 import re
 from pathlib import Path
 
+# With every output in the output base, no later build depends on what a cache still holds. Bazel
+# would keep dependency lists in memory, miss them on disk, and repeat their actions in each build
+# (https://github.com/bazelbuild/bazel/issues/29313).
+KEEP_ALL_OUTPUTS = (
+    "--remote_download_outputs=all",
+    "--noexperimental_inmemory_dotd_files",
+    "--noexperimental_inmemory_jdeps_files",
+)
+
 
 def memory_options(budget: int) -> list[str]:
     """Returns the startup options that have Bazel's JVM take the budget for the machine's size."""
@@ -26,5 +35,4 @@ def build_options(offered: int, release: str) -> list[str]:
 
 
 def disk_cache_options(folder: Path) -> list[str]:
-    # With every output in the output base, no later build misses what leaves the cache.
-    return [f"--disk_cache={folder}", "--remote_download_outputs=all"]
+    return [f"--disk_cache={folder}", *KEEP_ALL_OUTPUTS]

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import SplitResult, unquote_to_bytes
 
+from lce_build.build.drivers.bazel_options import KEEP_ALL_OUTPUTS
 from lce_build.build.drivers.bazel_server import Bazel
 from lce_build.governor.control import write_script
 from lce_build.governor.history import default_history, load_history
@@ -83,8 +84,7 @@ def reach(cache: SplitResult | None, executor: SplitResult | None, memory: str =
     if variables:
         options.append("--credential_helper_cache_duration=5s")  # A corrected password must count.
     if options:
-        # With every output here, a later build does not depend on what the server still holds.
-        options += ["--remote_download_outputs=all", "--remote_local_fallback"]
+        options += [*KEEP_ALL_OUTPUTS, "--remote_local_fallback"]
     return Remote(tuple(options), variables, memory if has_executor else "")
 
 
