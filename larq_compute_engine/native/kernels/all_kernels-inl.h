@@ -56,8 +56,7 @@ constexpr KernelTable MakeTable() {
   table.int8.depthwise_scratch = Int8DepthwiseScratch<DepthwiseProducts>;
   table.int8.depthwise = Int8Depthwise<DepthwiseProducts>;
   if constexpr (Products::kPlanePairs != kNeverQuicker) {
-    table.int8.low_bit_conv_scratch = LowBitBytesScratch<Products>;
-    table.int8.low_bit_conv = LowBitByBytes<Products>;
+    table.int8.low_bit_conv = {LowBitBytesScratch<Products>, LowBitByBytes<Products>};
   }
   table.tall_stem_scratch = TallStemScratch;
   table.tall_stem = TallStem;

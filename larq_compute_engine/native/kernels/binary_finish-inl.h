@@ -87,6 +87,31 @@ HWY_INLINE void StoreMasks(const Test& test, uint8_t* bytes, size_t pixel_step) 
 #endif
 }
 
+// Fetches a slab of a batch's residual. Float tensors rarely fit in cache, and counting takes long
+// enough to hide the fetch.
+class Lookahead {
+ public:
+  HWY_INLINE Lookahead(const BinaryConvArgs& args, const Results& results)
+      : channels_(args.channels) {
+    if (!results.has_residual) return;
+    start_ = static_cast<const float*>(args.residual) + results.first_pixel * channels_ +
+             results.first_channel;
+  }
+
+  // `pixel` counts from the batch's first, and `lane` from the slab's.
+  template <size_t kPixels, size_t kChannels>
+  HWY_INLINE void Fetch(size_t pixel, size_t pixel_step, size_t lane) const {
+    if (start_ == nullptr) return;
+    const float* from = start_ + pixel * channels_ + lane;
+    LCE_UNROLL for (size_t p = 0; p < kPixels; ++p)
+        Prefetch(from + p * pixel_step * channels_, kChannels);
+  }
+
+ private:
+  const float* start_ = nullptr;
+  size_t channels_;
+};
+
 // Makes floats, their signs or bits from a tile of distances in registers. Each part that a layer
 // lacks costs one branch for the whole tile.
 class Finisher {
@@ -98,16 +123,6 @@ class Finisher {
         clamps_sum_(!args.residual_activation.IsIdentity()),
         signs_(args.output_type == Type::kInt32 ? static_cast<uint32_t*>(args.output) : args.signs),
         words_(PackedWords(args.channels)) {}
-
-  // Float tensors rarely fit in cache, and counting takes long enough to hide the fetch.
-  template <size_t kPixels, size_t kChannels>
-  HWY_INLINE void FetchResidual(size_t pixel, size_t pixel_step, size_t channel) const {
-    if (args_.residual == nullptr) return;
-    const float* from =
-        static_cast<const float*>(args_.residual) + pixel * args_.channels + channel;
-    LCE_UNROLL for (size_t p = 0; p < kPixels; ++p)
-        Prefetch(from + p * pixel_step * args_.channels, kChannels);
-  }
 
   template <size_t kPixels, size_t kVectors>
   HWY_INLINE void Finish(const Ints (&distances)[kPixels][kVectors], size_t pixel,

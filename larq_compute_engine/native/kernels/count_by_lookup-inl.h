@@ -188,25 +188,6 @@ struct Tally {
 
 constexpr bool kCounterFinishes = false;
 
-// A slab of a batch's residual. Float tensors rarely fit in cache, and counting takes long enough
-// to hide the fetch.
-class Lookahead {
- public:
-  Lookahead(const BinaryConvArgs& args, const Results& results) : pixel_step_(args.channels) {
-    if (!results.has_residual) return;
-    start_ = static_cast<const float*>(args.residual) + results.first_pixel * pixel_step_ +
-             results.first_channel;
-  }
-
-  HWY_INLINE void Fetch(size_t pixel) const {
-    if (start_ != nullptr) Prefetch(start_ + pixel * pixel_step_, kSlabChannels);
-  }
-
- private:
-  const float* start_ = nullptr;
-  size_t pixel_step_;
-};
-
 // The encoded patches of two pixels.
 struct Pair {
   const uint16_t* offsets;
@@ -295,9 +276,7 @@ HWY_NOINLINE void CountPart(const Pair* pairs, size_t count, size_t first, const
   const auto count_tiles = [&](auto size) LCE_LAMBDA {
     constexpr size_t kPairs = decltype(size)::value;
     for (; i + kPairs <= count; i += kPairs, ahead += 64) {
-      LCE_UNROLL for (size_t p = 0; p < 2 * kPairs; ++p) {
-        if (starts) lookahead.Fetch(2 * i + p);
-      }
+      if (starts) lookahead.Fetch<2 * kPairs, kSlabChannels>(2 * i, 1, 0);
       CountSteps<kPairs, kVectors>(pairs + i, first, runs, filters, ahead, starts, totals + 2 * i);
     }
   };

@@ -51,6 +51,7 @@ struct Runs {
 struct Counting {
   Counting(const BinaryConvArgs& args, const FilterBlock& filters, const Results& results)
       : results(results),
+        lookahead(args, results),
         finisher(args),
         channels(filters.channels),
         block(reinterpret_cast<const int32_t*>(filters.weights)),
@@ -63,6 +64,7 @@ struct Counting {
                                           : nullptr) {}
 
   Results results;
+  Lookahead lookahead;
   Finisher finisher;
   size_t channels;
   const int32_t* block;
@@ -239,9 +241,8 @@ HWY_NOINLINE void CountTiles(Counting& counting, const Place& start, const Place
     const size_t channel = results.first_channel + lane;
     Place first = start;
     for (size_t left = tiles; left > 0; --left, first = first.Plus(kPixels, along)) {
-      if (results.has_residual)
-        counting.finisher.FetchResidual<kPixels, kVectors * kLanes>(first.pixel, along.pixel,
-                                                                    channel);
+      counting.lookahead.Fetch<kPixels, kVectors * kLanes>(first.pixel - results.first_pixel,
+                                                           along.pixel, lane);
       Ints distances[kPixels][kVectors];
       if constexpr (kPlanes) {
         CountPlanePairs(counting, first, along, lane, distances);

@@ -16,5 +16,8 @@
 
 #include "kernels/low_bit-inl.h"
 
-constexpr CountingKernels kCounting = {FilterBlockBytes, PackFilterBlock,   BinaryConvScratch,
-                                       BinaryConv,       LowBitConvScratch, LowBitConv};
+constexpr CountingKernels kCounting = {FilterBlockBytes,
+                                       PackFilterBlock,
+                                       BinaryConvScratch,
+                                       BinaryConv,
+                                       {LowBitConvScratch, LowBitConv}};

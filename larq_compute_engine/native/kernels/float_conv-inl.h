@@ -106,6 +106,7 @@ HWY_NOINLINE size_t MultiplyTile(const FloatPatches& shared_patches, Range rows,
         Part{output.channels + kLanes - kWidth}, block + block_size + quarter * block_size / 4);
   }
 #else
+  // Here a partial store costs branches or a slow mask, so a ragged tile goes through a copy.
   const bool whole = output.channels == kWidth;
   alignas(64) float ragged[kRows * kWidth];
   for (; row + kRows <= rows.end; row += kRows) {

@@ -81,6 +81,11 @@ struct LowBitConvArgs : BinaryConvArgs {
   BitPlaneArgs bits;
 };
 
+struct LowBitKernel {
+  uint64_t (*scratch)(const LowBitConvArgs& args);
+  void (*run)(const LowBitConvArgs& args, Range pixels, Range slabs, void* scratch);
+};
+
 // Filters are packed for the window and the sizes in `args`.
 struct CountingKernels {
   size_t (*filter_block_bytes)(const BinaryConvArgs& args);
@@ -89,8 +94,7 @@ struct CountingKernels {
                             uint8_t* block);
   uint64_t (*binary_conv_scratch)(const BinaryConvArgs& args);
   void (*binary_conv)(const BinaryConvArgs& args, Range pixels, Range slabs, void* scratch);
-  uint64_t (*low_bit_conv_scratch)(const LowBitConvArgs& args);
-  void (*low_bit_conv)(const LowBitConvArgs& args, Range pixels, Range slabs, void* scratch);
+  LowBitKernel low_bit_conv;
 };
 
 // A convolution of floats or of int8, as a product of patches and packed weights.
@@ -142,8 +146,7 @@ struct Int8Kernels {
   void (*conv)(const ConvArgs& args, Range pixels, Range blocks, void* scratch);
   uint64_t (*depthwise_scratch)(const Int8DepthwiseArgs& args);
   void (*depthwise)(const Int8DepthwiseArgs& args, Range rows, void* scratch);
-  uint64_t (*low_bit_conv_scratch)(const LowBitConvArgs& args);
-  void (*low_bit_conv)(const LowBitConvArgs& args, Range pixels, Range slabs, void* scratch);
+  LowBitKernel low_bit_conv;
 };
 
 // Where a block of `width` channels has a channel's word, after any biases and scales.

@@ -304,20 +304,15 @@ uint64_t CostOfSlab(const LowBitConvArgs& args) {
          kSlabChannels;
 }
 
-auto KernelFor(const StepContext& context, const LowBitConvArgs& args) {
+LowBitKernel KernelFor(const StepContext& context, const LowBitConvArgs& args) {
   return args.bits.by_bytes ? context.kernels->int8.low_bit_conv
                             : context.kernels->counting.low_bit_conv;
-}
-
-uint64_t ScratchFor(const StepContext& context, const LowBitConvArgs& args) {
-  return args.bits.by_bytes ? context.kernels->int8.low_bit_conv_scratch(args)
-                            : context.kernels->counting.low_bit_conv_scratch(args);
 }
 
 struct Phase {
   LowBitConvArgs args;
   size_t pixels;
-  decltype(CountingKernels::low_bit_conv) kernel;
+  LowBitKernel kernel;
 };
 
 Phase MakePhase(const StepContext& context, Layout& layout, LowBitConvArgs args, int32_t first_y,
@@ -356,7 +351,7 @@ Step MakeTransposedStep(const StepContext& context, Layout layout, const LowBitC
   for (int32_t y = 0; y < std::min(sliding.rows.stride, output[1]); ++y) {
     for (int32_t x = 0; x < std::min(sliding.columns.stride, output[2]); ++x) {
       const Phase& phase = phases.emplace_back(MakePhase(context, layout, bound, y, x));
-      scratch_bytes = std::max(scratch_bytes, ScratchFor(context, phase.args));
+      scratch_bytes = std::max(scratch_bytes, phase.kernel.scratch(phase.args));
       cost += CostOfSlab(phase.args) * slabs;
     }
   }
@@ -368,7 +363,7 @@ Step MakeTransposedStep(const StepContext& context, Layout layout, const LowBitC
             for (size_t tile = tiles[task].begin; tile < tiles[task].end; ++tile) {
               for (const Phase& phase : phases) {
                 const size_t end = std::min(phase.pixels, (tile + 1) * tile_pixels);
-                phase.kernel(phase.args, {tile * tile_pixels, end}, {0, slabs}, scratch);
+                phase.kernel.run(phase.args, {tile * tile_pixels, end}, {0, slabs}, scratch);
               }
             }
           }};
@@ -385,9 +380,10 @@ Step MakeConvolutionStep(const StepContext& context) {
   layout.taps.resize(layout.window.taps_y * layout.window.taps_x);
   std::iota(layout.taps.begin(), layout.taps.end(), 0);
   PackLayout(layout, *context.kernels, context.memory, args);
-  return ConvolutionStep(KernelFor(context, args), args, ElementCount(output, 0, 3),
+  const LowBitKernel kernel = KernelFor(context, args);
+  return ConvolutionStep(kernel.run, args, ElementCount(output, 0, 3),
                          CeilDiv(layout.channels, kSlabChannels), CostOfSlab(args), context.threads,
-                         ScratchFor(context, args));
+                         kernel.scratch(args));
 }
 
 constexpr OpDefinition kOps[] = {

@@ -80,11 +80,11 @@ Step MakeFastStep(const StepContext& context) {
                                           std::min(kSlabChannels, columns - first),
                                           scratch + first / kSlabChannels * block_bytes);
     }
-    kernels->counting.low_bit_conv(args, lines, {0, slabs}, scratch + filter_bytes);
+    kernels->counting.low_bit_conv.run(args, lines, {0, slabs}, scratch + filter_bytes);
   };
   const Shares shares =
       context.Share(context.Output().elements() / columns, uint64_t{columns} * words);
-  return {shares.count(), filter_bytes + kernels->counting.low_bit_conv_scratch(common),
+  return {shares.count(), filter_bytes + kernels->counting.low_bit_conv.scratch(common),
           [=](size_t task, void* scratch) {
             const Range share = shares[task];
             for (size_t row = share.begin, count = 0; row < share.end; row += count) {
