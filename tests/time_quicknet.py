@@ -19,6 +19,7 @@ from larq_compute_engine._graph import Graph, Op, Tensor, schema, write
 
 RANDOM = np.random.default_rng(0)
 STARTS = 3
+OPS = []  # In the order that they are made, which is one that they can run in.
 
 
 def constant(*shape, scale):
@@ -29,7 +30,8 @@ def apply(kind, inputs, shape, type="float32", relu=False, **options):
     if kind != "LceQuantize":
         options["fused_activation_function"] = schema.RELU if relu else schema.NO_ACTIVATION
     output = Tensor(kind.lower(), shape, type)
-    return Op(kind, inputs, [output], options, is_custom=kind in schema.LCE_OPS).output
+    OPS.append(Op(kind, inputs, [output], options, is_custom=kind in schema.LCE_OPS))
+    return output
 
 
 def window(stride=1, padding=schema.SAME):
@@ -75,16 +77,7 @@ def quicknet():
         for number in range(4):
             x = block(x, relu=number == 3)
     scores = convolve(pool("AVERAGE_POOL_2D", x, 7), 1000)
-    ops = {}
-
-    def visit(tensor):
-        if tensor.producer and tensor.producer not in ops:
-            for operand in tensor.producer.operands:
-                visit(operand)
-            ops[tensor.producer] = None
-
-    visit(scores)
-    return write(Graph([image], [scores], [*ops]))
+    return write(Graph([image], [scores], OPS))
 
 
 def run(model, path, threads):

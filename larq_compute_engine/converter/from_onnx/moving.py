@@ -60,7 +60,7 @@ def _wrapped(call: Call, x: Tensor, axis: int, before: int, after: int) -> Tenso
 
     size = x.shape[axis]
     parts = [
-        sliced(call, x, [start * (each == axis) for each in range(len(x.shape))], sized(count))
+        sliced(call, x, [start if n == axis else 0 for n in range(len(x.shape))], sized(count))
         for start, count in ((size - before, before), (0, size), (0, after))
         if count
     ]
