@@ -7,6 +7,7 @@ constexpr size_t kFloatBlock = kFloatVectors * kLanes;
 // Twelve sums, two vectors of weights and a broadcast fill sixteen registers. AVX-512 and AArch64
 // have room for twice the sums, and need them to hide their loads.
 constexpr size_t kFloatRows = 6;
+constexpr size_t kLineFloats = 64 / sizeof(float);
 
 // As many pixels as keep a tile's patches within about 16 KiB, but enough to reuse the weights.
 size_t FloatTilePixels(const ConvArgs& args) {
@@ -51,7 +52,7 @@ HWY_INLINE void MultiplyRows(const FloatPatches& patches, size_t first_row, cons
       size_t i = 0;
       do {
         block += kFloatBlock;
-        if constexpr (kFetches) __builtin_prefetch(ahead += kLanes, 0, 2);
+        if constexpr (kFetches) __builtin_prefetch(ahead += kLineFloats, 0, 2);
         Floats weights[kVectors];
         LCE_UNROLL for (size_t v = 0; v < kVectors; ++v) weights[v] =
             hn::Load(kF32, block + v * kLanes);
@@ -97,28 +98,29 @@ HWY_NOINLINE size_t MultiplyTile(const FloatPatches& shared_patches, Range rows,
   constexpr size_t kWidth = kVectors * kLanes;
   const Bounds* activation = output.activation.IsIdentity() ? nullptr : &shared_output.activation;
   size_t row = rows.begin;
-#if HWY_TARGET == HWY_AVX3_DL
-  // Four tiles bring all of the next block into the second-level cache.
+  // On x86, the tiles of a wide block take turns to fetch a part of the next, a line in each step.
+  constexpr bool kFetches = HWY_ARCH_X86 && kLanes >= 8 && kRows > 2 && 2 * kWidth > kFloatBlock;
+  constexpr size_t kParts = CeilDiv(kFloatBlock, kLineFloats);
   const size_t block_size = (patches.run * patches.runs * patches.lines + 1) * kFloatBlock;
-  for (size_t quarter = 0; row + kRows <= rows.end; row += kRows, quarter = (quarter + 1) % 4) {
-    MultiplyRows<kRows, kVectors, (kRows > 2 && kVectors > 2)>(
-        patches, row, block, activation, output.start + row * output.pixel_step, output.pixel_step,
-        Part{output.channels + kLanes - kWidth}, block + block_size + quarter * block_size / 4);
-  }
-#else
-  // Here a partial store costs branches or a slow mask, so a ragged tile goes through a copy.
-  const bool whole = output.channels == kWidth;
-  alignas(64) float ragged[kRows * kWidth];
-  for (; row + kRows <= rows.end; row += kRows) {
+  for (size_t part = 0; row + kRows <= rows.end; row += kRows, part = (part + 1) % kParts) {
     float* to = output.start + row * output.pixel_step;
-    MultiplyRows<kRows, kVectors>(patches, row, block, activation, whole ? to : ragged,
-                                  whole ? output.pixel_step : kWidth);
-    for (size_t i = 0; !whole && i < kRows; ++i) {
-      CopyRun<std::min<size_t>(kWidth, 8)>(ragged + i * kWidth, output.channels,
-                                           to + i * output.pixel_step);
+    const float* ahead = block + block_size + part * block_size / kParts;
+    if constexpr (HWY_TARGET == HWY_AVX3_DL) {
+      MultiplyRows<kRows, kVectors, kFetches>(patches, row, block, activation, to,
+                                              output.pixel_step,
+                                              Part{output.channels + kLanes - kWidth}, ahead);
+    } else {
+      // Here a partial store costs branches or a slow mask, so a ragged tile goes through a copy.
+      const bool whole = output.channels == kWidth;
+      alignas(64) float ragged[kRows * kWidth];
+      MultiplyRows<kRows, kVectors, kFetches>(patches, row, block, activation, whole ? to : ragged,
+                                              whole ? output.pixel_step : kWidth, Whole(), ahead);
+      for (size_t i = 0; !whole && i < kRows; ++i) {
+        CopyRun<std::min<size_t>(kWidth, 8)>(ragged + i * kWidth, output.channels,
+                                             to + i * output.pixel_step);
+      }
     }
   }
-#endif
   return row;
 }
 
