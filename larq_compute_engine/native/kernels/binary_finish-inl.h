@@ -10,11 +10,14 @@ class PaddingShare {
   HWY_INLINE PaddingShare(const BinaryConvArgs& args, size_t slab, Span row, Span column)
       : right_(column.taps * kSlabChannels) {
     const size_t row_step = (args.window.taps_x + 1) * kSlabChannels;
-    const size_t slab_step = (args.window.taps_y + 1) * row_step;
-    const int32_t* sums = args.tap_sums + slab * slab_step;
-    all_ = sums + slab_step - kSlabChannels;
+    const int32_t* sums = args.tap_sums + slab * SlabStep(args);
+    all_ = sums + SlabStep(args) - kSlabChannels;
     top_ = sums + row.first_tap * row_step + column.first_tap * kSlabChannels;
     bottom_ = top_ + row.taps * row_step;
+  }
+
+  HWY_INLINE static void Fetch(const BinaryConvArgs& args, size_t slab) {
+    Prefetch(args.tap_sums + slab * SlabStep(args), SlabStep(args));
   }
 
   HWY_INLINE void AddTo(int32_t* distances) const {
@@ -27,6 +30,10 @@ class PaddingShare {
   }
 
  private:
+  static size_t SlabStep(const BinaryConvArgs& args) {
+    return (args.window.taps_y + 1) * (args.window.taps_x + 1) * kSlabChannels;
+  }
+
   size_t right_;
   const int32_t* all_;
   const int32_t* top_;

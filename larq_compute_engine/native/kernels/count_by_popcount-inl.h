@@ -92,8 +92,11 @@ HWY_INLINE Words Select(Words mask, Words yes, Words no) {
 #endif
 }
 
-// Moves on to the next step. AArch64's loads move each pointer for free. Elsewhere, scalar
-// instructions take the vectors' ports, so only `index` moves.
+// AArch64's loads move each pointer for free. Elsewhere, scalar instructions take the vectors'
+// ports, so only one index moves.
+constexpr bool kLoadsMovePointers = HWY_TARGET_IS_NEON && HWY_ARCH_ARM_A64;
+
+// Counts a step, and moves on to the next.
 template <size_t kPixels, size_t kVectors>
 HWY_INLINE void CountStep(const uint32_t* (&steps)[kPixels], [[maybe_unused]] size_t& index,
                           const uint32_t* filters, Tally (&tallies)[kPixels][kVectors]) {
@@ -112,7 +115,6 @@ HWY_INLINE void CountStep(const uint32_t* (&steps)[kPixels], [[maybe_unused]] si
 #else
     const Words first = BroadcastWord(steps[p] + index),
                 parity = BroadcastWord(steps[p] + index + 1);
-    if (p + 1 == kPixels) __asm__("" : "+r"(index += 2));
 #endif
     Words scores[kVectors];
     LCE_UNROLL for (size_t v = 0; v < kVectors; ++v) scores[v] = hn::Xor(first, seconds[v]);
@@ -123,6 +125,8 @@ HWY_INLINE void CountStep(const uint32_t* (&steps)[kPixels], [[maybe_unused]] si
       Pin(tallies[p][v]);
     }
   }
+  // Any earlier, and GCC splits the last broadcast into a load and a shuffle.
+  if constexpr (!kLoadsMovePointers) __asm__ volatile("" : "+r"(index += 2));
 }
 
 // Counts kPixels patches against the filters from `lane` on, as many as one pass takes.
@@ -166,7 +170,7 @@ HWY_INLINE void CountPass(Counting& counting, const Place& first, const Place& a
       if (--runs_left == 0) break;
       steps_left = runs.steps;
       filters += runs.filter_gap * kStepWords;
-      if constexpr (HWY_TARGET_IS_NEON && HWY_ARCH_ARM_A64) {
+      if constexpr (kLoadsMovePointers) {
         LCE_UNROLL for (const uint32_t*& step : steps) step += runs.patch_gap;
       } else {
         index += runs.patch_gap;
@@ -184,11 +188,22 @@ HWY_INLINE void CountPass(Counting& counting, const Place& first, const Place& a
     }
   }
   const int32_t* header = counting.header + block * counting.header_words + lane;
-  for_each([&](size_t p, size_t v) LCE_LAMBDA {
-    const Ints odd = hn::BitCast(kI32, BroadcastWord(counting.odds + first.Plus(p, along).odd));
-    const Ints rest = hn::Sub(hn::Load(kI32, header + v * kLanes), odd);
-    distances[p][v] = AddFourTimes(rest, tallies[p][v]);
-  });
+  const auto widen = [&](const auto& add_four_times) LCE_LAMBDA {
+    for_each([&](size_t p, size_t v) LCE_LAMBDA {
+      const Ints odd = hn::BitCast(kI32, BroadcastWord(counting.odds + first.Plus(p, along).odd));
+      const Ints rest = hn::Sub(hn::Load(kI32, header + v * kLanes), odd);
+      distances[p][v] = add_four_times(rest, tallies[p][v]);
+    });
+  };
+#if HWY_TARGET == HWY_AVX3_DL
+  // VNNI takes one instruction for it, if the tallies fit int16_t.
+  if (HWY_LIKELY(counting.block_steps <= INT16_MAX / kBitsPerWord)) {
+    return widen([](Ints sum, Tally tally) LCE_LAMBDA {
+      return Ints{_mm512_dpwssd_epi32(sum.raw, tally.raw, _mm512_set1_epi32(4))};
+    });
+  }
+#endif
+  widen([](Ints sum, Tally tally) LCE_LAMBDA { return AddFourTimes(sum, tally); });
   if (!has_spilled) return;
   for_each([&](size_t p, size_t v) LCE_LAMBDA {
     distances[p][v] = hn::Add(distances[p][v], hn::Load(kI32, spilled[p][v]));

@@ -69,6 +69,7 @@ class EncodedRows {
     counting.steps = steps_ + block.group * group_words_;
     counting.odds = odds_ + block.group * group_words_;
     counting.group_words = group_words_;
+    if (results.distances == nullptr) FetchTables(counting);
     size_t y = (batch.begin - image_start_) / width;
     size_t x = (batch.begin - image_start_) % width;
     for (size_t left = batch.size(); left > 0; x = 0) {
@@ -154,6 +155,17 @@ class EncodedRows {
         hn::StoreU(hn::Add(sum, sum), kU32, sums + x);
       }
     }
+  }
+
+  // Asks for a slab's small tables all at once, as each border would wait for its own few lines.
+  HWY_INLINE void FetchTables(const Counting& counting) const {
+    const size_t channel = counting.results.first_channel;
+    const BlockLayout layout(args_);
+    Prefetch(counting.block + layout.first_tap, layout.skippable_taps * kSlabChannels);
+    if (args_.tap_sums != nullptr) PaddingShare::Fetch(args_, channel / kSlabChannels);
+    if (args_.slopes == nullptr) return;
+    Prefetch(args_.slopes + channel, kSlabChannels);
+    Prefetch(args_.intercepts + channel, kSlabChannels);
   }
 
   // Its pixels all have the same taps inside the image.

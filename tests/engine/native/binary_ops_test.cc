@@ -149,7 +149,7 @@ TEST_CASE("LceBconv2d needs little memory for a long window across a thin image"
 
 // Random bits differ half of the time, and so never come near overflowing a narrow counter.
 TEST_CASE("LceBconv2d when every bit differs, or none") {
-  for (const int32_t words : {7, 15, 16, 31, 32, 62, 63, 64, 2016, 2017, 4200}) {
+  for (const int32_t words : {7, 15, 16, 31, 32, 62, 63, 64, 2016, 2017, 2046, 2048, 4200}) {
     INFO(words, " words");
     RandomGraph random(words);
     const auto rows = [&](std::initializer_list<uint8_t> fills) {
