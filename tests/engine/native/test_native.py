@@ -16,6 +16,8 @@ pytestmark = [pytest.mark.slow, pytest.mark.extended]
 EMULATED = {"ASAN_OPTIONS": "detect_leaks=0"}
 # These would take minutes there, for code that is the same on every path.
 SLOW_CASES = "low-bit layers large*,a graph large*,*take* turns*,the fixed-point sum*"
+# Three quarters of the time under Bochs.
+LARGE_LAYERS = "*bright pixels*,int8 layers large*,*floats by strips*"
 
 
 def assert_passed(result, kernel_path):
@@ -51,7 +53,10 @@ def test_avx512_under_bochs(require, host_tests):
     require(ice_lake.missing() is None, ice_lake.missing())
     environment = {**EMULATED, "LCE_TEST_PATH": "avx512", "LCE_TEST_SEEDS": "2"}
     # Bochs is 200 times slower than this CPU, and these kernels' 32-bit counts cannot overflow.
-    cases = ["--test-suite=kernels", f"--test-case-exclude={SLOW_CASES},*every bit differs*"]
+    excluded = [SLOW_CASES, "*every bit differs*"]
+    if "testing kernel path: avx512\n" in run([host_tests, "--count"]).stdout:
+        excluded.append(LARGE_LAYERS)  # test_on_this_cpu runs them on this very path.
+    cases = ["--test-suite=kernels", f"--test-case-exclude={','.join(excluded)}"]
     result = ice_lake.run([host_tests, *cases], env=environment, timeout=1200)
     assert_passed(result, "avx512")
 
